@@ -20,6 +20,7 @@ const retryHelps = {
   RolledBack: false,
   WithdrawalHeld: false,
   AdoptionBlocked: false,
+  GeneratedValueAtRisk: true,
   DriftContested: true,
   TenantUnavailable: true,
   RollingBack: true,

@@ -51,7 +51,12 @@ export const annotations = {
   /** On a manifest. */
   forceRecreate: "projectsveltos.io/forceRecreate",
   driftDetectionIgnore: "projectsveltos.io/driftDetectionIgnore",
-  /** On a manifest or a deployed object: `disabled` keeps it from ever being deleted. */
+  /** On a manifest, or as a key in a chart's values: a new value generates its passwords and keys afresh. */
+  rotate: "fleetwright.io/rotate",
+  /**
+   * On a manifest or a deployed object, `disabled` keeps it from ever being deleted. There or on a profile, `enabled`
+   * asks for the deletion of data that would otherwise be kept.
+   */
   prune: "fleetwright.io/prune",
 } as const;
 

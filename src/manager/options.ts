@@ -14,6 +14,8 @@ export interface Timings {
   readonly retryMaxMs: number;
   /** The rest of an update that missed its deadline and halted nothing. */
   readonly readmitMs: number;
+  /** How long a removal waits for the other half of a move, which is often applied a moment later. */
+  readonly removalDelayMs: number;
   /** Between two previews of one cluster. */
   readonly previewIntervalMs: number;
   /** Between two looks at whether Sveltos is running. */
@@ -33,6 +35,7 @@ const defaultTimings: Timings = {
   retryBaseMs: 1000,
   retryMaxMs: 60_000,
   readmitMs: 300_000,
+  removalDelayMs: 2000,
   previewIntervalMs: 60_000,
   lookoutIntervalMs: 5000,
   reportIntervalMs: 2000,

@@ -22,6 +22,7 @@ const testTimings = {
   retryBaseMs: 20,
   retryMaxMs: 300,
   reportIntervalMs: 20,
+  removalDelayMs: 0,
   probe: { healthyIntervalMs: 5000, suspectIntervalMs: 50, downIntervalMs: 200, timeoutMs: 10_000 },
 };
 
