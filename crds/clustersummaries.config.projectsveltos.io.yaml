@@ -1615,6 +1615,9 @@ spec:
                       local:
                         description: Whether it is in the management cluster, from a reference with deploymentType Local.
                         type: boolean
+                      pending:
+                        description: 'Set while it is changing hands: it waits here for the next revision, or another owner has it.'
+                        type: boolean
                       chart:
                         description: 'For a Helm release: the chart that is deployed, or until there is one, the chart that is being installed.'
                         type: object

@@ -1673,11 +1673,11 @@ spec:
                         description: The cluster's value of the maxPerTopology label when the slot was taken.
                         type: string
                 withdrawals:
-                  description: What maxWithdrawals has allowed and held.
+                  description: The withdrawals that have been allowed and held.
                   type: object
                   properties:
                     recent:
-                      description: Withdrawals that count against maxWithdrawals for ten minutes.
+                      description: Withdrawals that count against the limit for ten minutes.
                       type: array
                       x-kubernetes-list-type: atomic
                       items:
@@ -1712,6 +1712,12 @@ spec:
                         count:
                           description: How many clusters are in it.
                           type: integer
+                        byDefault:
+                          description: Whether the default limit holds it, and not a policy's.
+                          type: boolean
+                        rollout:
+                          description: The rollout that would leave clusters empty, if that is the cause.
+                          type: string
                 clusters:
                   description: Exact counts of the matched clusters, by state.
                   type: object

@@ -190,7 +190,7 @@ spec:
                     - Halt
                     - Rollback
                 maxWithdrawals:
-                  description: 'How many clusters a profile may leave within ten minutes without approval: a count or a percentage.'
+                  description: 'How many clusters a profile may leave within ten minutes without approval: a count or a percentage. By default half of them, or two if that is more.'
                   pattern: ^(100|[0-9]{1,2})%$
                   x-kubernetes-int-or-string: true
                   x-kubernetes-validations:

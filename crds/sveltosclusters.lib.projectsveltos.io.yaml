@@ -466,6 +466,9 @@ spec:
                 endpoint:
                   description: A digest of the address that last answered.
                   type: string
+                clusterID:
+                  description: The UID of the cluster's kube-system namespace, by which two registrations of it are recognised.
+                  type: string
                 failureReason:
                   description: A fixed word for why the cluster is Down.
                   type: string

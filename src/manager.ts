@@ -2,7 +2,6 @@
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { hostname } from "node:os";
-import pRetry from "p-retry";
 import { customResourceDefinitions } from "./api/builtin.ts";
 import { crdName, definitions, problemWith } from "./api/crd-check.ts";
 import { HASHED_SHARDS, shardOfKey } from "./api/shard.ts";
@@ -10,7 +9,7 @@ import type { KubeClient } from "./kube/client.ts";
 import { ApiError } from "./kube/errors.ts";
 import { createCaches } from "./manager/caches.ts";
 import { ClusterSeries } from "./manager/cluster-series.ts";
-import { capiProbeLoops, deployLoops, type Loop, profileLoops } from "./manager/loops.ts";
+import { capiProbeLoops, claimantsIn, deployLoops, type Loop, profileLoops } from "./manager/loops.ts";
 import { type ManagerOptions, type Timings, timingsOf } from "./manager/options.ts";
 import { overviewSeries } from "./manager/overview-series.ts";
 import { createParts } from "./manager/parts.ts";
@@ -18,7 +17,8 @@ import { ShardHost } from "./manager/shard-host.ts";
 import { EventRecorder } from "./runtime/events.ts";
 import { holdLease, isHolding } from "./runtime/lease.ts";
 import { whileSveltosIsStopped } from "./runtime/predecessor.ts";
-import { keepShard, type ShardWork, shardLease, shareShards } from "./runtime/shard-leases.ts";
+import { keepShard, shardLease, type ShardWork, shareShards } from "./runtime/shard-leases.ts";
+import pRetry from "p-retry";
 
 export type { ManagerOptions, Timings };
 
@@ -109,7 +109,7 @@ export class Manager {
         perCluster: series?.families ?? [],
       });
       const tenure = { isHeld: () => isHolding({ ...parts, name: LEADER_LEASE, identity }, signal) };
-      const passes = leaderElect ? parts.passes.within({ tenure }) : parts.passes;
+      const passes = parts.passes.within({ tenure: leaderElect ? tenure : undefined, claimFinder: claimantsIn(parts) });
       const deploying = sharding ? capiProbeLoops(parts) : deployLoops({ ...parts, passes }, events, series);
       this.#loops = [...deploying, ...profileLoops(parts, events)];
       log.info("caches are synced; reconciling");

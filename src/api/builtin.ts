@@ -16,6 +16,8 @@ export interface Secret extends KubeObject {
 export interface CustomResourceDefinition extends KubeObject {
   readonly spec: {
     readonly group: string;
+    readonly scope: string;
+    readonly names: { readonly kind: string; readonly plural: string };
     readonly versions: readonly { readonly name: string; readonly served: boolean; readonly schema?: unknown }[];
   };
   readonly status?: { readonly conditions?: readonly { readonly type: string; readonly status: string }[] };

@@ -54,6 +54,7 @@ const inventoryEntry = z.object({
   namespace: text("Its namespace, if it has one."),
   name: z.string().describe("Its name."),
   local: bareFlag("Whether it is in the management cluster, from a reference with deploymentType Local."),
+  pending: bareFlag("Set while it is changing hands: it waits here for the next revision, or another owner has it."),
   chart: optional(
     z.object({
       repoURL: z.string().describe("The chart's repository."),
@@ -70,8 +71,8 @@ export type InventoryEntry = Shape<typeof inventoryEntry>;
 /** How the inventory lists a Helm release. No API serves this type. */
 export const RELEASE_TYPE = { group: "helm.sh", version: "v1", kind: "Release" } as const;
 
-export function isRelease({ featureID }: Partial<Pick<InventoryEntry, "featureID">>): boolean {
-  return featureID === "Helm";
+export function isRelease({ group, kind }: Pick<InventoryEntry, "group" | "kind">): boolean {
+  return group === RELEASE_TYPE.group && kind === RELEASE_TYPE.kind;
 }
 
 const deployedKinds = z.object({

@@ -36,6 +36,10 @@ export const annotations = {
   undo: "fleetwright.io/undo",
   /** On a profile: the rollout that may change what Sveltos deployed. */
   adopt: "fleetwright.io/adopt",
+  /** On a profile: a copy of its halt and of its hold on withdrawals, for a backup that has no status. */
+  stopped: "fleetwright.io/stopped",
+  /** On a summary: its cluster was registered before, and may still have objects of the profile. */
+  returned: "fleetwright.io/returned",
   /** On a summary: its profile's name, where that is too long for the label. */
   profile: "fleetwright.io/profile",
   /** On a configuration: its cluster's name, where that is too long for the label. */

@@ -50,7 +50,7 @@ const profileStatus = z.object({
   history: atomicList(pastRollout, "The last ten rollouts, newest first."),
   policy: text("The RolloutPolicy that applies."),
   slots,
-  withdrawals: optional(withdrawalRecord, "What maxWithdrawals has allowed and held."),
+  withdrawals: optional(withdrawalRecord, "The withdrawals that have been allowed and held."),
   clusters: optional(clusterCounts, "Exact counts of the matched clusters, by state."),
   failures: list(failureGroup, "What is failing, grouped by cause."),
   waiting: list(failureGroup, "What clusters are waiting for, grouped by cause."),

@@ -40,7 +40,8 @@ const policySpec = z.object({
     .optional()
     .meta({
       description:
-        "How many clusters a profile may leave within ten minutes without approval: a count or a percentage.",
+        "How many clusters a profile may leave within ten minutes without approval: a count or a percentage. " +
+        "By default half of them, or two if that is more.",
       pattern: "^(100|[0-9]{1,2})%$",
       "x-kubernetes-int-or-string": true,
       ...rules({ rule: "type(self) == string || self >= 0", message: "must not be negative" }),

@@ -1,6 +1,6 @@
 /** What a profile's status remembers of its rollouts. Decisions rest on it, so it outlives any controller. */
 import { z } from "zod";
-import { atomicList, integer, optional, type Shape, text, timestamp } from "./fields.ts";
+import { atomicList, bareFlag, integer, optional, type Shape, text, timestamp } from "./fields.ts";
 
 const phase = z.enum(["Progressing", "Complete", "Halted", "RollingBack", "RolledBack"]);
 
@@ -41,13 +41,15 @@ export const withdrawalRecord = z.object({
       time: z.string().meta({ description: "When they were allowed.", format: "date-time" }),
       count: z.int().describe("How many."),
     }),
-    "Withdrawals that count against maxWithdrawals for ten minutes.",
+    "Withdrawals that count against the limit for ten minutes.",
   ),
   cleared: atomicList(z.string(), "The ClusterSummaries that may now be withdrawn, by the start of their UID."),
   held: optional(
     z.object({
       id: z.string().describe("Names exactly this set. Put it in the annotation fleetwright.io/approve to approve it."),
       count: z.int().describe("How many clusters are in it."),
+      byDefault: bareFlag("Whether the default limit holds it, and not a policy's."),
+      rollout: text("The rollout that would leave clusters empty, if that is the cause."),
     }),
     "Withdrawals that wait for approval.",
   ),

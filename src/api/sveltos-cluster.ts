@@ -102,6 +102,7 @@ const clusterStatus = z.object({
   connectionFailures: z.int().default(0).describe("Failed probes in a row, counted up to the threshold."),
   version: text("The cluster's Kubernetes version."),
   endpoint: text("A digest of the address that last answered."),
+  clusterID: text("The UID of the cluster's kube-system namespace, by which two registrations of it are recognised."),
   failureReason: text("A fixed word for why the cluster is Down."),
   failureMessage: text("Why the cluster is Down, or a warning about its spec."),
   lastReconciledTokenRequestAt: text("When the token was last renewed."),

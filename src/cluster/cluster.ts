@@ -12,6 +12,8 @@ export interface Cluster extends ClusterId {
   readonly uid: string;
   /** A digest of the address last reached, where that is on record; otherwise empty. */
   readonly endpoint: string;
+  /** What is known to identify the cluster itself. Two registrations that share one of these are of one cluster. */
+  readonly identities: readonly string[];
   readonly labels: StringMap;
   /** By `spec.paused` or by its `activeWindow`. */
   readonly paused: boolean;
@@ -53,6 +55,7 @@ export function fromSveltos(object: SveltosCluster, now: number): Cluster {
   return {
     ...common(object, windowPause(object, now)),
     endpoint: status.endpoint ?? "",
+    identities: identitiesIn(status),
     obstacle: failureIn(status) ?? (isProbed ? undefined : notReady("it has not answered a probe yet")),
     kubeconfig: {
       secret: spec?.kubeconfigName || `${object.metadata.name}-sveltos-kubeconfig`,
@@ -67,6 +70,7 @@ export function fromCapi(object: CapiCluster, health: Health | undefined): Clust
   return {
     ...common(object),
     endpoint: "",
+    identities: identitiesIn(health),
     obstacle: hasControlPlane(object) ? failure : notReady("its control plane is not initialized yet"),
     kubeconfig: { secret: `${object.metadata.name}-kubeconfig`, key: "value" },
   };
@@ -83,7 +87,7 @@ export function hasControlPlane({ status }: CapiCluster): boolean {
 function common(
   object: Cluster["object"],
   outsideWindow?: string,
-): Omit<Cluster, "endpoint" | "obstacle" | "kubeconfig"> {
+): Omit<Cluster, "endpoint" | "identities" | "obstacle" | "kubeconfig"> {
   const id = idOf(object);
   const pauseReason = outsideWindow ?? (object.spec?.paused ? "its spec.paused is set; clear it to go on" : "");
   return {
@@ -96,6 +100,10 @@ function common(
     terminating: isTerminating(object),
     object,
   };
+}
+
+function identitiesIn({ clusterID, endpoint }: Health = {}): string[] {
+  return [clusterID, endpoint].filter((each) => each !== undefined);
 }
 
 function notReady(why: string): Verdict {

@@ -3,6 +3,7 @@ import { keyOf } from "../api/object.ts";
 import type { SveltosCluster } from "../api/sveltos-cluster.ts";
 import type { Collection } from "../kube/collection.ts";
 import { sameJson } from "../kube/equal.ts";
+import { IndexedMap } from "../kube/indexed-map.ts";
 import type { Clock } from "../runtime/clock.ts";
 import { Listeners } from "../runtime/listeners.ts";
 import type { CapiWatch } from "./capi-watch.ts";
@@ -13,7 +14,7 @@ import { nextEdge } from "./window.ts";
 /** Every registered cluster of either type. */
 export class Clusters {
   readonly changes = new Listeners<[id: ClusterId, current: Cluster | undefined, previous: Cluster | undefined]>();
-  readonly #byKey = new Map<string, Cluster>();
+  readonly #byKey = new IndexedMap<Cluster>({ identity: ({ identities }) => identities });
   /** By UID: a cluster re-created under the same name starts with a clean record. */
   readonly #capiHealth = new Map<string, Health>();
   #synced = false;
@@ -44,6 +45,13 @@ export class Clusters {
     return Array.from(this.#all().values(), (cluster) => this.#asOfNow(cluster));
   }
 
+  /** Every registration of the same cluster, this one included. */
+  registrationsOf(cluster: Cluster): Cluster[] {
+    return [
+      ...new Set([cluster, ...cluster.identities.flatMap((each) => this.#all().lookUp("identity", each))]),
+    ].filter((each) => each === cluster || each.key !== cluster.key);
+  }
+
   /** A live read, for decisions that cannot be taken back. */
   async fetch(id: ClusterId): Promise<Cluster | undefined> {
     const name = { namespace: id.namespace, name: id.name };
@@ -69,7 +77,7 @@ export class Clusters {
     }
   }
 
-  #all(): ReadonlyMap<string, Cluster> {
+  #all(): IndexedMap<Cluster> {
     if (!this.#synced) throw new Error("clusters were read before they were listed");
     return this.#byKey;
   }
@@ -93,8 +101,7 @@ export class Clusters {
     const previous = this.#byKey.get(key);
     const current = object && this.#view(object);
     if (previous && previous.uid !== current?.uid) this.#capiHealth.delete(previous.uid);
-    if (current) this.#byKey.set(key, current);
-    else this.#byKey.delete(key);
+    this.#byKey.set(key, current);
     if (this.#synced) this.changes.notify(id, current, previous);
   }
 }

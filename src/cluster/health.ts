@@ -4,29 +4,44 @@ import type { SveltosClusterStatus } from "../api/sveltos-cluster.ts";
 
 export type Health = Pick<
   SveltosClusterStatus,
-  "ready" | "connectionStatus" | "connectionFailures" | "version" | "endpoint" | "failureReason" | "failureMessage"
+  | "ready"
+  | "connectionStatus"
+  | "connectionFailures"
+  | "version"
+  | "endpoint"
+  | "clusterID"
+  | "failureReason"
+  | "failureMessage"
 >;
 
 export type ProbeResult =
-  | { readonly type: "answered"; readonly version: string; readonly endpoint: string; readonly warning?: string }
+  | {
+      readonly type: "answered";
+      readonly version: string;
+      readonly endpoint: string;
+      readonly clusterID?: string;
+      readonly warning?: string;
+    }
   | { readonly type: "failed"; readonly failure: Failure };
 
 /** Every key is present, so spreading the result over a status also clears what no longer holds. */
 export function healthIn(status: Health = {}): Health {
-  const { ready, connectionStatus, connectionFailures, version, endpoint, failureReason, failureMessage } = status;
-  return { ready, connectionStatus, connectionFailures, version, endpoint, failureReason, failureMessage };
+  const { ready, connectionStatus, connectionFailures, version, endpoint, clusterID, failureReason, failureMessage } =
+    status;
+  return { ready, connectionStatus, connectionFailures, version, endpoint, clusterID, failureReason, failureMessage };
 }
 
 /** The count stops at the threshold, so a cluster that stays down causes no further writes. */
 export function nextHealth(previous: Health, result: ProbeResult, threshold: number): Health {
   if (result.type === "answered") {
-    const { version, endpoint, warning } = result;
+    const { version, endpoint, clusterID, warning } = result;
     return healthIn({
       ready: true,
       connectionStatus: "Healthy",
       connectionFailures: 0,
       version,
       endpoint,
+      clusterID,
       failureMessage: warning,
     });
   }

@@ -1,9 +1,10 @@
 import type { Logger } from "pino";
-import type { Secret } from "../api/builtin.ts";
+import { namespaces, type Secret } from "../api/builtin.ts";
 import { sha256 } from "../api/digest.ts";
 import { ReconcileError } from "../api/failure.ts";
 import { type ClusterId, clusterKey, parseClusterKey } from "../api/identity.ts";
 import { keyOf } from "../api/object.ts";
+import type { KubeClient } from "../kube/client.ts";
 import type { ContentCache } from "../kube/content-cache.ts";
 import { sameJson } from "../kube/equal.ts";
 import { ApiError, ConnectionError, isNotFound } from "../kube/errors.ts";
@@ -53,6 +54,8 @@ export class Prober {
   readonly #secretReaders = new Subscriptions();
   /** What we last recorded, to tell the echo of our own write from someone else's edit. */
   readonly #recorded = new Map<string, Health>();
+  /** The connections that have been refused the cluster's identity. */
+  readonly #anonymous = new WeakSet<KubeClient>();
   readonly #stopListening: () => void;
 
   constructor(private readonly deps: Dependencies) {
@@ -150,10 +153,26 @@ export class Prober {
       const { client } = await this.deps.connections.open(cluster);
       const version = await client.version({ timeoutMs: this.deps.timings.timeoutMs }).catch(asUnreachable);
       const endpoint = sha256(client.server).slice(0, 12);
-      return { type: "answered", version, endpoint, warning: sveltos && warningFor(sveltos) };
+      const known = this.deps.clusters.healthOf(cluster);
+      // Only an outage or a new address can have put another cluster in its place.
+      const isSame = known.endpoint === endpoint && !known.connectionFailures;
+      const clusterID = (isSame ? known.clusterID : undefined) ?? (await this.#identify(client));
+      return { type: "answered", version, endpoint, clusterID, warning: sveltos && warningFor(sveltos) };
     } catch (error) {
       if (error instanceof ReconcileError) return { type: "failed", failure: error };
       throw error;
+    }
+  }
+
+  /** Undefined where the kubeconfig may not read it, which leaves the address to go by. */
+  async #identify(client: KubeClient): Promise<string | undefined> {
+    if (this.#anonymous.has(client)) return undefined;
+    const options = { metadataOnly: true, timeoutMs: this.deps.timings.timeoutMs };
+    try {
+      return (await client.get(namespaces, { name: "kube-system" }, options)).metadata.uid;
+    } catch (error) {
+      if (error instanceof ApiError && error.code === 403) this.#anonymous.add(client);
+      return undefined;
     }
   }
 }

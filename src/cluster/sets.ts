@@ -6,6 +6,8 @@ import type { KubeClient } from "../kube/client.ts";
 import { Collection } from "../kube/collection.ts";
 import { sameJson } from "../kube/equal.ts";
 import { Listeners } from "../runtime/listeners.ts";
+import type { Cluster } from "./cluster.ts";
+import { matcherOf } from "./picks.ts";
 import { clusterTypeIn } from "./references.ts";
 
 /** The profiles that can name a set: every ClusterProfile, or the Profiles of one namespace. */
@@ -34,6 +36,16 @@ export class Sets {
   /** Undefined if the set does not exist or has never been computed, which is not the same as picking none. */
   selected(profile: ProfileScope, name: string): readonly ClusterId[] | undefined {
     return picksOf(this.of(profile).get(keyOf({ namespace: profile.namespace, name })));
+  }
+
+  couldPick(profile: ProfileScope, name: string, cluster: Cluster): boolean {
+    const set = this.of(profile).get(keyOf({ namespace: profile.namespace, name }));
+    try {
+      return set !== undefined && matcherOf(set)(cluster);
+    } catch {
+      // The set's own status reports its mistake.
+      return false;
+    }
   }
 
   /** Reads live every set that the profile could name, for decisions that cannot be taken back. */

@@ -1,6 +1,7 @@
 /** A summary's inventory as its ClusterConfiguration shows it, and the way back for a summary that was deleted. */
 import type { ProfileEntry } from "../api/cluster-configuration.ts";
 import { type ClusterSummary, type InventoryEntry, isRelease, RELEASE_TYPE } from "../api/cluster-summary.ts";
+import { unlessEmpty } from "../api/json.ts";
 import { assignmentAnnotations, stampOf } from "../api/stamp.ts";
 
 const NEVER = "1970-01-01T00:00:00Z";
@@ -16,21 +17,20 @@ export function mirrorOf(summary: ClusterSummary): ProfileEntry | undefined {
     assignment: assignmentAnnotations(assignment),
     Features: [...features].map((feature) => {
       const lastAppliedTime = featureSummaries.find(({ featureID }) => featureID === feature)?.lastAppliedTime;
-      if (feature === "Helm") {
-        // A chart must have a time, and one that is still being installed has none of its own.
-        const time = lastAppliedTime ?? summary.metadata.creationTimestamp ?? NEVER;
-        const charts = inventory.filter(isRelease).map(({ namespace, name, chart = UNKNOWN_CHART }) => {
-          return { ...chart, releaseName: name, namespace, lastAppliedTime: time };
-        });
-        return { featureID: feature, charts };
-      }
-      const resources = inventory
-        .filter(({ featureID }) => featureID === feature)
+      const entries = inventory.filter(({ featureID }) => featureID === feature);
+      const resources = entries
+        .filter((entry) => !isRelease(entry))
         .map(({ group, version, kind, namespace, name, local }) => {
           const deploymentType = local ? ("Local" as const) : ("Remote" as const);
           return { group, version, kind, namespace, name, lastAppliedTime, deploymentType };
         });
-      return { featureID: feature, resources };
+      if (feature !== "Helm") return { featureID: feature, resources };
+      // A chart must have a time, and one that is still being installed has none of its own.
+      const time = lastAppliedTime ?? summary.metadata.creationTimestamp ?? NEVER;
+      const charts = entries.filter(isRelease).map(({ namespace, name, chart = UNKNOWN_CHART }) => {
+        return { ...chart, releaseName: name, namespace, lastAppliedTime: time };
+      });
+      return { featureID: feature, charts, resources: unlessEmpty(resources) };
     }),
   };
 }

@@ -2,18 +2,22 @@
 import pRetry from "p-retry";
 import { namespaces } from "../api/builtin.ts";
 import type { Verdict } from "../api/conditions.ts";
+import { ReconcileError } from "../api/failure.ts";
 import type { KubeObject } from "../api/object.ts";
-import { ApiError, isConflict, isNotFound } from "../kube/errors.ts";
+import { ApiError, isConflict, isInvalid, isNotFound } from "../kube/errors.ts";
 import { isSensitive } from "../revision/revision.ts";
 import { sleep } from "../runtime/clock.ts";
-import { FIELD_MANAGER, modernising } from "./marks.ts";
+import { failureOf } from "../runtime/failure.ts";
+import { FIELD_MANAGER, marks, modernising, tierOf } from "./marks.ts";
 import { subjectOf, unknownKind } from "./observe.ts";
+import type { Pass } from "./pass.ts";
 import { type Apply, awaitingDeletion, keepingExcluded, type Step } from "./plan.ts";
 import { DEFINITION_WAITS_MS } from "./provisions.ts";
 import { RACES } from "./races.ts";
 import { type Problem, refusalOf, withLocalHint } from "./refusal.ts";
-import { requireReplaceable } from "./replacement.ts";
+import { objectionToReplacing } from "./removal.ts";
 import { type Target, targetFor } from "./target.ts";
+import { takeOver } from "./transfer.ts";
 
 export interface Applied {
   readonly uids: ReadonlySet<string>;
@@ -22,7 +26,7 @@ export interface Applied {
 
 /** A problem stops only the rest of its own feature, and a conflict that the plan let through stops nothing. */
 export async function applySteps(
-  target: Target,
+  pass: Pass,
   steps: readonly Step[],
   continueOnError: boolean,
   before?: Applied,
@@ -33,19 +37,23 @@ export async function applySteps(
     const { feature } = step.object;
     const isStopped = problems.some((each) => each.feature === feature && each.reason !== "OwnershipConflict");
     if (isStopped && !continueOnError) continue;
-    target.checkpoint();
-    const result =
-      step.action === "refuse" ? step.verdict : await applyStep(await targetFor({ target }, step.object), step);
+    pass.target.checkpoint();
+    const result = step.action === "refuse" ? step.verdict : await applyStep(pass, step);
     if ("metadata" in result) uids.add(result.metadata.uid);
     else problems.push({ ...result, feature });
   }
   return { uids, problems };
 }
 
-async function applyStep(target: Target, step: Apply): Promise<KubeObject | Verdict> {
+async function applyStep(pass: Pass, step: Apply): Promise<KubeObject | Verdict> {
+  const target = await targetFor(pass, step.object);
+  const { type, live, entry, ownership } = step;
   try {
+    if (live && ownership?.type === "take")
+      await takeOver(pass, { type, live, entry }, { tier: tierOf(step.manifest) }, ownership.from);
     return await send(target, step).catch((error: unknown) => recover(target, step, error));
   } catch (error) {
+    if (error instanceof ReconcileError && error.reason === "OwnershipConflict") return failureOf(error);
     if (!isNotFound(error) || lacksNamespace(error)) {
       const refusal = refusalOf(error, "ApplyFailed", subjectOf(step.object), isSensitive(step.object));
       return withLocalHint(refusal, error, step.object);
@@ -60,15 +68,42 @@ async function recover(target: Target, step: Apply, error: unknown): Promise<Kub
   const isConfined = target.isLocal && target.pair.profile.kind === "Profile";
   if (lacksNamespace(error) && !object.skipNamespaceCreation && !isConfined) {
     await target.client
-      .create(namespaces, { metadata: { name: manifest.metadata.namespace ?? "" } })
+      .create(namespaces, {
+        metadata: { name: manifest.metadata.namespace ?? "", annotations: { [marks.created]: "true" } },
+      })
       .catch(unless(isConflict));
     return send(target, step);
   }
   if (!object.force || !live) throw error;
-  await requireReplaceable(target.client, { type, manifest, live }, error);
+  await requireReplaceable(target, { type, manifest, live }, error);
   target.checkpoint();
   const held = await target.client.delete(type, { ...manifest.metadata, uid: live.metadata.uid });
+  target.audit.deleted(step.entry, "force replaces it, since it cannot be changed in place");
   return held ? awaitingDeletion(subjectOf(object), held) : send(target, step);
+}
+
+/** `force`: given the error of an apply, throws unless a replacement is allowed and would succeed. It writes nothing. */
+export async function requireReplaceable(
+  target: Target,
+  { type, manifest, live }: Pick<Apply, "type" | "manifest"> & { readonly live: KubeObject },
+  error: unknown,
+): Promise<void> {
+  if (!(error instanceof ApiError) || !isInvalid(error)) throw error;
+  const objection = await objectionToReplacing(target, type, live, manifest);
+  if (objection) {
+    const { code, reason, causes } = error;
+    throw new ApiError({
+      code,
+      reason,
+      details: { causes },
+      message: `force does not replace it, since ${objection}. ${error.message}`,
+    });
+  }
+  // "Invalid" covers an immutable field and a plain mistake alike. A trial create is validated before it finds its
+  // name taken, so that answer proves that the replacement will be accepted.
+  await target.client.create(type, manifest, { dryRun: true, fieldValidation: "Strict" }).catch((refusal: unknown) => {
+    if (!isConflict(refusal)) throw refusal;
+  });
 }
 
 async function send(target: Target, step: Apply): Promise<KubeObject> {

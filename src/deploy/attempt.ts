@@ -2,13 +2,13 @@ import type { ClusterSummary, ReleaseSummary } from "../api/cluster-summary.ts";
 import { annotations } from "../api/labels.ts";
 import { hasAnnotation } from "../api/metadata.ts";
 import { isTerminating, keyOf } from "../api/object.ts";
-import { type Stamp, stampOf } from "../api/stamp.ts";
+import { answerOf, type Stamp, stampOf } from "../api/stamp.ts";
 import type { Collection } from "../kube/collection.ts";
 import { sameJson } from "../kube/equal.ts";
 import { isNotFound } from "../kube/errors.ts";
-import { type Clock, sleep, timestamp } from "../runtime/clock.ts";
+import { type Clock, timestamp } from "../runtime/clock.ts";
 import { expiryOf } from "./deadline.ts";
-import { type Inventory, union, without } from "./inventory.ts";
+import { type Inventory, pendingIn, union, without } from "./inventory.ts";
 import { type Report, type Stage, statusFor } from "./status.ts";
 
 /** Ends a pass whose summary now asks for something else. The change that caused it has queued another pass. */
@@ -18,13 +18,9 @@ export class Overtaken extends Error {}
 export interface Tenure {
   /** Reads the Lease live. */
   isHeld(): Promise<boolean>;
-  /** False while the cluster's summaries are moving between shards. */
-  seesAllBeside?(summary: ClusterSummary): Promise<boolean>;
   /** Resolves once the neighbours that a pass may ask about are known. */
   prepare?(summary: ClusterSummary): Promise<void>;
 }
-
-const MOVE_POLL_MS = 500;
 
 type Notes = Pick<Report, "inventory" | "releases">;
 
@@ -77,14 +73,20 @@ export class Attempt {
       const known = this.#summary.status?.inventory ?? [];
       this.#summary = await this.summaries.updateStatus(this.#summary, (current) => {
         // A neighbour may have handed something over since this pass last looked.
-        const received = without(current.status?.inventory ?? [], known);
-        const inventory = full.inventory && union(received, full.inventory);
+        const received = without(pendingIn(current.status?.inventory), pendingIn(known));
+        const inventory = full.inventory && union(full.inventory, received);
         return statusFor(this.#unlessOvertaken(current), { ...full, inventory }, timestamp(this.clock));
       });
       this.#notes = {};
     } catch (error) {
       throw isNotFound(error) ? new Overtaken() : error;
     }
+  }
+
+  /** Puts the inventory on record now, under the verdict that stands. */
+  list(inventory: Inventory): Promise<void> {
+    const verdict = answerOf(this.#summary) ?? { reason: "Provisioning", message: "the revision is being applied" };
+    return this.report({ verdict, inventory });
   }
 
   checkpoint(): void {
@@ -98,11 +100,6 @@ export class Attempt {
 
   /** Like `checkpoint`, with live reads of the summary and the Lease. Nothing is removed from a cluster on the word of a cache. */
   async confirm(): Promise<void> {
-    // A neighbour that this shard cannot see yet may want what is about to be removed.
-    while ((await this.#tenure?.seesAllBeside?.(this.#summary)) === false) {
-      await sleep(this.clock, MOVE_POLL_MS, this.signal);
-      this.checkpoint();
-    }
     this.#unlessOvertaken(await this.summaries.fetch(this.#summary.metadata));
     if ((await this.#tenure?.isHeld()) === false) throw new Overtaken();
   }

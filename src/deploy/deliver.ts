@@ -2,13 +2,14 @@
  * Puts a revision's objects and releases into a cluster. Objects go first, since they often hold a chart's namespace
  * or Secrets, but no feature's failure stops another: any of them may be bringing the CRD that the first one lacks.
  */
+import { isRelease } from "../api/cluster-summary.ts";
 import type { Verdict } from "../api/conditions.ts";
 import { groupVersionKindOf } from "../api/object.ts";
 import type { Revision, RevisionObject } from "../revision/revision.ts";
 import { type Applied, applySteps } from "./apply.ts";
-import { applyReleases, isLost, noteIntent, obstacleTo } from "./helm/releases.ts";
+import { applyReleases, isInConflict, noteIntent, obstacleTo } from "./helm/releases.ts";
 import { releaseEntry } from "./helm/summaries.ts";
-import { type Inventory, union, without } from "./inventory.ts";
+import { type Inventory, pendingIn, union, without } from "./inventory.ts";
 import { holding, type Pass } from "./pass.ts";
 import type { Plan } from "./plan.ts";
 import type { Problem } from "./refusal.ts";
@@ -28,7 +29,7 @@ export function deliver(
   const { attempt, target } = pass;
   const { objects, releases = [], features } = revision;
   return holding(pass, releases.map(releaseEntry), async () => {
-    const { plan, first } = await holdingRemote(pass, objects, async () => {
+    const { plan, first } = await holding(pass, contested(pass, objects), async () => {
       const planned = await planRevision(pass, revision);
       target.checkpoint();
       notePlan(pass, planned, !planned.isBlocked);
@@ -37,25 +38,24 @@ export function deliver(
       // while an unlisted one would run on for ever.
       // The first such write always changes the stage, so it is a compare-and-swap against a stamp that holds us back.
       const isObstructed = refusalsIn(planned).length > 0 || planned.releases.some(obstacleTo);
-      const inventory = union(attempt.inventory, planned.wanted);
+      const inventory = union(union(planned.found, attempt.inventory), planned.wanted);
       await attempt.report({ verdict: announce(isObstructed), features, inventory, stage: "Started" });
       return { plan: planned, first: await applyObjects(pass, revision, planned) };
     });
     if (!first) return { wanted: [], uids: new Set<string>(), problems: [...refusalsIn(plan), ...lostReleases(plan)] };
 
-    const { problems, ranHelm } = await applyReleases(pass, plan.releases, continuesOnError(pass));
+    const { problems, ranHelm } = await applyReleases(pass, revision, plan.releases, continuesOnError(pass));
     const hasOtherFeature = objects.some(({ feature }) => feature !== objects[0]?.feature);
-    // Helm may also have deleted an object that has just moved from a chart to a source.
-    const isWorthRepeating = objects.length > 0 && (ranHelm || (first.problems.length > 0 && hasOtherFeature));
+    const isWorthRepeating = first.problems.length > 0 && (ranHelm || hasOtherFeature);
     const last = isWorthRepeating ? await reapply(pass, revision, announce(true)) : first;
     return { ...last, problems: [...last.problems, ...problems] };
   });
 }
 
 /** Applies the objects once more within a pass. It reports only if more of them can now be created. */
-export function reapply(pass: Pass, revision: Revision, verdict: Verdict): Promise<Delivered> {
+function reapply(pass: Pass, revision: Revision, verdict: Verdict): Promise<Delivered> {
   const { attempt, target } = pass;
-  return holdingRemote(pass, revision.objects, async () => {
+  return holding(pass, contested(pass, revision.objects), async () => {
     const plan = await planObjects(pass, revision);
     target.checkpoint();
     const inventory = union(attempt.inventory, plan.wanted);
@@ -68,7 +68,7 @@ export function reapply(pass: Pass, revision: Revision, verdict: Verdict): Promi
 export function findLosses(pass: Pass, revision: Revision): Promise<Problem[]> {
   const { objects, releases = [] } = revision;
   // A rival lists what it wants before it takes it, and holds these locks until it has.
-  return holding(pass, [...releases.map(releaseEntry), ...namesOf(objects.filter(({ local }) => !local))], async () => {
+  return holding(pass, [...releases.map(releaseEntry), ...contested(pass, objects)], async () => {
     const plan = await planRevision(pass, revision);
     const losses = [...refusalsIn(plan), ...lostReleases(plan)].filter(({ reason }) => reason === "OwnershipConflict");
     if (losses.length > 0) notePlan(pass, plan, false);
@@ -80,20 +80,21 @@ export function findLosses(pass: Pass, revision: Revision): Promise<Problem[]> {
  * The passes of other clusters may be waiting for a Local object, and must not wait for this cluster too. So it is
  * locked only while it is looked at once more and applied.
  */
-async function applyObjects(pass: Pass, { tier }: Revision, { steps, wanted }: Plan): Promise<Delivered> {
-  const { target } = pass;
+async function applyObjects(pass: Pass, revision: Revision, { steps, wanted }: Plan): Promise<Delivered> {
   const objects = steps.flatMap(({ action, object }) => (action === "apply" && object.local ? [object] : []));
   const local = await holding(pass, namesOf(objects), async () => {
     const refused = steps.filter(({ action, object }) => action === "refuse" && object.local);
-    const plan = await planObjects(pass, { objects, tier });
-    return applySteps(target, [...plan.steps, ...refused], continuesOnError(pass));
+    const plan = await planObjects(pass, revision, objects);
+    return applySteps(pass, [...plan.steps, ...refused], continuesOnError(pass));
   });
   const remote = steps.filter(({ object }) => !object.local);
-  return { wanted, ...(await applySteps(target, remote, continuesOnError(pass), local)) };
+  return { wanted, ...(await applySteps(pass, remote, continuesOnError(pass), local)) };
 }
 
-function holdingRemote<R>(pass: Pass, objects: readonly RevisionObject[], work: () => Promise<R>): Promise<R> {
-  return holding(pass, namesOf(objects.filter(({ local }) => !local)), work);
+/** The objects of the workload cluster whose owner a plan looks at. */
+function contested({ attempt }: Pass, objects: readonly RevisionObject[]): Parameters<typeof holding>[1] {
+  const pending = pendingIn(attempt.inventory).filter((entry) => !isRelease(entry));
+  return [...namesOf(objects), ...pending].filter(({ local }) => !local);
 }
 
 function namesOf(objects: readonly RevisionObject[]): Parameters<typeof holding>[1] {
@@ -114,7 +115,7 @@ function refusalsIn({ steps }: Plan): Problem[] {
 }
 
 function lostReleases({ releases }: RevisionPlan): Problem[] {
-  return releases.filter(isLost).flatMap((step) => obstacleTo(step) ?? []);
+  return releases.filter(isInConflict).flatMap((step) => obstacleTo(step) ?? []);
 }
 
 function continuesOnError({ attempt }: Pass): boolean {

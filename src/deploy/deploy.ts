@@ -1,5 +1,5 @@
 /** Takes a cluster to a revision: check, record, apply, check again, prune. */
-import { isRelease } from "../api/cluster-summary.ts";
+import { type FeatureID, isRelease } from "../api/cluster-summary.ts";
 import type { Reason, Verdict } from "../api/conditions.ts";
 import { shortDigest } from "../api/digest.ts";
 import { ReconcileError } from "../api/failure.ts";
@@ -8,19 +8,20 @@ import { stageOf } from "../api/stamp.ts";
 import type { Revision } from "../revision/revision.ts";
 import type { Attempt } from "./attempt.ts";
 import { expired, isOverdue, untilDeadline } from "./deadline.ts";
-import { type Delivered, deliver, findLosses, reapply } from "./deliver.ts";
+import { deliver, type Delivered, findLosses } from "./deliver.ts";
 import { runChecks } from "./health/checks.ts";
 import type { Hold } from "./health/hold.ts";
 import { firstUnready } from "./health/workloads.ts";
 import { firstUnreadyRelease } from "./helm/readiness.ts";
-import { entriesOf, type Inventory, union, without } from "./inventory.ts";
+import { entriesOf, type Inventory, without } from "./inventory.ts";
 import { observe } from "./observe.ts";
 import { type Outcome, type Pass, summarize } from "./pass.ts";
 import { confirmAndPrune } from "./prune.ts";
 import type { Problem } from "./refusal.ts";
+import { planRemovals, type Pruning } from "./removal.ts";
 import { pruningFor } from "./revision-plan.ts";
+import { consecutiveFailures, featuresOf, type Report, standingAnswer } from "./status.ts";
 import { targetFor } from "./target.ts";
-import { consecutiveFailures, type Report, standingAnswer } from "./status.ts";
 import { isExhausted } from "./work.ts";
 
 /** Failures that are the content's doing. A conflict or an outage does not use up `maxConsecutiveFailures`. */
@@ -34,6 +35,11 @@ export async function deploy(pass: Pass, revision: Revision): Promise<Outcome> {
   if (stage === undefined || stage === "Started") {
     const hold = await runChecks(pass, "preDeployChecks", revision, features);
     if (hold) return { features, ...waiting("CheckFailed", hold) };
+    // Entries with `helmChartAction: Uninstall` are carried out before pruning.
+    const isUninstall = revision.releases?.every(({ action }) => action === "Uninstall");
+    const stale = isUninstall ? attempt.inventory.filter(isRelease) : [];
+    const gate = await checkBeforeDeleting(pass, { mode: "prune", stale, wanted: [], revision }, ["Helm"]);
+    if (gate) return { features, ...waiting("CheckFailed", gate) };
   }
 
   const applied = await recordAndApply(pass, revision);
@@ -123,20 +129,33 @@ async function finish(
   revision: Revision,
   wantedObjects: Inventory,
   spared: ReadonlySet<string>,
-): Promise<Report> {
+): Promise<Outcome> {
   const { attempt } = pass;
-  const { features, objects } = revision;
   const pruning = pruningFor(attempt.inventory, revision, wantedObjects, spared);
-  const { stale, wanted } = pruning;
-  const pruned = await inTime(pass, (timed) => confirmAndPrune(timed, pruning));
-  const inventory = union(pruned.remaining, wanted);
-  if (pruned.problems.length > 0) return { features, inventory, ...setback(attempt, pruned.problems) };
-  // An uninstall takes with it any object that has just moved from its chart to a source.
-  if (objects.length > 0 && stale.some(isRelease)) {
-    const { problems } = await reapply(pass, revision, applying(attempt));
-    if (problems.length > 0) return { features, inventory, ...setback(attempt, problems) };
-  }
-  return { verdict: provisioned(attempt), features, inventory, failures: 0 };
+  // A feature whose last reference has gone leaves the cluster as a whole profile would.
+  const leaving = featuresOf(attempt.summary).filter((each) => !revision.features.includes(each));
+  const features = [...revision.features, ...leaving];
+  const before = await checkBeforeDeleting(pass, pruning, leaving);
+  if (before) return { features, ...waiting("CheckFailed", before) };
+
+  const problems = await inTime(pass, (timed) => confirmAndPrune(timed, pruning));
+  if (problems.length > 0) return { features, ...setback(attempt, problems) };
+  const after = await runChecks(pass, "postDeleteChecks", attempt.summary.spec.clusterProfileSpec, leaving);
+  if (after) return { features, ...waiting("CheckFailed", after) };
+  return { verdict: provisioned(attempt), features: revision.features, failures: 0 };
+}
+
+/** What only moves to another owner is no removal, and is not held up. */
+async function checkBeforeDeleting(
+  pass: Pass,
+  pruning: Pruning,
+  features: readonly FeatureID[],
+): Promise<Hold | undefined> {
+  const stale = pruning.stale.filter(({ featureID }) => features.includes(featureID));
+  const gated = [...new Set(stale.map(({ featureID }) => featureID))];
+  const hold = await runChecks(pass, "preDeleteChecks", pass.attempt.summary.spec.clusterProfileSpec, gated);
+  const removals = hold ? await planRemovals(pass, { ...pruning, stale }) : [];
+  return removals.some(({ fate }) => fate === "delete" || fate === "fail") ? hold : undefined;
 }
 
 function waiting(reason: Reason, hold: Hold): Outcome {

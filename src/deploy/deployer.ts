@@ -1,6 +1,8 @@
 import type { ClusterSummary } from "../api/cluster-summary.ts";
 import { isFailure, isReady, type Reason, type Verdict, verdictIn } from "../api/conditions.ts";
 import { type ClusterId, clusterKey, type Pair, pairOf } from "../api/identity.ts";
+import { annotations } from "../api/labels.ts";
+import { hasAnnotation } from "../api/metadata.ts";
 import { keyOf } from "../api/object.ts";
 import { answerOf, stampOf, withStamp } from "../api/stamp.ts";
 import type { Cluster } from "../cluster/cluster.ts";
@@ -9,9 +11,11 @@ import type { Revision } from "../revision/revision.ts";
 import { Controller, type Result } from "../runtime/controller.ts";
 import { failureOf } from "../runtime/failure.ts";
 import { Attempt, Overtaken } from "./attempt.ts";
+import { hasPending } from "./claims.ts";
 import { deadlineOf } from "./deadline.ts";
 import { showDependencies } from "./dependencies.ts";
 import { concede, deploy, resume, verify } from "./deploy.ts";
+import { pendingIn } from "./inventory.ts";
 import { type LoopDependencies, onAccessChange } from "./loop.ts";
 import { rivalsOf } from "./neighbours.ts";
 import type { Outcome } from "./pass.ts";
@@ -19,7 +23,7 @@ import { type Report, standingAnswer } from "./status.ts";
 import { Waits } from "./waits.ts";
 import type { Watches } from "./watches.ts";
 import { withdraw } from "./withdraw.ts";
-import { blocked, isFinal, nextWork, type Work, withDeadline } from "./work.ts";
+import { blocked, isFinal, nextWork, withDeadline, type Work } from "./work.ts";
 
 interface Dependencies extends LoopDependencies {
   readonly watches: Watches;
@@ -81,7 +85,12 @@ export class Deployer {
 
   #onSummary(current: ClusterSummary | undefined, previous: ClusterSummary | undefined): void {
     // Our own status writes must not come back as changes, or a failing summary would skip its backoff.
-    if (current && (!standingAnswer(current) || !sameJson(wishes(current), wishes(previous)))) {
+    const isNotified =
+      current &&
+      isReady(answerOf(current)) &&
+      isReady(previous && answerOf(previous)) &&
+      pendingIn(current.status?.inventory).length > pendingIn(previous?.status?.inventory).length;
+    if (current && (isNotified || !standingAnswer(current) || !sameJson(wishes(current), wishes(previous)))) {
       this.#controller.enqueue(keyOf(current.metadata));
     } else if (current && previous && stampOf(current).awaits !== stampOf(previous).awaits) {
       (stampOf(current).assignment ? this.#dependencies : this.#controller).enqueue(keyOf(current.metadata));
@@ -89,7 +98,8 @@ export class Deployer {
     if (previous && !current) this.#stopWaiting(keyOf(previous.metadata));
     if (current && previous) this.#wakeRivals(current, previous);
     const pair = previous && pairOf(previous);
-    if (pair && (!current || (isReady(answerOf(current)) && !isReady(answerOf(previous))))) {
+    const isMovingOn = current && previous && stampOf(current).awaits !== stampOf(previous).awaits;
+    if (pair && (!current || isMovingOn || (isReady(answerOf(current)) && !isReady(answerOf(previous))))) {
       this.#wakeNeighbours(pair.cluster);
     }
   }
@@ -104,7 +114,7 @@ export class Deployer {
     for (const { metadata } of isConcerned ? [current, ...rivals] : rivals) this.#controller.enqueue(keyOf(metadata));
   }
 
-  /** A summary that finishes or leaves may have freed an object or installed a CRD. */
+  /** A summary that finishes, leaves or waits to drop something may have freed an object or installed a CRD. */
   #wakeNeighbours(cluster: ClusterId): void {
     for (const { metadata, status } of this.deps.summaries.byIndex("cluster", clusterKey(cluster))) {
       // One whose verdict is for an older stamp has a pass coming anyway, so the stamp need not be read.
@@ -120,19 +130,22 @@ export class Deployer {
     const pair = summary && pairOf(summary);
     if (!summary || !pair) return this.#stopWaiting(key);
     const cluster = clusters.get(pair.cluster);
-    const work = nextWork(summary, cluster, clock.now());
+    let work = nextWork(summary, cluster, clock.now());
     if (work.type === "none") return this.#stopWaiting(key);
 
     const attempt = new Attempt(summary, summaries, clock, signal);
     try {
       const review = work.type === "report" ? await this.#review(work.report, attempt, cluster, signal) : "stands";
+      const revision = attempt.stamp.assignment?.revision;
+      if (review === "redeploy" && cluster && revision) work = { type: "deploy", cluster, revision };
       const planned = work.type === "report" ? work.report : await this.#perform(work, attempt, pair, signal);
       const outcome = typeof review === "string" ? planned : review;
       const verdict = withDeadline(outcome.verdict, summary, clock.now());
       await attempt.report({ ...outcome, verdict });
       this.#announce(summary, verdict);
       if (work.type !== "report") onPerformed?.(attempt.summary, clock.now() - startedAt);
-      if (review !== "stands") return { retry: true };
+      // Nothing here tells when the profile's next revision changes, so what waits for it is looked at again.
+      if (review !== "stands" || (isReady(verdict) && hasPending(attempt.summary))) return { retry: true };
       // The summary may have gone during the write, and nothing would then end its wait.
       if (isFinal(verdict, attempt.summary) || !summaries.get(key)) return this.#stopWaiting(key);
       this.#waits.alarm(key, deadlineOf(attempt.summary));
@@ -155,20 +168,24 @@ export class Deployer {
     this.#waits.alarm(key, undefined);
   }
 
-  /** Ready stands only while no other profile has taken anything. */
+  /** Ready stands only while no other profile has taken anything, and nothing is held for a revision that never came. */
   async #review(
     { verdict }: Report,
     attempt: Attempt,
     cluster: Cluster | undefined,
     signal: AbortSignal,
-  ): Promise<Outcome | "stands" | "unknown"> {
+  ): Promise<Outcome | "stands" | "unknown" | "redeploy"> {
     const { summaries, passes, revisions } = this.deps;
     const { assignment } = attempt.stamp;
     if (!assignment || !cluster || cluster.obstacle || !isReady(verdict)) return "stands";
-    if (rivalsOf(summaries, attempt.summary).length === 0) return "stands";
+    const isChangingHands = hasPending(attempt.summary);
+    if (cluster.paused || hasAnnotation(attempt.summary, annotations.paused)) return "stands";
+    if (!isChangingHands && rivalsOf(summaries, attempt.summary).length === 0) return "stands";
     try {
       const pass = await passes.connect(attempt, cluster, signal);
-      return (await concede(pass, await revisions.load(assignment.revision))) ?? "stands";
+      const revision = await revisions.load(assignment.revision);
+      if (isChangingHands && !(await pass.claims.hasNewerRevision())) return "redeploy";
+      return (await concede(pass, revision)) ?? "stands";
     } catch (error) {
       if (failureOf(error).reason === "InternalError") throw error;
       return "unknown";
@@ -186,7 +203,9 @@ export class Deployer {
       const pass = await passes.connect(attempt, work.cluster, signal);
       if (work.type === "withdraw") return await withdraw(pass, work.order, await this.#lastRevision(attempt));
       const revision = await revisions.load(work.revision);
-      const mayHaveLost = work.type === "resume" && rivalsOf(this.deps.summaries, attempt.summary).length > 0;
+      const { summary } = attempt;
+      const mayHaveLost =
+        work.type === "resume" && (hasPending(summary) || rivalsOf(this.deps.summaries, summary).length > 0);
       const loss = mayHaveLost ? await concede(pass, revision) : undefined;
       return loss ?? (await { deploy, resume, verify }[work.type](pass, revision));
     } catch (error) {

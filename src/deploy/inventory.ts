@@ -1,6 +1,13 @@
 /** The list of what a summary may have put in its cluster. It errs on the side of listing too much. */
-import { type InventoryEntry, isRelease } from "../api/cluster-summary.ts";
-import { describeObject, groupVersionKindOf, type Manifest, type ResourceType } from "../api/object.ts";
+import { type FeatureID, type InventoryEntry, isRelease } from "../api/cluster-summary.ts";
+import {
+  describeObject,
+  groupVersionKindOf,
+  type KubeObject,
+  type Manifest,
+  type ObjectName,
+  type ResourceType,
+} from "../api/object.ts";
 
 export type Inventory = readonly InventoryEntry[];
 
@@ -28,19 +35,22 @@ export function union(older: Inventory, newer: Inventory): InventoryEntry[] {
   return [...new Map([...without(older, newer), ...newer].map((entry) => [entryKey(entry), entry])).values()];
 }
 
-/** The entries that stand for these objects. An entry without a namespace is of a kind that has none. */
-export function entriesOf(
-  inventory: Inventory,
-  objects: readonly { readonly manifest: Manifest; readonly local?: boolean }[],
-): InventoryEntry[] {
-  const keys = new Set(
-    objects.flatMap(({ manifest, local }) => {
-      const { namespace, name } = manifest.metadata;
-      const entry = { ...groupVersionKindOf(manifest), name, local };
-      return [entryKey(entry), entryKey({ ...entry, namespace: namespace || "default" })];
-    }),
-  );
+/** The entries that stand for these objects. */
+export function entriesOf(inventory: Inventory, objects: readonly Placed[]): InventoryEntry[] {
+  const keys = new Set(objects.flatMap(keysOf));
   return inventory.filter((entry) => keys.has(entryKey(entry)));
+}
+
+interface Placed {
+  readonly manifest: Manifest;
+  readonly local?: boolean;
+}
+
+/** Its key if its kind has no namespace, and if it has one. */
+export function keysOf({ manifest, local }: Placed): string[] {
+  const { namespace, name } = manifest.metadata;
+  const entry = { ...groupVersionKindOf(manifest), name, local };
+  return [entryKey(entry), entryKey({ ...entry, namespace: namespace || "default" })];
 }
 
 export function isDefinition({ group, kind }: Pick<InventoryEntry, "group" | "kind">): boolean {
@@ -49,31 +59,47 @@ export function isDefinition({ group, kind }: Pick<InventoryEntry, "group" | "ki
 
 /** Deleting one of these deletes other objects with it. */
 export function isContainer(entry: Pick<InventoryEntry, "group" | "kind">): boolean {
-  return isDefinition(entry) || (entry.group === "" && entry.kind === "Namespace");
+  return isDefinition(entry) || isNamespace(entry);
 }
 
-/** A CRD's name gives away its group but not its kind, so it is taken to contain the whole group. */
-export function contains(container: InventoryEntry, entry: InventoryEntry): boolean {
-  if (Boolean(container.local) !== Boolean(entry.local)) return false;
-  if (isDefinition(container)) return container.name.slice(container.name.indexOf(".") + 1) === entry.group;
-  return isContainer(container) && container.name === entry.namespace;
+export function isNamespace({ group, kind }: Pick<InventoryEntry, "group" | "kind">): boolean {
+  return group === "" && kind === "Namespace";
+}
+
+export function isVolume({ group, kind }: Pick<InventoryEntry, "group" | "kind">): boolean {
+  return group === "" && (kind === "PersistentVolumeClaim" || kind === "PersistentVolume");
 }
 
 /**
  * The order of removal. Instances of our own CRDs go first, while the operator that finalizes them still runs.
  * Releases follow, while their hooks still find what they need, and containers come last.
  */
-export function removalWaves(entries: Inventory): Inventory[] {
-  const definitions = entries.filter(isDefinition);
+export const REMOVAL_STAGES = ["instances", "releases", "objects", "containers"] as const;
+
+export function removedIn<T extends InventoryEntry>(
+  stage: (typeof REMOVAL_STAGES)[number],
+  entries: readonly T[],
+): T[] {
+  // A CRD's name gives away its group but not its kind.
+  const ownGroups = new Set(entries.filter(isDefinition).map(({ name }) => name.slice(name.indexOf(".") + 1)));
   const hasReleases = entries.some(isRelease);
-  const waveOf = (entry: InventoryEntry): number => {
-    if (isRelease(entry)) return 1;
-    if (isContainer(entry)) return 3;
+  const stageOf = (entry: InventoryEntry): typeof stage => {
+    if (isRelease(entry)) return "releases";
+    if (isContainer(entry)) return "containers";
     // Which CRDs a chart brought is not on record, so any custom kind might be one of them.
-    if (hasReleases && entry.group.includes(".") && !entry.group.endsWith(".k8s.io")) return 0;
-    return definitions.some((definition) => contains(definition, entry)) ? 0 : 2;
+    const isCustom = entry.group.includes(".") && !entry.group.endsWith(".k8s.io");
+    return (hasReleases && isCustom) || ownGroups.has(entry.group) ? "instances" : "objects";
   };
-  return [0, 1, 2, 3]
-    .map((wave) => entries.filter((entry) => waveOf(entry) === wave).reverse())
-    .filter((wave) => wave.length > 0);
+  return entries.filter((entry) => stageOf(entry) === stage).reverse();
 }
+
+export function entryFor(featureID: FeatureID, { apiVersion, kind, metadata }: KubeObject | Manifest): InventoryEntry {
+  return { featureID, ...groupVersionKindOf({ apiVersion, kind }), namespace: metadata.namespace, name: metadata.name };
+}
+
+export function pendingIn(inventory: Inventory = []): InventoryEntry[] {
+  return inventory.filter(({ pending }) => pending);
+}
+
+/** With `release`, it is an object that Helm would delete for that release. */
+export type Candidate = InventoryEntry & { readonly release?: Required<ObjectName> };

@@ -1,12 +1,19 @@
-/** The labels and annotations on a deployed object that say whose it is. All but one are Sveltos's. */
+/** The labels and annotations on a deployed object that say whose it is. Most are Sveltos's. */
 import { canonicalJson, sha256 } from "../api/digest.ts";
-import type { Pair, ProfileId } from "../api/identity.ts";
-import { OWN_PREFIX, annotations as userAnnotations } from "../api/labels.ts";
-import type { KubeObject, Manifest, OwnerReference, ResourceType, StringMap } from "../api/object.ts";
+import { type Pair, type ProfileId, profileKey } from "../api/identity.ts";
+import { annotations as userAnnotations, OWN_PREFIX } from "../api/labels.ts";
+import {
+  groupVersionKindOf,
+  type KubeObject,
+  type Manifest,
+  type OwnerReference,
+  type ResourceType,
+  type StringMap,
+} from "../api/object.ts";
 import { DEFAULT_TIER } from "../api/spec/references.ts";
 import type { RevisionObject } from "../revision/revision.ts";
 import { asStored } from "./exclusions.ts";
-import { namespaceFor } from "./inventory.ts";
+import { isNamespace, namespaceFor } from "./inventory.ts";
 
 export const FIELD_MANAGER = "application/apply-patch";
 
@@ -24,23 +31,32 @@ export const marks = {
   hash: "projectsveltos.io/hash",
   cluster: "projectsveltos.io/clustersummary",
   deploymentType: "projectsveltos.io/deploymenttype",
+  /** The object is older than its present owner's claim, so undoing that owner's update must not delete it. */
+  previousOwner: `${OWN_PREFIX}previous-owner`,
+  /** On a Namespace that did not exist until we applied it. No other is deleted unasked. */
+  created: `${OWN_PREFIX}created`,
 } as const;
+
+export interface MarksPatch {
+  readonly metadata: Readonly<Partial<Record<"labels" | "annotations", Readonly<Record<string, string | null>>>>>;
+}
 
 /** The manifest as it is sent: in its proper namespace, and marked. */
 export function marked(object: RevisionObject, type: ResourceType, pair: Pair, tier = DEFAULT_TIER): Manifest {
   const { manifest, feature, source } = object;
   const namespace = namespaceFor(type, manifest);
   const placed = { ...manifest, metadata: { ...manifest.metadata, namespace } };
-  const { [marks.ownerNamespace]: _fromAnExport, ...written } = manifest.metadata.annotations ?? {};
+  const fromAnExport: readonly string[] = [marks.ownerNamespace, marks.previousOwner, marks.created];
+  const written = Object.entries(manifest.metadata.annotations ?? {}).filter(([key]) => !fromAnExport.includes(key));
   const annotations = {
-    ...written,
+    ...Object.fromEntries(written),
     [marks.ownerKind]: pair.profile.kind,
     [marks.ownerName]: pair.profile.name,
     [marks.ownerTier]: String(tier),
     ...(pair.profile.namespace && { [marks.ownerNamespace]: pair.profile.namespace }),
     [marks.referenceKind]: source.kind,
     [marks.referenceNamespace]: source.namespace,
-    [marks.referenceName]: source.name,
+    [marks.referenceName]: withoutCredentials(source.name),
     [marks.referenceTier]: String(object.tier ?? DEFAULT_TIER),
     [marks.hash]: `sha256:${sha256(asGoWritesIt(canonicalJson(placed)))}`,
     [marks.cluster]: clusterMark(pair),
@@ -49,6 +65,22 @@ export function marked(object: RevisionObject, type: ResourceType, pair: Pair, t
   const labels = { ...manifest.metadata.labels, [marks.reason]: feature };
   const sent = type.group === "" && type.kind === "Secret" ? asStored(placed) : placed;
   return { ...sent, metadata: { ...placed.metadata, labels, annotations } };
+}
+
+/** A source's name is its URL, if it has one, and whoever can read the object must not get its password or token. */
+export function withoutCredentials(sourceName: string): string {
+  return sourceName.replace(/^(\w+:\/\/)(?:[^/?#]*@)?([^?#]*).*$/s, "$1$2");
+}
+
+/** Every apply of a Namespace repeats that we created it, since leaving the annotation out would remove it. */
+export function withCreationMark(manifest: Manifest, live: KubeObject | undefined): Manifest {
+  if (!isNamespace(groupVersionKindOf(manifest)) || (live && !wasCreatedByUs(live))) return manifest;
+  const { metadata } = manifest;
+  return { ...manifest, metadata: { ...metadata, annotations: { ...metadata.annotations, [marks.created]: "true" } } };
+}
+
+export function wasCreatedByUs({ metadata }: KubeObject): boolean {
+  return metadata.annotations?.[marks.created] === "true";
 }
 
 /** `other`, with the marks that `manifest` has. */
@@ -63,14 +95,18 @@ export function withMarksOf(manifest: Manifest, other: Manifest): Manifest {
 }
 
 /** A merge patch that makes an object nobody's. */
-export function disowning(live: KubeObject): object {
+export function disowning(live: KubeObject, owner: ProfileId): MarksPatch {
   const keys = Object.values(marks).filter((key) => /\/(owner|reference)-/.test(key));
-  return { metadata: { ...withoutLegacyMarks(live), annotations: removing(keys) } };
+  const annotations = { ...removing(keys), [marks.previousOwner]: profileKey(owner) };
+  return { metadata: { ...withoutLegacyMarks(live), annotations } };
 }
 
 /** A merge patch that makes an object the heir's. Its content follows with the heir's next apply. */
-export function handingOver(live: KubeObject, heir: Pair, tier: number): object {
+export function handingOver(live: KubeObject, heir: Pair, tier: number, from?: ProfileId): MarksPatch {
+  const source = live.metadata.annotations?.[marks.referenceName];
   const annotations = {
+    ...(from && { [marks.previousOwner]: profileKey(from) }),
+    ...(source && { [marks.referenceName]: withoutCredentials(source) }),
     [marks.ownerKind]: heir.profile.kind,
     [marks.ownerName]: heir.profile.name,
     [marks.ownerNamespace]: heir.profile.namespace ?? null,
@@ -122,13 +158,14 @@ export function ownerOf({
 }
 
 /** The tier of the profile that owns the object. */
-export function tierOf({ metadata }: KubeObject): number {
+export function tierOf({ metadata }: KubeObject | Manifest): number {
   return Number(metadata.annotations?.[marks.ownerTier]) || DEFAULT_TIER;
 }
 
-/** Whether the object must never be deleted. */
-export function isExempt({ metadata }: KubeObject | Manifest): boolean {
-  return metadata.annotations?.[userAnnotations.prune] === "disabled";
+/** `disabled` keeps an object from ever being deleted, and `enabled` asks for the deletion of data. The first to say decides. */
+export function prunePolicyOf(...objects: readonly (KubeObject | Manifest)[]): "enabled" | "disabled" | undefined {
+  const values = objects.map(({ metadata }) => metadata.annotations?.[userAnnotations.prune]);
+  return values.find((value) => value === "enabled" || value === "disabled");
 }
 
 /** The profile that owns the object, if that is not the given one. */
@@ -141,10 +178,14 @@ export function rivalFor(live: KubeObject, profile: ProfileId): ProfileId | unde
   return isSame ? undefined : owner;
 }
 
-/** Whether this profile put the object there by way of this cluster's registration, and may therefore remove it. */
+/** Whether this profile put the object there by way of this cluster's registration. */
 export function isOurs(live: KubeObject, pair: Pair): boolean {
   const through = live.metadata.annotations?.[marks.cluster];
-  return ownerOf(live) !== undefined && !rivalFor(live, pair.profile) && (!through || through === clusterMark(pair));
+  return isMarkedFor(live, pair.profile) && (!through || through === clusterMark(pair));
+}
+
+export function isMarkedFor(live: KubeObject, profile: ProfileId): boolean {
+  return ownerOf(live) !== undefined && !rivalFor(live, profile);
 }
 
 export function clusterMark({ cluster: { type, namespace, name } }: Pair): string {

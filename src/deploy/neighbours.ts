@@ -9,7 +9,7 @@ import type { Collection } from "../kube/collection.ts";
 import { isNotFound } from "../kube/errors.ts";
 import type { Archive } from "../revision/archive.ts";
 import type { Revision, RevisionObject } from "../revision/revision.ts";
-import { entriesOf, entryKey, type Inventory, without } from "./inventory.ts";
+import { entriesOf, entryKey, type Inventory, union } from "./inventory.ts";
 import { clusterMark } from "./marks.ts";
 
 /** A summary's stamped revision asks for an object or release, whether or not it has had a pass yet. */
@@ -30,9 +30,12 @@ export class Neighbours {
     private readonly pair: Pair,
   ) {}
 
-  /** What the others list in the cluster that holds the entry. */
-  inventoryBeside(entry: InventoryEntry): Inventory {
-    return this.#beside(entry).flatMap(({ status }) => status?.inventory ?? []);
+  /** Whether another of this profile's summaries, of a pair that `isIt`, answers for the entry. */
+  isListedBy(entry: InventoryEntry, isIt: (pair: Pair) => boolean): boolean {
+    return this.summaries.byIndex("profile", profileKey(this.pair.profile)).some((summary) => {
+      const pair = pairOf(summary);
+      return pair && isIt(pair) && summary.status?.inventory?.some((each) => entryKey(each) === entryKey(entry));
+    });
   }
 
   /** Who is next in line: the lowest tier, and within it the profile that has the entry now. */
@@ -54,18 +57,19 @@ export class Neighbours {
     return (await this.#claims(named, entry))[0];
   }
 
-  /** Adds the entry to the heir's inventory. False if the heir's claim has lapsed meanwhile. */
-  async bequeath(entry: InventoryEntry, { summary, object }: Claim): Promise<boolean> {
-    const listed = { ...entry, featureID: object?.feature ?? entry.featureID };
-    const stands = (current: ClusterSummary): boolean =>
-      mayClaim(current, entry) && stampOf(current).assignment?.revision === stampOf(summary).assignment?.revision;
+  /** Lists the entry in another summary as changing hands, which makes it look. False if that one is leaving. */
+  async markPending(summary: ClusterSummary, entry: InventoryEntry): Promise<boolean> {
+    const { featureID, group, version, kind, namespace, name, local, chart } = entry;
+    const marked = { featureID, group, version, kind, namespace, name, local, chart, pending: true };
+    const stays = (current: ClusterSummary): boolean => !stampOf(current).order && !isTerminating(current);
     try {
       const written = await this.summaries.updateStatus(summary, (current) => {
-        const { status = {} } = current;
-        const { inventory = [] } = status;
-        return stands(current) ? { ...status, inventory: [...inventory, ...without([listed], inventory)] } : status;
+        const { inventory = [] } = current.status ?? {};
+        const listed = inventory.find((each) => entryKey(each) === entryKey(entry));
+        if (!stays(current) || listed?.pending) return undefined;
+        return { ...current.status, inventory: union(inventory, [listed ? { ...listed, pending: true } : marked]) };
       });
-      return stands(written);
+      return stays(written);
     } catch (error) {
       if (isNotFound(error)) return false;
       throw error;

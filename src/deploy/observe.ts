@@ -7,6 +7,7 @@ import type { RevisionObject } from "../revision/revision.ts";
 import { excludedPaths } from "./exclusions.ts";
 import { isDefinition, namespaceFor } from "./inventory.ts";
 import { mayHold } from "./neighbours.ts";
+import type { Ownership } from "./ownership.ts";
 import { typeDefinedIn } from "./provisions.ts";
 import { refusalOf, withLocalHint } from "./refusal.ts";
 import { type Target, targetFor } from "./target.ts";
@@ -19,6 +20,8 @@ export interface Sighting {
   readonly awaitsDefinition: boolean;
   /** The paths that keep their live values. With any, `live` is the whole object and not just its metadata. */
   readonly excluded?: readonly string[];
+  /** Who has it. By default it is absent or ours. */
+  readonly ownership?: Ownership;
 }
 
 export type Observation = Sighting | { readonly object: RevisionObject; readonly failure: Failure };

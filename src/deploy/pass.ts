@@ -3,6 +3,7 @@ import { type InventoryEntry, isRelease } from "../api/cluster-summary.ts";
 import { isFailure, type Verdict } from "../api/conditions.ts";
 import { clusterKey } from "../api/identity.ts";
 import type { Attempt } from "./attempt.ts";
+import type { Claims } from "./claims.ts";
 import type { Checker } from "./health/checks.ts";
 import type { Hold } from "./health/hold.ts";
 import type { Helm } from "./helm/helm.ts";
@@ -15,6 +16,7 @@ export interface Pass extends Checker {
   readonly locks: Locks;
   readonly helm: Helm;
   readonly neighbours: Neighbours;
+  readonly claims: Claims;
 }
 
 export interface Outcome extends Report {

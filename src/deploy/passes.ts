@@ -10,13 +10,17 @@ import { KubeClient } from "../kube/client.ts";
 import type { Collection } from "../kube/collection.ts";
 import { Discovery } from "../kube/discovery.ts";
 import type { Archive } from "../revision/archive.ts";
+import type { ClaimFinder } from "../revision/claimant.ts";
 import type { Revision } from "../revision/revision.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Scripts } from "../script/scripts.ts";
 import type { Chart } from "../source/chart.ts";
 import { Attempt, type Tenure } from "./attempt.ts";
+import { Audit, type AuditTrail } from "./audit.ts";
+import { Claims } from "./claims.ts";
 import { Helm } from "./helm/helm.ts";
 import { Locks } from "./locks.ts";
+import { prunePolicyOf } from "./marks.ts";
 import { Neighbours } from "./neighbours.ts";
 import type { Pass } from "./pass.ts";
 
@@ -28,6 +32,8 @@ interface Dependencies {
   /** Programs that are not on PATH. */
   readonly tools?: { readonly helm?: string };
   readonly tenure?: Tenure;
+  readonly claimFinder?: ClaimFinder;
+  readonly auditTrail?: AuditTrail;
   readonly scripts: Scripts;
   readonly clock: Clock;
 }
@@ -45,7 +51,9 @@ export class Passes {
   }
 
   /** For the holder of a Lease. The locks, and the limit on Helm processes, stay those of the whole replica. */
-  within(scope: Partial<Pick<Dependencies, "summaries" | "connections" | "tenure">>): Passes {
+  within(
+    scope: Partial<Pick<Dependencies, "summaries" | "connections" | "tenure" | "claimFinder" | "auditTrail">>,
+  ): Passes {
     return new Passes({ ...this.deps, ...scope }, this);
   }
 
@@ -66,7 +74,7 @@ export class Passes {
 
   /** For a caller that must report even if connecting fails. Given no cluster, the target is the management cluster. */
   async connect(attempt: Attempt, cluster: Cluster | undefined, signal: AbortSignal): Promise<Pass> {
-    const { summaries, connections, revisions, scripts, tenure, clock } = this.deps;
+    const { summaries, connections, revisions, scripts, tenure, claimFinder, auditTrail, clock } = this.deps;
     if (tenure) await attempt.restOn(tenure);
     const { summary } = attempt;
     const pair = requirePair(summary);
@@ -83,25 +91,24 @@ export class Passes {
     const { client, discovery, endpoint } = await (cluster ? open(cluster) : openLocal());
     const checkpoint = (): void => attempt.checkpoint();
     const exclusions = summary.spec.clusterProfileSpec?.driftExclusions;
-    return {
-      attempt,
-      target: {
-        client,
-        discovery,
-        endpoint,
-        isLocal: !cluster,
-        openLocal,
-        pair,
-        exclusions,
-        clock,
-        signal,
-        checkpoint,
-      },
-      scripts,
-      locks: this.#locks,
-      helm: this.helm,
-      neighbours: new Neighbours(summaries, revisions, summary, pair),
+    const target = {
+      client,
+      discovery,
+      endpoint,
+      openLocal,
+      isLocal: !cluster,
+      pair,
+      exclusions,
+      prunePolicy: prunePolicyOf(summary),
+      audit: new Audit(auditTrail, summary, pair),
+      clock,
+      signal,
+      checkpoint,
     };
+    const { helm } = this;
+    const neighbours = new Neighbours(summaries, revisions, summary, pair);
+    const claims = new Claims(claimFinder as ClaimFinder, { target, helm }, neighbours, attempt.stamp);
+    return { attempt, target, scripts, locks: this.#locks, helm, neighbours, claims };
   }
 }
 

@@ -1,14 +1,14 @@
 /** Decides what to do about each object, from what was observed. */
 import type { FeatureID, InventoryEntry } from "../api/cluster-summary.ts";
 import type { Verdict } from "../api/conditions.ts";
-import { describeCluster, describeProfile, type Pair, type ProfileId } from "../api/identity.ts";
+import { describeCluster, type Pair } from "../api/identity.ts";
 import { isTerminating, type KubeObject, type Manifest } from "../api/object.ts";
 import { DEFAULT_TIER } from "../api/spec/references.ts";
 import { sameJson } from "../kube/equal.ts";
 import type { RevisionObject } from "../revision/revision.ts";
 import { withLiveValues } from "./exclusions.ts";
 import { type Inventory, namespaceFor } from "./inventory.ts";
-import { marked, marks, rivalFor, tierOf, withMarksOf } from "./marks.ts";
+import { marked, withCreationMark, withMarksOf } from "./marks.ts";
 import type { Claim } from "./neighbours.ts";
 import { type Observation, type Sighting, subjectOf } from "./observe.ts";
 
@@ -17,8 +17,6 @@ export interface Apply extends Sighting {
   /** As it is sent: marked, and with the live values of excluded fields. */
   readonly manifest: Manifest;
   readonly entry: InventoryEntry;
-  /** The profile of a higher tier that it is taken from. */
-  readonly displaces?: ProfileId;
 }
 
 export interface Refuse {
@@ -54,7 +52,7 @@ export function planDeployment(pair: Pair, observations: readonly Observation[],
   const decided = observations.map((observation) => ({ observation, step: stepFor(pair, observation, standing) }));
   const steps = decided.flatMap(({ step }) => step ?? []);
   const entries = (isAmong: (step: Step | undefined) => boolean): Inventory =>
-    decided.flatMap(({ observation, step }) => ("type" in observation && isAmong(step) ? [entryOf(observation)] : []));
+    decided.flatMap(({ observation, step }) => ("type" in observation && isAmong(step) ? [listed(observation)] : []));
   const lost = entries((step) => isRefusedAs(step, "OwnershipConflict"));
   // Two profiles that each took half of what they share would both be stuck for good.
   const blocking = steps.filter(
@@ -77,24 +75,26 @@ export function entryOf({ object, type }: Sighting): InventoryEntry {
   return { featureID: object.feature, group, version, kind, namespace, name, ...(object.local && { local: true }) };
 }
 
+function listed(sighting: Sighting): InventoryEntry {
+  const { ownership } = sighting;
+  return { ...entryOf(sighting), ...(ownership?.type === "yield" && ownership.isPending && { pending: true }) };
+}
+
 function isRefusedAs(step: Step | undefined, reason: Verdict["reason"]): boolean {
   return step?.action === "refuse" && step.verdict.reason === reason;
 }
 
-/** Undefined for a Local object that is left as another cluster of the profile wrote it. */
+/** Undefined for an object that is left as its owner, or another cluster of the profile, wrote it. */
 function stepFor(pair: Pair, observation: Observation, standing: Standing): Step | undefined {
   const { object } = observation;
   const refuse = (verdict: Verdict): Step => ({ action: "refuse", feature: object.feature, object, verdict });
   const conflict = (why: string): Step =>
     refuse({ reason: "OwnershipConflict", message: `${subjectOf(object)} ${why}` });
   if ("failure" in observation) return refuse(observation.failure);
-  const { type, live, excluded = [] } = observation;
+  const { type, live, excluded = [], ownership } = observation;
   const { tier = DEFAULT_TIER } = standing;
-  const rival = live && rivalFor(live, pair.profile);
-  if (rival && tier >= tierOf(live)) {
-    const remedy = `take it out of one of the profiles, give this one a tier below ${tierOf(live)}, or if that one is gone, remove the object's annotation ${marks.ownerName}`;
-    return conflict(`belongs to ${describeProfile(rival)}; ${remedy}`);
-  }
+  if (ownership?.type === "refuse") return refuse(ownership.verdict);
+  if (ownership?.type === "yield") return undefined;
   // An apply would succeed, and then the object would vanish from under a Ready condition.
   if (live && isTerminating(live)) return refuse(awaitingDeletion(subjectOf(object), live));
 
@@ -112,8 +112,8 @@ function stepFor(pair: Pair, observation: Observation, standing: Standing): Step
   const wanted = isShared
     ? marked(holder.object ?? object, type, holder.pair, holder.tier)
     : marked(object, type, pair, tier);
-  const manifest = live ? keepingExcluded(wanted, live, excluded) : wanted;
-  return { ...observation, action: "apply", manifest, entry: entryOf(observation), displaces: rival };
+  const manifest = withCreationMark(live ? keepingExcluded(wanted, live, excluded) : wanted, live);
+  return { ...observation, action: "apply", manifest, entry: entryOf(observation) };
 }
 
 /** No exclusion covers our marks. */

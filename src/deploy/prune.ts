@@ -2,24 +2,23 @@
 import pRetry from "p-retry";
 import { type InventoryEntry, isRelease } from "../api/cluster-summary.ts";
 import { describeProfile } from "../api/identity.ts";
-import { isTerminating, type KubeObject } from "../api/object.ts";
+import { deleteObject } from "./audit.ts";
+import type { Heir } from "./claims.ts";
 import { claim, disown, uninstall } from "./helm/execute.ts";
-import { describeEntry, type Inventory, removalWaves, without } from "./inventory.ts";
-import { disowning, handingOver } from "./marks.ts";
+import { guardFor } from "./helm/guard.ts";
+import { describeEntry, isContainer, REMOVAL_STAGES, removedIn, union, without } from "./inventory.ts";
+import { disowning, handingOver, type MarksPatch } from "./marks.ts";
+import { Owners } from "./ownership.ts";
 import { holding, type Pass } from "./pass.ts";
 import { awaitingDeletion } from "./plan.ts";
 import { RACES } from "./races.ts";
-import type { Problem } from "./refusal.ts";
-import { failureTo, keptIn, type Pruning, planRemoval, type Removal, survivorsOf, uninstallOf } from "./removal.ts";
+import { failAtHome, type Problem } from "./refusal.ts";
+import { failureTo, planRemoval, type Pruning, type Removal, uninstallOf } from "./removal.ts";
 import { targetFor } from "./target.ts";
 
-export interface Pruned {
-  readonly remaining: Inventory;
-  readonly problems: readonly Problem[];
-}
-
-export async function confirmAndPrune(pass: Pass, pruning: Pruning): Promise<Pruned> {
-  if (pruning.stale.length === 0) return { remaining: [], problems: [] };
+/** Notes in the attempt what remains listed. */
+export async function confirmAndPrune(pass: Pass, pruning: Pruning): Promise<Problem[]> {
+  if (pruning.stale.length === 0) return [];
   const remote = pruning.stale.filter(({ local }) => !local);
   return holding(pass, remote, async () => {
     await pass.attempt.confirm();
@@ -27,33 +26,46 @@ export async function confirmAndPrune(pass: Pass, pruning: Pruning): Promise<Pru
   });
 }
 
-async function prune(pass: Pass, pruning: Pruning): Promise<Pruned> {
-  const { stale, mode } = pruning;
-  const waves = removalWaves(without(stale, await keptIn(pass, pruning)));
+async function prune(pass: Pass, pruning: Pruning): Promise<Problem[]> {
+  const { attempt } = pass;
+  const open = new Set<InventoryEntry>(pruning.stale);
   const done: Removal[] = [];
   const problems: Problem[] = [];
-  for (const wave of waves) {
-    const waits = mode === "withdraw" || wave !== waves.at(-1);
-    const survivors = survivorsOf(done);
-    for (const entry of wave) {
-      const removal = await settle(pass, entry, async () => {
-        const planned = await planRemoval(pass, entry, pruning, survivors);
-        const problem = await carryOut(pass, planned, pruning, waits);
-        return problem ? { entry, fate: "fail", problem } : planned;
-      });
-      if (removal.fate !== "fail") done.push(removal);
-      else problems.push(removal.problem);
-      // An earlier release may be what this one needs in order to go.
-      if (isRelease(entry) && problems.length > 0) break;
+  const onDetached = (entry: InventoryEntry): void => void open.add(entry);
+  try {
+    for (const stage of REMOVAL_STAGES) {
+      // What Helm has left behind is of any kind.
+      const entries =
+        stage === "objects" ? [...open].filter((entry) => !isContainer(entry)).reverse() : removedIn(stage, [...open]);
+      const waits = pruning.mode === "withdraw" || entries.length < open.size;
+      const progress = { earlier: done, owners: new Owners(pass.target) };
+      for (const entry of entries) {
+        open.delete(entry);
+        const removal = await settle(pass, entry, async () => {
+          const planned = await planRemoval(pass, entry, pruning, progress);
+          const problem = await carryOut(pass, planned, { ...pruning, waits, onDetached });
+          return problem ? { entry, fate: "fail", problem } : planned;
+        });
+        if (removal.fate !== "fail") done.push(removal);
+        else problems.push(removal.problem);
+        // An earlier release may be what this one needs in order to go.
+        if (isRelease(entry) && problems.length > 0) break;
+      }
+      if (problems.length > 0) break;
     }
-    if (problems.length > 0) break;
+    return problems;
+  } finally {
+    const kept = done.flatMap((each) => (each.fate === "keep" ? [{ ...each.entry, pending: each.isPending }] : []));
+    attempt.note({
+      inventory: union(
+        without(
+          attempt.inventory,
+          done.map(({ entry }) => entry),
+        ),
+        kept,
+      ),
+    });
   }
-  // A survivor stays listed until the end, or the next try would delete its Namespace.
-  const gone = without(
-    done.map(({ entry }) => entry),
-    problems.length > 0 ? survivorsOf(done) : [],
-  );
-  return { remaining: without(stale, gone), problems };
 }
 
 /** A Local object is locked only for its own turn, since the passes of other clusters may be waiting for it. */
@@ -65,34 +77,59 @@ async function settle(pass: Pass, entry: InventoryEntry, work: () => Promise<Rem
   }
 }
 
-async function carryOut(pass: Pass, removal: Removal, { last }: Pruning, waits: boolean): Promise<Problem | undefined> {
-  const { entry, history } = removal;
+interface Orders extends Pruning {
+  /** Whether an object has to be gone, and not just on its way, before the next stage. */
+  readonly waits: boolean;
+  readonly onDetached: (entry: InventoryEntry) => void;
+}
+
+async function carryOut(pass: Pass, removal: Removal, orders: Orders): Promise<Problem | undefined> {
+  const { entry, history, found } = removal;
+  const { target } = pass;
   if (removal.fate === "fail") return removal.problem;
   if (removal.fate === "forget") return undefined;
-  pass.target.checkpoint();
-  // Listed first, so that the heir removes it even if it leaves before its next pass.
-  if (removal.fate === "handOver" && !(await pass.neighbours.bequeath(entry, removal.heir))) {
-    const heir = describeProfile(removal.heir.pair.profile);
-    return { reason: "Provisioning", message: `${heir} changed while it was being given ${describeEntry(entry)}` };
+  if (removal.fate === "keep") {
+    const message = `the profile selects this cluster again, and wants ${describeEntry(entry)}`;
+    return orders.mode === "prune" ? undefined : { reason: "Provisioning", message };
   }
-  if (!history) {
-    const held = await removeObject(pass, removal);
-    return waits && held?.metadata.finalizers?.length ? awaitingDeletion(describeEntry(entry), held) : undefined;
+  target.checkpoint();
+  if (removal.fate === "handOver") return handOver(pass, removal, removal.heir);
+
+  if (removal.fate === "disown") {
+    if (history) await disown(target, history);
+    if (found) await patch(pass, removal, disowning(found.live, target.pair.profile));
+    target.audit.kept(entry, removal.why, orders.mode !== "leave");
+  } else if (history) {
+    const release = uninstallOf(entry, orders.last);
+    await uninstall(pass, release, history, guardFor(pass, release, orders, orders.onDetached));
+  } else if (found) {
+    const held = await deleteObject(pass, entry, found);
+    if (orders.waits && held?.metadata.finalizers?.length) return awaitingDeletion(describeEntry(entry), held);
   }
-  if (removal.fate === "delete") await uninstall(pass, uninstallOf(entry, last), history);
-  else if (removal.fate !== "handOver") await disown(pass.target, history);
-  else await claim({ ...pass.target, pair: removal.heir.pair }, history, undefined, removal.heir.tier);
   return undefined;
 }
 
-/** Returns the object if it is on its way out but not gone yet. */
-async function removeObject(pass: Pass, removal: Removal): Promise<KubeObject | undefined> {
-  if (!removal.found) return undefined;
-  const { type, live } = removal.found;
-  const { client } = await targetFor(pass, removal.entry);
-  // The resourceVersion ties each of these to the marks that were just checked.
-  if (removal.fate === "delete") return isTerminating(live) ? live : client.delete(type, live.metadata);
-  const patch = removal.fate === "handOver" ? handingOver(live, removal.heir.pair, removal.heir.tier) : disowning(live);
-  await client.mergePatch(type, live.metadata, patch);
+async function patch(pass: Pass, { entry, found }: Removal, marks: MarksPatch): Promise<void> {
+  const { client } = await targetFor(pass, entry);
+  // The patch's resourceVersion ties it to the marks that were just checked.
+  if (found) await client.mergePatch(found.type, found.live.metadata, marks);
+}
+
+async function handOver(pass: Pass, removal: Removal, heir: Heir): Promise<Problem | undefined> {
+  const { entry, found, history } = removal;
+  const { target, neighbours } = pass;
+  const listed = { ...entry, featureID: heir.through === "crds" ? entry.featureID : heir.through };
+  // Listed first, so that the heir removes it even if it leaves before its next pass.
+  const isListed = await heir
+    .summary()
+    .then((summary) => neighbours.markPending(summary, listed))
+    .catch(failAtHome);
+  if (!isListed) {
+    const message = `${describeProfile(heir.pair.profile)} changed while it was being given ${describeEntry(entry)}`;
+    return { reason: "Provisioning", message };
+  }
+  if (history) await claim({ ...target, pair: heir.pair }, history, undefined, heir.tier);
+  if (found) await patch(pass, removal, handingOver(found.live, heir.pair, heir.tier, target.pair.profile));
+  target.audit.handedOver(entry, heir.pair);
   return undefined;
 }

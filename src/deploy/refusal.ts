@@ -53,6 +53,7 @@ export async function about<R>(subject: string, work: () => Promise<R>, isSensit
 
 /** Gives an error of the management cluster its reason, or `refusalOf` would take it for the workload cluster's. */
 export function failAtHome(error: unknown): never {
+  if (!(error instanceof ApiError || error instanceof ConnectionError)) throw error;
   const { reason, message } = failureOf(error);
   throw new ReconcileError(reason, message, { cause: error });
 }

@@ -1,44 +1,63 @@
-/** Decides what becomes of an object or release that a profile no longer wants. It writes nothing. */
+/**
+ * Rule 6: the one decision that comes before every deletion, whether we prune, replace, or are asked by Helm.
+ * It writes nothing.
+ */
 import { type InventoryEntry, isRelease } from "../api/cluster-summary.ts";
-import { isTerminating, type KubeObject, type ResourceType } from "../api/object.ts";
+import { describeProfile } from "../api/identity.ts";
+import { annotations } from "../api/labels.ts";
+import { describeObject, isTerminating, type KubeObject, type Manifest, type ResourceType } from "../api/object.ts";
 import type { Release, Revision } from "../revision/revision.ts";
-import { observeRelease } from "./helm/execute.ts";
-import { isOwnedBy, ownerIn } from "./helm/labels.ts";
-import { isPartOf } from "./helm/objects.ts";
-import { planRelease } from "./helm/plan.ts";
-import type { History } from "./helm/records.ts";
-import { obstacleIn, problemOf } from "./helm/releases.ts";
-import { contains, describeEntry, entriesOf, type Inventory, isContainer, removalWaves, without } from "./inventory.ts";
-import { isExempt, isOurs, rivalFor } from "./marks.ts";
-import { type Claim, mayHold } from "./neighbours.ts";
+import { type Heir, objectFor } from "./claims.ts";
+import { openContainer } from "./containers.ts";
+import { problemOf } from "./helm/helm.ts";
+import { isOwnedBy, ownerIn, recordLabels, rivalIn } from "./helm/labels.ts";
+import { droppedBy, helmMarks, isKeptByHelm, isPartOf, releaseNamedOn } from "./helm/objects.ts";
+import { obstacleIn, planRelease } from "./helm/plan.ts";
+import { describeRelease, type History, readHistory } from "./helm/records.ts";
+import {
+  type Candidate,
+  describeEntry,
+  type Inventory,
+  isContainer,
+  isNamespace,
+  isVolume,
+  REMOVAL_STAGES,
+  removedIn,
+} from "./inventory.ts";
+import { clusterMark, isMarkedFor, isOurs, marks, ownerOf, prunePolicyOf, wasCreatedByUs } from "./marks.ts";
+import { mayHold } from "./neighbours.ts";
+import { Owners } from "./ownership.ts";
 import type { Pass } from "./pass.ts";
 import { type Problem, refusalOf, withLocalHint } from "./refusal.ts";
 import { type Target, targetFor } from "./target.ts";
 
 export interface Pruning {
-  readonly stale: Inventory;
+  readonly stale: readonly Candidate[];
   /** What this profile still wants. A Namespace or CRD that holds any of it stays, and stays listed. */
   readonly wanted: Inventory;
   /** Objects just applied. One object can go by two names, as when its kind moves to another API group. */
   readonly spared?: ReadonlySet<string>;
   /** `prune` does not wait for the last finalizers, `withdraw` does, and `leave` deletes nothing. */
   readonly mode: "prune" | "withdraw" | "leave";
+  /** The revision that is being deployed, unless the profile is leaving. */
+  readonly revision?: Revision;
   /** The revision that brought the entries, where it is known: for exemptions, and for the options of releases. */
   readonly last?: Revision;
 }
 
 export type Fate =
-  /** What is `keep` stays ours, and stays listed. */
-  | { readonly fate: "delete" | "keep" }
+  | { readonly fate: "delete" }
   /** It is gone, or not ours. */
-  | { readonly fate: "forget"; readonly isProtected?: boolean }
-  | { readonly fate: "handOver"; readonly heir: Claim }
-  /** It stays in the cluster, and is nobody's. */
-  | { readonly fate: "disown"; readonly why: string }
+  | { readonly fate: "forget" }
+  /** It stays ours, and stays listed. */
+  | { readonly fate: "keep"; readonly why: string; readonly isPending?: boolean }
+  | { readonly fate: "handOver"; readonly heir: Heir }
+  /** It stays in the cluster, and is nobody's. What is `isData` may go down with a Namespace whose deletion is asked for. */
+  | { readonly fate: "disown"; readonly why: string; readonly isData?: boolean }
   | { readonly fate: "fail"; readonly problem: Problem };
 
 export type Removal = Fate & {
-  readonly entry: InventoryEntry;
+  readonly entry: Candidate;
   /** For an object that was found. Only its metadata is read. */
   readonly found?: { readonly type: ResourceType; readonly live: KubeObject };
   /** For a release that was found. */
@@ -46,40 +65,70 @@ export type Removal = Fate & {
 };
 
 const LEFT = { fate: "disown", why: "the profile leaves its content behind" } as const;
+const LATER = { fate: "keep", why: "a later revision of this profile wants it", isPending: true } as const;
 
+/** The API server refuses to delete these, or puts them straight back. */
+const PERMANENT_NAMESPACES = ["default", "kube-system", "kube-public", "kube-node-lease"];
+
+const ASK = `the annotation ${annotations.prune}=enabled asks for its deletion`;
+
+/** The fate of each entry, and of each object in the releases that go, as if none of it had been carried out yet. */
 export async function planRemovals(pass: Pass, pruning: Pruning): Promise<Removal[]> {
-  const kept = await keptIn(pass, pruning);
+  const candidates = [...pruning.stale];
   const removals: Removal[] = [];
-  for (const entry of removalWaves(without(pruning.stale, kept)).flat()) {
-    const decided = planRemoval(pass, entry, pruning, survivorsOf(removals));
-    removals.push(await decided.catch((error: unknown) => ({ entry, fate: "fail", problem: failureTo(entry, error) })));
+  const owners = new Owners(pass.target);
+  for (const stage of REMOVAL_STAGES) {
+    const decided = new Set(removals.map(({ entry }) => entry));
+    const open = candidates.filter((entry) => !decided.has(entry));
+    // A release's own instances only turn up once it has had its turn.
+    const entries =
+      stage === "objects" ? open.filter((entry) => !isContainer(entry)).reverse() : removedIn(stage, open);
+    for (const entry of entries) {
+      try {
+        const removal = await planRemoval(pass, entry, pruning, { earlier: removals, owners });
+        const { fate, history } = removal;
+        const release = uninstallOf(entry);
+        if (history && fate === "delete")
+          candidates.push(...(await droppedBy(pass.target, release, history.latest, [])));
+        removals.push(removal);
+      } catch (error) {
+        removals.push({ entry, fate: "fail", problem: failureTo(entry, error) });
+      }
+    }
   }
-  return [...removals, ...kept.map((entry): Removal => ({ entry, fate: "keep" }))];
+  return removals;
 }
 
-/** The containers that the profile still needs, and that nobody else asks for. */
-export async function keptIn({ neighbours }: Pass, { stale, wanted }: Pruning): Promise<Inventory> {
-  const kept: InventoryEntry[] = [];
-  for (const entry of stale) if (holdsAny(entry, wanted) && !(await neighbours.heirOf(entry))) kept.push(entry);
-  return kept;
+export interface Progress {
+  /** What has been decided so far. */
+  readonly earlier: readonly Removal[];
+  readonly owners: Owners;
 }
 
-/** What must not go down with its Namespace or CRD. */
-export function survivorsOf(removals: readonly Removal[]): Inventory {
-  return removals
-    .filter(
-      (each) => each.fate === "handOver" || each.fate === "disown" || (each.fate === "forget" && each.isProtected),
-    )
-    .map(({ entry }) => entry);
+export function planRemoval(pass: Pass, entry: Candidate, pruning: Pruning, progress: Progress): Promise<Removal> {
+  return isRelease(entry) ? planForRelease(pass, entry, pruning) : planForObject(pass, entry, pruning, progress);
 }
 
-export function planRemoval(
-  pass: Pass,
-  entry: InventoryEntry,
-  pruning: Pruning,
-  survivors: Inventory,
-): Promise<Removal> {
-  return isRelease(entry) ? planForRelease(pass, entry, pruning) : planForObject(pass, entry, pruning, survivors);
+/** Why `force` may not delete an object in order to create it again, if it may not. */
+export async function objectionToReplacing(
+  { client, prunePolicy }: Target,
+  type: ResourceType,
+  live: KubeObject,
+  manifest: Manifest,
+): Promise<string | undefined> {
+  const policies = [live, manifest].map((each) => prunePolicyOf(each));
+  const policy = policies.includes("disabled") ? "disabled" : (prunePolicyOf(manifest, live) ?? prunePolicy);
+  if (policy === "disabled") return "it is exempt from pruning";
+  if (isContainer(type)) return "that would delete what it holds";
+  if (policy === "enabled") return undefined;
+  const isSet = type.group === "apps" && type.kind === "StatefulSet";
+  const set: StatefulSet | undefined = isSet ? await client.find(type, live.metadata) : undefined;
+  const takesClaims = set?.spec?.persistentVolumeClaimRetentionPolicy?.whenDeleted === "Delete";
+  return isVolume(type) || takesClaims ? `that would delete data; ${ASK}` : undefined;
+}
+
+interface StatefulSet extends KubeObject {
+  readonly spec?: { readonly persistentVolumeClaimRetentionPolicy?: { readonly whenDeleted?: string } };
 }
 
 export function failureTo(entry: InventoryEntry, error: unknown): Problem {
@@ -92,51 +141,155 @@ export function uninstallOf({ namespace = "", name }: InventoryEntry, last?: Rev
   return { action: "Uninstall", namespace, name, options };
 }
 
-async function planForObject(
-  pass: Pass,
-  entry: InventoryEntry,
-  pruning: Pruning,
-  survivors: Inventory,
-): Promise<Removal> {
-  const { target, neighbours } = pass;
-  if (!mayHold(target.pair, entry)) return { entry, fate: "forget" };
+async function planForObject(pass: Pass, entry: Candidate, pruning: Pruning, progress: Progress): Promise<Removal> {
+  if (!mayHold(pass.target.pair, entry)) return { entry, fate: "forget" };
   const { type, live } = await locate(await targetFor(pass, entry), entry);
   if (!type || !live || pruning.spared?.has(live.metadata.uid)) return { entry, fate: "forget" };
-  const seen = { entry, found: { type, live } };
-  const exempt = pruning.last?.objects.filter(({ manifest }) => isExempt(manifest)) ?? [];
-  const isSpared = isExempt(live) || entriesOf([entry], exempt).length > 0;
-  if (!isOurs(live, target.pair)) {
-    return { ...seen, fate: "forget", isProtected: isSpared || rivalFor(live, target.pair.profile) !== undefined };
-  }
-  const hasMoved = pruning.wanted.some((each) => isRelease(each) && isPartOf(live, each));
-  if (hasMoved) return { ...seen, fate: "disown", why: "it has moved into a chart" };
-  const heir = isTerminating(live) ? undefined : await neighbours.heirOf(entry);
-  if (heir) return { ...seen, fate: "handOver", heir };
-  if (pruning.mode === "leave") return { ...seen, ...LEFT };
-  if (isSpared) return { ...seen, fate: "disown", why: "it is exempt from pruning" };
-  if (isContainer(entry) && holdsAny(entry, [...pruning.wanted, ...survivors, ...neighbours.inventoryBeside(entry)])) {
-    return { ...seen, fate: "disown", why: "it holds objects that stay" };
-  }
-  return { ...seen, fate: "delete" };
+  const fate =
+    (await unlessOurs(pass, entry, live, pruning, progress)) ??
+    (isTerminating(live) ? undefined : await ifWanted(pass, entry, live, pruning)) ??
+    (await ifProtected(pass, entry, live, pruning, progress));
+  return { entry, found: { type, live }, ...(fate ?? { fate: "delete" }) };
 }
 
-async function planForRelease({ target, neighbours }: Pass, entry: InventoryEntry, pruning: Pruning): Promise<Removal> {
+async function unlessOurs(
+  { target, neighbours, claims }: Pass,
+  entry: Candidate,
+  live: KubeObject,
+  { revision }: Pruning,
+  { owners }: Progress,
+): Promise<Fate | undefined> {
+  // Helm puts no marks on a hook.
+  if (entry.release)
+    return ownerOf(live) || (releaseNamedOn(live) && !isPartOf(live, entry.release)) ? { fate: "forget" } : undefined;
+
+  if (!isMarkedFor(live, target.pair.profile)) {
+    // If the change that lets it go is undone, the loss has to be noticed.
+    const isOwed = entry.pending && revision && (await claims.hasNewerRevision());
+    return isOwed && (await claims.routeIn(revision, entry))
+      ? { fate: "keep", why: "it has passed to another owner", isPending: true }
+      : { fate: "forget" };
+  }
+  const through = live.metadata.annotations?.[marks.cluster];
+  const isTwins = !isOurs(live, target.pair) && neighbours.isListedBy(entry, (pair) => clusterMark(pair) === through);
+  if (isTwins) return { fate: "forget" };
+  const { release } = (entry.local ? undefined : await owners.releaseWith(live)) ?? {};
+  return release && { fate: "disown", why: `it is part of ${describeRelease(release)}` };
+}
+
+async function ifWanted(
+  pass: Pass,
+  entry: Candidate,
+  live: KubeObject,
+  { revision }: Pruning,
+): Promise<Fate | undefined> {
+  const { claims } = pass;
+  const wasTransferred = live.metadata.annotations?.[marks.previousOwner] !== undefined;
+  // A release that undoes a failed attempt may delete what that attempt created, and nothing else.
+  const except = wasTransferred ? undefined : entry.release;
+  const inDoubt = entry.release && "Helm";
+  const route = revision && (await claims.routeIn(revision, entry, { except, inDoubt }));
+  if (route === "crds") return { fate: "disown", why: "it is among the CRDs of a chart" };
+  if (route) return { fate: "keep", why: "it moves within this profile", isPending: true };
+  if (mayKeepForLater(pass, wasTransferred) && (await claims.isWantedLater(entry, except))) return LATER;
+
+  const heir = await claims.heirOf(entry);
+  if (heir?.through !== "crds") return heir && { fate: "handOver", heir };
+  return { fate: "disown", why: `it is among the CRDs of a chart of ${describeProfile(heir.pair.profile)}` };
+}
+
+/** A rollback is there to remove what the latest revision brought. */
+function mayKeepForLater({ attempt }: Pass, wasTransferred: boolean): boolean {
+  return wasTransferred || attempt.stamp.terms?.purpose !== "rollback" || attempt.stamp.order !== undefined;
+}
+
+async function ifProtected(
+  pass: Pass,
+  entry: Candidate,
+  live: KubeObject,
+  pruning: Pruning,
+  progress: Progress,
+): Promise<Fate | undefined> {
+  if (pruning.mode === "leave") return LEFT;
+  if (entry.release && isKeptByHelm(live)) return { fate: "disown", why: `it has the annotation ${helmMarks.policy}` };
+  const written = pruning.last && objectFor(pruning.last, entry)?.manifest;
+  const isExempt = written !== undefined && prunePolicyOf(written) === "disabled";
+  const policy = isExempt ? "disabled" : (prunePolicyOf(live) ?? pass.target.prunePolicy);
+  if (policy === "disabled") return { fate: "disown", why: "it is exempt from pruning" };
+  if (isTerminating(live)) return undefined;
+  if (isContainer(entry)) return ifOccupied(pass, entry, live, policy === "enabled", pruning, progress);
+  return isVolume(entry) && policy !== "enabled" ? data("it holds data") : undefined;
+}
+
+async function ifOccupied(
+  pass: Pass,
+  entry: Candidate,
+  live: KubeObject,
+  isAsked: boolean,
+  { wanted, last }: Pruning,
+  { earlier }: Progress,
+): Promise<Fate | undefined> {
+  const target = await targetFor(pass, entry);
+  const container = await openContainer(target, entry);
+  const isKept = ({ fate, entry: inner }: Removal): boolean => fate === "keep" && container.holds(inner);
+  if (wanted.some((inner) => container.holds(inner)) || earlier.some(isKept)) {
+    return { fate: "keep", why: "it holds objects that this profile wants" };
+  }
+  if (isNamespace(entry) && PERMANENT_NAMESPACES.includes(entry.name)) return { fate: "disown", why: "it is built in" };
+  const user = await pass.claims.userOf(container);
+  if (user) return { fate: "disown", why: `${describeProfile(user)} uses it` };
+  if (isNamespace(entry) && !isAsked && !wasCreatedByUs(live)) return data("Fleetwright did not create it");
+
+  const stays = (each: Removal): boolean => each.fate === "handOver" || (each.fate === "disown" && !each.isData);
+  const survivor = earlier.find((each) => stays(each) && container.holds(each.entry));
+  if (survivor) return { fate: "disown", why: `it holds ${describeEntry(survivor.entry)}` };
+
+  const { objects, unseen } = await container.occupants(removedBy(earlier, last));
+  const owners = new Owners(target);
+  for (const object of objects) {
+    const why = `it holds ${describeObject(object.kind, object.metadata)}`;
+    if (prunePolicyOf(object) === "disabled" || (await owners.of(object))?.profile) return { fate: "disown", why };
+    if (!isAsked) return data(why);
+  }
+  return unseen && !isAsked ? data(`it may hold ${unseen}, which could not be listed`) : undefined;
+}
+
+function data(why: string): Fate {
+  return { fate: "disown", why: `${why}; ${ASK}`, isData: true };
+}
+
+/** In a plan, what is to be deleted is still there. A release's records go with it. */
+function removedBy(removals: readonly Removal[], last: Revision | undefined): (object: KubeObject) => boolean {
+  const uids = removals
+    .filter(({ fate }) => fate === "delete")
+    .flatMap(({ entry, found, history }) => {
+      const keepsHistory = history && uninstallOf(entry, last).options?.uninstallOptions?.keepHistory;
+      return [found?.live, ...(keepsHistory ? [] : (history?.heads ?? []))].map((each) => each?.metadata.uid);
+    });
+  const removed = new Set(uids);
+  return ({ metadata }) => removed.has(metadata.uid);
+}
+
+async function planForRelease(pass: Pass, entry: InventoryEntry, pruning: Pruning): Promise<Removal> {
+  const { target, claims, neighbours } = pass;
   const release = uninstallOf(entry, pruning.last);
-  const history = await observeRelease(target, release);
+  const history = await readHistory(target.client, release);
   const labels = history.latest?.labels ?? {};
-  if (!isOwnedBy(labels, target.pair)) return { entry, fate: "forget", isProtected: ownerIn(labels) !== undefined };
+  if (!ownerIn(labels) || rivalIn(labels, target.pair.profile)) return { entry, fate: "forget" };
+  if (!isOwnedBy(labels, target.pair) && neighbours.isListedBy(entry, (pair) => isOwnedBy(labels, pair))) {
+    return { entry, fate: "forget" };
+  }
+
   const action = planRelease(target.pair, release, history, target.clock.now());
   // A Helm that is still at work would write the labels back.
   const problem = obstacleIn(action, release);
   if (problem) return { entry, fate: "fail", problem };
-  const heir = await neighbours.heirOf(entry);
+  const wasTransferred = labels[recordLabels.transferred] !== undefined;
+  if (mayKeepForLater(pass, wasTransferred) && (await claims.isWantedLater(entry))) return { entry, ...LATER };
+  const heir = await claims.heirOf(entry);
   if (heir) return { entry, history, fate: "handOver", heir };
   if (pruning.mode === "leave") return { entry, history, ...LEFT };
   return { entry, history, fate: action.type === "uninstall" ? "delete" : "forget" };
-}
-
-function holdsAny(entry: InventoryEntry, others: Inventory): boolean {
-  return isContainer(entry) && others.some((other) => contains(entry, other));
 }
 
 async function locate(

@@ -1,61 +1,110 @@
 /** The one plan of a revision: a deployment carries it out, and a dry run reports it. Nothing here writes. */
-import { type Order, stageOf } from "../api/stamp.ts";
+import type { InventoryEntry } from "../api/cluster-summary.ts";
+import { annotations } from "../api/labels.ts";
+import { hasAnnotation } from "../api/metadata.ts";
+import { isInherited, type Order, stageOf } from "../api/stamp.ts";
 import type { Revision, RevisionObject } from "../revision/revision.ts";
-import { isLost, obstacleTo, planReleases, type ReleaseStep } from "./helm/releases.ts";
+import { wantedReleases } from "./claims.ts";
+import { ownerIn, rivalIn } from "./helm/labels.ts";
+import { isInConflict, planReleases, type ReleaseStep } from "./helm/releases.ts";
 import { releaseEntry } from "./helm/summaries.ts";
 import { type Inventory, without } from "./inventory.ts";
-import { marks, rivalFor } from "./marks.ts";
+import { isMarkedFor, marks, rivalFor } from "./marks.ts";
 import type { Claim } from "./neighbours.ts";
-import { type Observation, observe } from "./observe.ts";
+import { type Observation, observe, subjectOf } from "./observe.ts";
+import { Owners, ownershipOf } from "./ownership.ts";
 import type { Pass } from "./pass.ts";
 import { entryOf, type Plan, planDeployment } from "./plan.ts";
-import { type Pruning, planRemovals, type Removal } from "./removal.ts";
+import { refusalOf } from "./refusal.ts";
+import { planRemovals, type Pruning, type Removal } from "./removal.ts";
+import { survey } from "./survey.ts";
+import { targetFor } from "./target.ts";
 
 /** Its steps are in the order in which they are applied. `targetFor(pass, step.object)` is the cluster of each. */
 export interface RevisionPlan extends Plan {
   readonly releases: readonly ReleaseStep[];
-  /**
-   * What becomes of each inventory entry that the revision lacks. A deployment decides this last, once healthy, so
-   * all is kept while any step is refused.
-   */
-  readonly removals: () => Promise<Removal[]>;
+  /** What the profile has in the cluster from before this summary, and so has to be listed. */
+  readonly found: Inventory;
 }
 
 export async function planRevision(pass: Pass, revision: Revision): Promise<RevisionPlan> {
-  const { attempt, target } = pass;
-  const releases = await planReleases(target, revision.releases ?? [], revision.tier);
+  const releases = await planReleases(pass, revision);
   const objects = await planObjects(pass, revision);
-  const isOutranked = releases.some(isLost) && !attempt.summary.spec.clusterProfileSpec?.continueOnConflict;
-  const plan =
-    isOutranked || objects.isBlocked
-      ? { steps: objects.isBlocked ? objects.steps : [], wanted: [], lost: objects.lost, isBlocked: true, releases }
-      : { ...objects, releases };
-
-  const removals = async (): Promise<Removal[]> => {
-    const spared = new Set(plan.steps.flatMap((step) => (step.action === "apply" && step.live?.metadata.uid) || []));
-    const listed = without(attempt.inventory, [...plan.lost, ...releases.map(({ release }) => releaseEntry(release))]);
-    const pruning = pruningFor(listed, revision, objects.wanted, spared);
-    const isObstructed = plan.steps.some(({ action }) => action === "refuse") || releases.some(obstacleTo);
-    return isObstructed ? pruning.stale.map((entry) => ({ entry, fate: "keep" })) : planRemovals(pass, pruning);
-  };
-  return { ...plan, removals };
+  const isOutranked = releases.some(isInConflict) && !pass.attempt.summary.spec.clusterProfileSpec?.continueOnConflict;
+  if (isOutranked || objects.isBlocked) {
+    const steps = objects.isBlocked ? objects.steps : [];
+    return { steps, wanted: [], lost: objects.lost, isBlocked: true, releases, found: [] };
+  }
+  return { ...objects, releases, found: hasBeenHere(pass, objects, releases) ? await survey(pass.target) : [] };
 }
 
 /** The part of the plan that is about objects. */
-export async function planObjects(pass: Pass, { objects, tier }: Pick<Revision, "objects" | "tier">): Promise<Plan> {
+export async function planObjects(pass: Pass, revision: Revision, objects = revision.objects): Promise<Plan> {
   const { target, attempt } = pass;
   const { summary, stamp } = attempt;
   const { syncMode, continueOnConflict } = summary.spec.clusterProfileSpec ?? {};
   const excludes = syncMode === "ContinuousWithDriftDetection" || syncMode === "DryRun";
   const ordered = [...objects.filter(({ local }) => local), ...objects.filter(({ local }) => !local)];
-  const observations = await observe(target, ordered, excludes ? target.exclusions : undefined);
+  const observed = await observe(target, ordered, excludes ? target.exclusions : undefined);
+  const observations = await withOwnership(pass, revision, observed);
   return planDeployment(target.pair, observations, {
-    tier,
+    tier: revision.tier,
     continueOnConflict,
     holders: await holdersOf(pass, observations),
     rollout: (typeof stamp.preview === "object" ? stamp.preview : stamp.assignment)?.rollout,
     isRepair: !stamp.preview && stageOf(summary) === "Healthy",
   });
+}
+
+async function withOwnership(
+  pass: Pass,
+  revision: Revision,
+  observations: readonly Observation[],
+): Promise<Observation[]> {
+  const remote = new Owners(pass.target);
+  const results: Observation[] = [];
+  for (const seen of observations) {
+    if ("failure" in seen) {
+      results.push(seen);
+      continue;
+    }
+    const { object, live } = seen;
+    const owners = object.local ? new Owners(await targetFor(pass, object)) : remote;
+    const want = { entry: entryOf(seen), live, subject: subjectOf(object) };
+    try {
+      results.push({ ...seen, ownership: await ownershipOf(pass, revision, owners, want) });
+    } catch (error) {
+      results.push({ object, failure: refusalOf(error, "ApplyFailed", want.subject) });
+    }
+  }
+  return results;
+}
+
+/** A new summary has no inventory, but its cluster may have been registered before. */
+function hasBeenHere(
+  { attempt, target, neighbours }: Pass,
+  { steps }: Plan,
+  releases: readonly ReleaseStep[],
+): boolean {
+  const { summary, inventory } = attempt;
+  if (inventory.some(({ pending }) => !pending) || stageOf(summary) || isInherited(summary)) return false;
+  if (hasAnnotation(summary, annotations.returned)) return true;
+  const { profile } = target.pair;
+  const unlisted = (entry: InventoryEntry): boolean => !neighbours.isListedBy(entry, () => true);
+  return (
+    steps.some(
+      (step) =>
+        step.action === "apply" &&
+        !step.entry.local &&
+        step.live &&
+        isMarkedFor(step.live, profile) &&
+        unlisted(step.entry),
+    ) ||
+    releases.some((step) => {
+      const labels = ("history" in step && step.history.latest?.labels) || {};
+      return ownerIn(labels) && !rivalIn(labels, profile) && unlisted(releaseEntry(step.release));
+    })
+  );
 }
 
 /** What an order to withdraw does with each inventory entry. `last` is the revision that the summary last had. */
@@ -65,12 +114,12 @@ export function planWithdrawal(pass: Pass, order: Order, last?: Revision): Promi
 
 export function pruningFor(
   inventory: Inventory,
-  { releases = [] }: Revision,
+  revision: Revision,
   wantedObjects: Inventory,
   spared: ReadonlySet<string>,
 ): Pruning {
-  const wanted = [...wantedObjects, ...releases.filter(({ action }) => action === "Install").map(releaseEntry)];
-  return { mode: "prune", stale: without(inventory, wanted), wanted, spared };
+  const wanted = [...wantedObjects, ...wantedReleases(revision).map(releaseEntry)];
+  return { mode: "prune", stale: without(inventory, wanted), wanted, spared, revision };
 }
 
 export function withdrawalOf(inventory: Inventory, order: Order, last?: Revision): Pruning {

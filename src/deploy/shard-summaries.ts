@@ -1,11 +1,11 @@
 /** The summaries as the deploy half of one shard sees them. */
-import { type ClusterSummary, clusterSummaries } from "../api/cluster-summary.ts";
-import { pairOf, summaryIndexes } from "../api/identity.ts";
+import type { Logger } from "pino";
+import { clusterSummaries, type ClusterSummary } from "../api/cluster-summary.ts";
+import { type ClusterId, summaryIndexes } from "../api/identity.ts";
 import { labels } from "../api/labels.ts";
 import { clusterLabels } from "../api/names.ts";
 import { keyOf, type ObjectName } from "../api/object.ts";
 import { shardOn, usesLocal } from "../api/shard.ts";
-import type { Logger } from "pino";
 import type { KubeClient } from "../kube/client.ts";
 import { Collection } from "../kube/collection.ts";
 import type { ChangeListener } from "../kube/mirror.ts";
@@ -76,17 +76,12 @@ export class ShardSummaries extends Collection<ClusterSummary> {
     return super.updateStatus(summary, change);
   }
 
-  /** A live check that every summary of this one's cluster is here. They are labelled, and so arrive, one by one. */
-  async hasAllBeside(summary: ClusterSummary): Promise<boolean> {
-    const cluster = pairOf(summary)?.cluster;
-    if (!cluster) return true;
+  /** Those of any shard, read live: a cluster's summaries move one by one, and its twin may be in another. */
+  async allOn(cluster: ClusterId): Promise<ClusterSummary[]> {
     const labelSelector = Object.entries(clusterLabels(cluster))
       .map((entry) => entry.join("="))
       .join(",");
-    const { items } = await this.client.list(clusterSummaries, { namespace: cluster.namespace, labelSelector });
-    const isHere = (each: ClusterSummary): boolean =>
-      this.#isOurs(each) && this.get(keyOf(each.metadata)) !== undefined;
-    return items.every((each) => !pairOf(each) || isHere(each));
+    return (await this.client.list(clusterSummaries, { namespace: cluster.namespace, labelSelector })).items;
   }
 
   #sharers(summaries: readonly ClusterSummary[] = []): ClusterSummary[] {

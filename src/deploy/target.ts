@@ -2,6 +2,7 @@ import type { Pair } from "../api/identity.ts";
 import type { DriftExclusion } from "../api/spec/patches.ts";
 import type { Connection } from "../cluster/connections.ts";
 import type { Clock } from "../runtime/clock.ts";
+import type { Audit } from "./audit.ts";
 
 /** A cluster, as one profile sees it during one pass. */
 export interface Target extends Connection {
@@ -9,6 +10,9 @@ export interface Target extends Connection {
   readonly isLocal: boolean;
   readonly pair: Pair;
   readonly exclusions?: readonly DriftExclusion[];
+  /** What the profile's annotation says of every object that says nothing itself. */
+  readonly prunePolicy?: "enabled" | "disabled";
+  readonly audit: Pick<Audit, keyof Audit>;
   /** See `targetFor`. */
   readonly openLocal: () => Promise<Connection>;
   readonly clock: Clock;

@@ -4,7 +4,6 @@ import { type Order, stageOf } from "../api/stamp.ts";
 import type { Revision } from "../revision/revision.ts";
 import { runChecks } from "./health/checks.ts";
 import type { Hold } from "./health/hold.ts";
-import { union, without } from "./inventory.ts";
 import { type Outcome, type Pass, summarize } from "./pass.ts";
 import { confirmAndPrune } from "./prune.ts";
 import { withdrawalOf } from "./revision-plan.ts";
@@ -26,13 +25,11 @@ export async function withdraw(pass: Pass, order: Order, last?: Revision): Promi
     await attempt.report({ verdict, stage: "Started" });
   }
 
-  const pruning = withdrawalOf(attempt.inventory, order, last);
-  const { remaining, problems } = await confirmAndPrune(pass, pruning);
-  const inventory = union(without(attempt.inventory, pruning.stale), remaining);
-  if (problems.length > 0) return { verdict: blocked(summarize(problems)), inventory };
+  const problems = await confirmAndPrune(pass, withdrawalOf(attempt.inventory, order, last));
+  if (problems.length > 0) return { verdict: blocked(summarize(problems)) };
 
   const after = await runChecks(pass, "postDeleteChecks", checks, features);
-  return { ...(after ? waiting(after) : { verdict: WITHDRAWN }), inventory };
+  return after ? waiting(after) : { verdict: WITHDRAWN };
 }
 
 /** A retry goes on showing what blocked the last try. */

@@ -65,6 +65,11 @@ export interface DeleteTarget extends ObjectName {
   readonly resourceVersion?: string;
 }
 
+export interface DeleteOptions extends CallOptions {
+  /** `Background` by default. */
+  readonly propagationPolicy?: string;
+}
+
 export interface WatchOptions extends Selection {
   readonly resourceVersion: string;
   /** A watch that carries nothing for this long is ended. Most servers send a bookmark a minute, but none has to. */
@@ -229,10 +234,10 @@ export class KubeClient {
   async delete<T extends KubeObject>(
     type: ResourceType<T>,
     target: DeleteTarget,
-    options: CallOptions = {},
+    { propagationPolicy = "Background", ...options }: DeleteOptions = {},
   ): Promise<T | undefined> {
     const preconditions = { uid: target.uid, resourceVersion: target.resourceVersion };
-    const body = { apiVersion: "v1", kind: "DeleteOptions", propagationPolicy: "Background", preconditions };
+    const body = { apiVersion: "v1", kind: "DeleteOptions", propagationPolicy, preconditions };
     try {
       const answer = await this.#requester.json<T>({ method: "DELETE", path: objectPath(type, target), body }, options);
       // Most types answer a completed delete with a Status, and some with the object's last state.
@@ -241,6 +246,11 @@ export class KubeClient {
       if (isNotFound(error) || isUidMismatch(error)) return undefined;
       throw error;
     }
+  }
+
+  /** See `Requester.forward`. */
+  forward(...args: Parameters<Requester["forward"]>): Promise<void> {
+    return this.#requester.forward(...args);
   }
 
   /** The server's gitVersion, such as `v1.34.1`. */

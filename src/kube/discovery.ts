@@ -1,13 +1,31 @@
 /** Which resource serves a kind. Each group-version is asked for alone, so a dead API group blocks only itself. */
+import pLimit from "p-limit";
 import { apiVersionOf, type GroupVersionKind, type ResourceType } from "../api/object.ts";
 import type { KubeClient } from "./client.ts";
-import { isNotFound } from "./errors.ts";
+import { ApiError, isNotFound } from "./errors.ts";
 import { groupPath, groupVersionPath } from "./paths.ts";
 
 type Kinds = ReadonlyMap<string, ResourceType>;
 
 interface ResourceList {
-  readonly resources: readonly { readonly name: string; readonly kind: string; readonly namespaced: boolean }[] | null;
+  readonly resources:
+    | readonly {
+        readonly name: string;
+        readonly kind: string;
+        readonly namespaced: boolean;
+        readonly verbs?: string[];
+      }[]
+    | null;
+}
+
+interface GroupList {
+  readonly groups: readonly { readonly name: string; readonly versions: readonly { readonly version: string }[] }[];
+}
+
+export interface StoredTypes {
+  readonly types: readonly ResourceType[];
+  /** The API versions that did not answer, and so may serve more. */
+  readonly unavailable: readonly string[];
 }
 
 interface Refresh {
@@ -53,6 +71,34 @@ export class Discovery {
     return undefined;
   }
 
+  /** Like `resolve`, for the resource in a request's path. */
+  async resolvePlural(group: string, version: string, plural: string): Promise<ResourceType | undefined> {
+    const among = (kinds?: Kinds): ResourceType | undefined =>
+      [...(kinds?.values() ?? [])].find((type) => type.plural === plural);
+    return among(this.#known.get(apiVersionOf({ group, version }))) ?? among(await this.#load({ group, version }));
+  }
+
+  /** Every kind whose objects can be listed and deleted, in one version each. It is never cached. */
+  async storedTypes(): Promise<StoredTypes> {
+    const { groups } = await this.#client.getJson<GroupList>("/apis");
+    const types = new Map<string, ResourceType>();
+    const unavailable: string[] = [];
+    await pLimit(8).map([{ name: "", versions: [{ version: "v1" }] }, ...groups], async ({ name: group, versions }) => {
+      for (const { version } of versions) {
+        const list = await this.#find<ResourceList>(groupVersionPath({ group, version })).catch((error: unknown) => {
+          if (!(error instanceof ApiError)) throw error;
+          unavailable.push(apiVersionOf({ group, version }));
+        });
+        for (const { name: plural, kind, namespaced, verbs = [] } of list?.resources ?? []) {
+          const isStored = !plural.includes("/") && verbs.includes("list") && verbs.includes("delete");
+          const key = `${group}/${plural}`;
+          if (isStored && !types.has(key)) types.set(key, { group, version, kind, plural, namespaced });
+        }
+      }
+    });
+    return { types: [...types].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, type]) => type), unavailable };
+  }
+
   /** Call this when a request suggests that the kind is no longer served. It covers every version of the group. */
   forget({ group, kind }: GroupVersionKind): void {
     for (const [key, kinds] of this.#known) {
@@ -69,7 +115,7 @@ export class Discovery {
     return result;
   }
 
-  async #load({ group, version }: GroupVersionKind): Promise<Kinds> {
+  async #load({ group, version }: Pick<GroupVersionKind, "group" | "version">): Promise<Kinds> {
     const list = await this.#find<ResourceList>(groupVersionPath({ group, version }));
     const kinds = new Map<string, ResourceType>();
     for (const { name, kind, namespaced } of list?.resources ?? []) {

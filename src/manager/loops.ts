@@ -1,16 +1,20 @@
 /** The loops of the two halves, which meet only at the ClusterSummary. */
+import { clusterKey } from "../api/identity.ts";
 import type { Cluster } from "../cluster/cluster.ts";
 import { Prober } from "../cluster/prober.ts";
 import { SetKeeper } from "../cluster/set-keeper.ts";
 import { WindowKeeper } from "../cluster/window-keeper.ts";
+import { Adopter } from "../deploy/adoption/adopter.ts";
 import { Deployer } from "../deploy/deployer.ts";
 import { DriftKeeper } from "../deploy/drift/keeper.ts";
-import { Reloader } from "../deploy/reload/reloader.ts";
 import { Previewer } from "../deploy/preview/previewer.ts";
 import { ReportSweeper } from "../deploy/preview/sweeper.ts";
-import { Adopter } from "../deploy/adoption/adopter.ts";
+import { Reloader } from "../deploy/reload/reloader.ts";
+import { Scrubber } from "../deploy/scrubber.ts";
 import { Watches } from "../deploy/watches.ts";
 import { Admitter } from "../profile/admitter.ts";
+import { Claimants, type ClaimSources } from "../profile/claimants.ts";
+import { Departures } from "../profile/departures.ts";
 import { Holders } from "../profile/holders.ts";
 import { Placer } from "../profile/placer.ts";
 import { Planner } from "../profile/planner.ts";
@@ -32,12 +36,12 @@ export interface Loop {
 }
 
 export function profileLoops(parts: Parts, events: EventRecorder): Loop[] {
-  const { profiles, policies, summaries, configurations, rollouts } = parts;
+  const { profiles, policies, summaries } = parts;
   const { readmitMs, reportIntervalMs, collectIntervalMs, retryBaseMs, retryMaxMs } = timingsOf(parts);
   const plans = new Plans();
-  const records = new Records(summaries, configurations, rollouts);
+  const records = recordsIn(parts);
   const shared = { ...parts, events, plans, records, holders: new Holders(plans, summaries) };
-  const prerequisites = new Prerequisites(plans, summaries);
+  const prerequisites = new Prerequisites(plans, summaries, parts.clusters);
   const placer = new Placer({
     ...shared,
     prerequisites,
@@ -50,7 +54,7 @@ export function profileLoops(parts: Parts, events: EventRecorder): Loop[] {
     new SetKeeper(parts),
     placer,
     new Planner({ ...shared, placer }),
-    new Reporter({ ...shared, placer, intervalMs: reportIntervalMs }),
+    new Reporter({ ...shared, placer, intervalMs: reportIntervalMs, gatherMs: timingsOf(parts).removalDelayMs / 2 }),
     new Admitter({ ...shared, placer }),
     new Collector({ ...parts, intervalMs: collectIntervalMs }),
     new ShardLabeller(parts),
@@ -72,7 +76,8 @@ export function deployLoops(
 ): Loop[] {
   const { probe, retryBaseMs, retryMaxMs, previewIntervalMs } = timingsOf(parts);
   const backoff = { baseMs: retryBaseMs, maxMs: retryMaxMs };
-  const shared = { ...parts, events, backoff, previewIntervalMs, watches: new Watches({ ...parts, backoff }) };
+  const passes = parts.passes.within({ auditTrail: { log: parts.log, events } });
+  const shared = { ...parts, passes, events, backoff, previewIntervalMs, watches: new Watches({ ...parts, backoff }) };
   const prober = new Prober({ ...parts, covers, timings: probe });
   return [
     parts.connections,
@@ -84,6 +89,25 @@ export function deployLoops(
     }),
     new Previewer({ ...shared, adopter: new Adopter(shared) }),
     new Reloader(shared),
+    new Scrubber(shared),
     new DriftKeeper({ ...shared, onRepair: (pair, feature) => series?.onRepair(pair, feature) }),
   ];
+}
+
+export function claimantsIn(
+  parts: Parts,
+  summariesOn: ClaimSources["summariesOn"] = async (cluster) => parts.summaries.byIndex("cluster", clusterKey(cluster)),
+  isForecast = false,
+): Claimants {
+  return new Claimants({
+    ...parts,
+    summariesOn,
+    createSummary: (profile, pair) => recordsIn(parts).create(profile, pair, { spec: undefined }),
+    removalDelayMs: isForecast ? 0 : timingsOf(parts).removalDelayMs,
+    isForecast,
+  });
+}
+
+function recordsIn({ summaries, configurations, rollouts, clusters, client, namespace }: Parts): Records {
+  return new Records(summaries, configurations, rollouts, new Departures(client, namespace), clusters);
 }

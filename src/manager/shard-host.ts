@@ -10,7 +10,7 @@ import { isHolding } from "../runtime/lease.ts";
 import { Listeners } from "../runtime/listeners.ts";
 import { createCaches } from "./caches.ts";
 import { ClusterSeries } from "./cluster-series.ts";
-import { deployLoops, type Loop } from "./loops.ts";
+import { claimantsIn, deployLoops, type Loop } from "./loops.ts";
 import type { ManagerOptions } from "./options.ts";
 import { createConnections, createParts, type Parts } from "./parts.ts";
 
@@ -45,9 +45,9 @@ export class ShardHost {
 
   /** Calls `work` once the shared caches are synced, so that no Lease is taken before it can be served. */
   async run(signal: AbortSignal, work: () => Promise<void>): Promise<void> {
-    const { shardMirrors, clusters, profiles, scripts, observer } = this.#parts;
-    const mirrors = [...shardMirrors, ...(this.#series ? profiles.collections : [])];
-    const watching = mirrors.map((mirror) => mirror.run(this.#stop.signal));
+    const { shardMirrors, clusters, profiles, policies, sets, readers, scripts, observer } = this.#parts;
+    const mirrors = [...shardMirrors, ...profiles.collections, ...sets.collections, policies];
+    const watching = [...mirrors, readers].map((mirror) => mirror.run(this.#stop.signal));
     try {
       await unlessAborted(Promise.all([...mirrors, clusters].map((each) => each.whenSynced())), signal);
       if (signal.aborted) return;
@@ -88,11 +88,11 @@ export class ShardHost {
     const tenure: Tenure = {
       isHeld: () =>
         base.leaderElect ? isHolding({ ...base, name, identity: this.identity }, signal) : Promise.resolve(true),
-      seesAllBeside: (summary) => summaries.hasAllBeside(summary),
       prepare: (summary) => (usesLocal(summary) ? this.#widen(summaries, signal) : Promise.resolve()),
     };
     const connections = createConnections(base, base.secrets);
-    const passes = base.passes.within({ summaries, connections, tenure });
+    const claimFinder = claimantsIn({ ...base, summaries }, (cluster) => summaries.allOn(cluster));
+    const passes = base.passes.within({ summaries, connections, tenure, claimFinder });
     const covers = (cluster: Cluster): boolean =>
       shards.includes(shardOf(cluster, cluster.object.metadata.annotations));
     return deployLoops({ ...base, summaries, connections, passes }, this.#events, this.#series, covers);

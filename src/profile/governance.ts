@@ -9,7 +9,7 @@ import type { Member } from "../rollout/member.ts";
 import { amountOf } from "../rollout/policy.ts";
 import { advance, historyWith } from "../rollout/progress.ts";
 import { admitToProfile, grants, isSpent, requestsOf, withoutIdle } from "../rollout/slots.ts";
-import { clearWithdrawals } from "../rollout/withdrawals.ts";
+import { clearWithdrawals, type WithdrawalRules } from "../rollout/withdrawals.ts";
 import type { HolderOf } from "./holders.ts";
 import { isPaced, type Plan } from "./plan.ts";
 
@@ -36,7 +36,12 @@ export function isExpedited({ profile, content }: Plan): boolean {
   return content.type === "resolved" && (named === content.digest || named === shortDigest(content.digest));
 }
 
-export function govern(plan: Plan, status: ProfileStatus | undefined, holderOf: HolderOf, now: number): Governance {
+export function govern(
+  plan: Plan,
+  status: ProfileStatus | undefined,
+  holderOf: HolderOf,
+  { now, gatherMs }: Pick<WithdrawalRules, "now" | "gatherMs">,
+): Governance {
   const previous = governanceIn(status);
   const { profile, policy, content, paused } = plan;
   if (content.type === "refused") return previous;
@@ -44,7 +49,13 @@ export function govern(plan: Plan, status: ProfileStatus | undefined, holderOf: 
   const rollout = nextRecord(plan, previous.rollout, members, now);
   const isSameEpoch = epochOf(rollout) === epochOf(previous.rollout);
   const slots = nextSlots(plan, previous.slots ?? [], rollout, isSameEpoch ? members : undefined, holderOf);
-  const rules = { limit: policy?.maxWithdrawals, approval: profile.metadata.annotations?.[annotations.approve], now };
+  const rules = {
+    limit: policy?.maxWithdrawals,
+    approval: profile.metadata.annotations?.[annotations.approve],
+    rollout: content.type === "deleted" ? undefined : rollout?.id,
+    gatherMs,
+    now,
+  };
   return {
     rollout,
     history:

@@ -54,7 +54,29 @@ export class Ledger {
   readonly #updating = new Set<string>();
   /** Clusters whose standing may be out of date, each with a ticket that only a later pass can hand in. */
   readonly #doubts = new Map<string, number>();
+  readonly #withdrawing = new Set<string>();
+  /** The clusters that were listed when its plan came into force, until they have been looked at. */
+  #initial = new Set<string>();
+  #startedAt = 0;
   #lastTicket = 0;
+
+  get startedAt(): number {
+    return this.#startedAt;
+  }
+
+  get hasWithdrawals(): boolean {
+    return this.#withdrawing.size > 0;
+  }
+
+  /** Call it once every cluster that the plan concerns has been listed. */
+  start(now: number): void {
+    this.#startedAt = now;
+    this.#initial = new Set(this.#unplaced);
+  }
+
+  wasExpected(cluster: ClusterId): boolean {
+    return this.#initial.has(clusterKey(cluster));
+  }
 
   /** Whether every cluster has been looked at. */
   get isComplete(): boolean {
@@ -121,6 +143,9 @@ export class Ledger {
     const cluster = { type, namespace, name };
     const key = clusterKey(cluster);
     this.#unplaced.delete(key);
+    this.#initial.delete(key);
+    if (outcome?.member?.withdrawal) this.#withdrawing.add(key);
+    else this.#withdrawing.delete(key);
     if (outcome) this.#standings.set(key, { cluster, ...outcome });
     else this.#standings.delete(key);
     if (outcome && stateOf(outcome.verdict) === "updating") this.#updating.add(key);

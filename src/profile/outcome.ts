@@ -3,7 +3,11 @@ import type { Verdict } from "../api/conditions.ts";
 import type { Member } from "../rollout/member.ts";
 
 /** What a pass made of one profile on one cluster. */
-export interface Outcome extends Pick<Member, "position" | "sources" | "wants" | "isWithdrawal"> {
+export interface Outcome extends Pick<Member, "position" | "sources" | "wants"> {
+  /** The revision that waits for it is empty. */
+  readonly isWithdrawal?: boolean;
+  /** See `PendingWithdrawal`. */
+  readonly isRoutine?: boolean;
   readonly verdict: Verdict;
   /** The version that the rest is true of. Without one, the cached version stands in. */
   readonly summary?: ClusterSummary;

@@ -44,6 +44,8 @@ export async function leaveBehind({ plan, pair, records, witness }: Parting): Pr
     });
     return answerOf(ordered) ?? WITHDRAWING;
   }
+  const assignment = summary?.status?.inventory && stampOf(summary).assignment;
+  if (assignment) await records.departures.add(pair.cluster, assignment.endpoint);
   await records.release(pair);
   return undefined;
 }

@@ -10,12 +10,11 @@ import { contentSpecOf } from "../revision/rollout.ts";
 import { type Directive, directiveFor, STARTING } from "../rollout/directive.ts";
 import { isStopped, type Member } from "../rollout/member.ts";
 import { waveOf } from "../rollout/policy.ts";
-import { isCleared } from "../rollout/withdrawals.ts";
 import type { Proposal } from "./assigner.ts";
 import { hasResult } from "./ledger.ts";
 import { type Outcome, PROVISIONING } from "./outcome.ts";
-import { PROFILE_PAUSED, pauseOf } from "./pause.ts";
-import { guardsWithdrawals, isDryRun, isGoverned } from "./plan.ts";
+import { pauseOf, PROFILE_PAUSED } from "./pause.ts";
+import { isDryRun, isGoverned, mayWithdraw } from "./plan.ts";
 import { dryRun, endDryRun, takeOver } from "./previews.ts";
 import { carries, held, recalled, renewed, updateOn } from "./stamping.ts";
 import { keep, type Placement, start, wait } from "./steps.ts";
@@ -98,7 +97,7 @@ async function follow(placement: Placement, summary: ClusterSummary | undefined,
   if (!isCurrent) placement.onOutdated();
 
   const isWithdrawal = summary !== undefined && !isCurrent && (await wouldEmpty(placement, summary, proposal));
-  if (isWithdrawal && !isCleared(status?.withdrawals, summary.metadata.uid)) {
+  if (isWithdrawal && !mayWithdraw(plan, status, summary)) {
     return { ...(await wait(placement, summary, AWAITING_APPROVAL)), position, isWithdrawal };
   }
 
@@ -153,9 +152,9 @@ function directiveOf(
 
 /** An empty revision takes as much from a cluster as leaving it does. */
 async function wouldEmpty(placement: Placement, summary: ClusterSummary, proposal: Proposal): Promise<boolean> {
-  const { plan, status, assigner } = placement;
+  const { status, assigner } = placement;
   const isHalted = status?.rollout?.id === proposal.assignment.rollout && isStopped(status.rollout);
-  if (isHalted || !guardsWithdrawals(plan, status) || !summary.status?.inventory) return false;
+  if (isHalted || !summary.status?.inventory?.some(({ pending }) => !pending)) return false;
   return assigner.isEmpty(proposal);
 }
 

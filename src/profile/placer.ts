@@ -86,6 +86,7 @@ export class Placer {
       this.#consider(plan, cluster, priority);
     for (const cluster of [...earlier, ...records.clustersOf(plan.id)])
       this.#wake({ profile: plan.id, cluster }, priority);
+    plan.ledger.start(this.deps.clock.now());
     prerequisites.announce(plan.id);
     this.progress.notify(plan.id);
   }
@@ -137,7 +138,7 @@ export class Placer {
     const isNewEpoch = matters && epochOf(current?.rollout) !== epochOf(previous?.rollout);
     if (!isNewEpoch && sameJson(current?.withdrawals, previous?.withdrawals)) return;
     for (const { cluster, member } of plan.ledger.list()) {
-      if (isNewEpoch || !member || member.isWithdrawal) this.#doubt({ profile, cluster });
+      if (isNewEpoch || !member || member.withdrawal) this.#doubt({ profile, cluster });
     }
   }
 }

@@ -1,10 +1,13 @@
+import type { ClusterSummary } from "../api/cluster-summary.ts";
 import type { Failure } from "../api/failure.ts";
 import type { ProfileId } from "../api/identity.ts";
 import { annotations } from "../api/labels.ts";
+import { isTerminating } from "../api/object.ts";
 import type { Profile, ProfileStatus } from "../api/profile.ts";
 import type { Rollout } from "../revision/rollout.ts";
 import { isStopped } from "../rollout/member.ts";
 import type { Policy } from "../rollout/policy.ts";
+import { isCleared } from "../rollout/withdrawals.ts";
 import type { Ledger } from "./ledger.ts";
 import type { Selection } from "./selection.ts";
 
@@ -49,9 +52,14 @@ export function isGoverned(plan: Plan, status: ProfileStatus | undefined): boole
   return policy !== undefined || isPaced(plan) || isHalted;
 }
 
-/** Whether withdrawals have to be cleared first. A hold outlives its policy too. */
-export function guardsWithdrawals({ policy }: Plan, status: ProfileStatus | undefined): boolean {
-  return policy?.maxWithdrawals !== undefined || status?.withdrawals?.held !== undefined;
+/** Whether withdrawals have to be cleared first. Deleting a profile is an order that only a policy's limit holds up. */
+export function guardsWithdrawals({ profile, policy }: Plan, status: ProfileStatus | undefined): boolean {
+  const held = status?.withdrawals?.held;
+  return !isTerminating(profile) || policy?.maxWithdrawals !== undefined || (held !== undefined && !held.byDefault);
+}
+
+export function mayWithdraw(plan: Plan, status: ProfileStatus | undefined, summary: ClusterSummary): boolean {
+  return !guardsWithdrawals(plan, status) || isCleared(status?.withdrawals, summary.metadata.uid);
 }
 
 /** A paused profile stays in the mode that it had. */

@@ -1,6 +1,6 @@
 import type { Logger } from "pino";
 import { isRetriable } from "../api/failure.ts";
-import { type ProfileId, pairOf, parseProfileKey, profileIdOf, profileKey } from "../api/identity.ts";
+import { pairOf, parseProfileKey, type ProfileId, profileIdOf, profileKey } from "../api/identity.ts";
 import { annotations, finalizers } from "../api/labels.ts";
 import { withFinalizer, withMetadata } from "../api/metadata.ts";
 import type { KubeObject } from "../api/object.ts";
@@ -17,6 +17,7 @@ import type { Plan } from "./plan.ts";
 import type { Plans } from "./plans.ts";
 import { type Library, readPlan } from "./reading.ts";
 import type { Records } from "./records.ts";
+import { restoreStop } from "./restoration.ts";
 
 interface Dependencies extends Library {
   readonly records: Records;
@@ -87,7 +88,8 @@ export class Planner {
     this.#readers.clear(key);
     if (!cached) return placer.drop(id);
 
-    const profile = await profiles.of(id).update(cached, (current) => withFinalizer(current, finalizers[id.kind]));
+    const restored = await restoreStop(profiles, this.deps.rollouts, cached);
+    const profile = await profiles.of(id).update(restored, (current) => withFinalizer(current, finalizers[id.kind]));
     const earlier = plans.get(id);
     const plan = await readPlan(this.deps, profile, earlier, (topic) => this.#readers.add(key, topic));
     if (!earlier || isOvertaken(earlier, profile) || !sameJson(essence(earlier), essence(plan))) placer.adopt(plan);
@@ -108,8 +110,9 @@ export class Planner {
 
 /** Everything about an object but its status. */
 function wishes(object: KubeObject | undefined): unknown {
-  const { uid, generation, labels, annotations, finalizers, deletionTimestamp } = object?.metadata ?? {};
-  return [uid, generation, labels, annotations, finalizers, deletionTimestamp];
+  const { uid, generation, labels, finalizers, deletionTimestamp } = object?.metadata ?? {};
+  const { [annotations.stopped]: _copyOfStatus, ...written } = object?.metadata.annotations ?? {};
+  return [uid, generation, labels, written, finalizers, deletionTimestamp];
 }
 
 function essence({ profile, content, policy, selection, dependents = [] }: Plan): unknown {

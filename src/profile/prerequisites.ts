@@ -5,13 +5,14 @@ import {
   clusterKey,
   describeProfile,
   type Pair,
-  type ProfileId,
   pairKey,
   pairOf,
   parsePairKey,
+  type ProfileId,
   profileKey,
 } from "../api/identity.ts";
 import { ABANDON_HINT, stampOf } from "../api/stamp.ts";
+import type { Clusters } from "../cluster/clusters.ts";
 import type { Collection } from "../kube/collection.ts";
 import { Listeners } from "../runtime/listeners.ts";
 import { Subscriptions } from "../runtime/subscriptions.ts";
@@ -27,6 +28,7 @@ export class Prerequisites {
   constructor(
     private readonly plans: Plans,
     private readonly summaries: Collection<ClusterSummary>,
+    private readonly clusters: Clusters,
   ) {
     summaries.onChange((_, previous) => {
       const pair = previous && pairOf(previous);
@@ -61,14 +63,24 @@ export class Prerequisites {
   /** Why the pair may not be withdrawn yet, if it may not. */
   stillNeeded(pair: Pair): Verdict | undefined {
     this.#askers.add(pairKey(pair), leaving(pair));
-    for (const summary of this.summaries.byIndex("cluster", clusterKey(pair.cluster))) {
+    const [dependent] = this.#dependentsOn(pair);
+    const message = `${dependent && describeProfile(dependent)} depends on it and has to leave first; ${ABANDON_HINT}`;
+    return dependent && { reason: "AwaitingDependents", message };
+  }
+
+  /** Whether a profile that needs it is leaving the cluster too, as opposed to needing it no longer. */
+  async followsDependent(pair: Pair): Promise<boolean> {
+    const cluster = this.clusters.get(pair.cluster);
+    const plans = await Promise.all(this.#dependentsOn(pair).map((dependent) => this.plans.latest(dependent)));
+    return plans.some((plan) => plan?.selection?.includes(pair.cluster, cluster) === false);
+  }
+
+  #dependentsOn({ profile, cluster }: Pair): ProfileId[] {
+    return this.summaries.byIndex("cluster", clusterKey(cluster)).flatMap((summary) => {
       const dependent = pairOf(summary)?.profile;
-      if (dependent?.kind !== pair.profile.kind || dependent.name === pair.profile.name) continue;
-      if (!stampOf(summary).assignment || !namedBy(summary).includes(pair.profile.name)) continue;
-      const message = `${describeProfile(dependent)} depends on it and has to leave first; ${ABANDON_HINT}`;
-      return { reason: "AwaitingDependents", message };
-    }
-    return undefined;
+      if (dependent?.kind !== profile.kind || dependent.name === profile.name) return [];
+      return stampOf(summary).assignment && namedBy(summary).includes(profile.name) ? [dependent] : [];
+    });
   }
 
   #notify(topic: string): void {

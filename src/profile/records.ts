@@ -5,9 +5,9 @@ import {
   type ClusterId,
   ownerReferenceTo,
   type Pair,
-  type ProfileId,
   pairKey,
   pairOf,
+  type ProfileId,
   profileKey,
 } from "../api/identity.ts";
 import { finalizers } from "../api/labels.ts";
@@ -16,6 +16,7 @@ import { profileLabels, summaryNames } from "../api/names.ts";
 import { isTerminating } from "../api/object.ts";
 import type { Profile } from "../api/profile.ts";
 import { assignmentIn, nextAttempt, withStamp } from "../api/stamp.ts";
+import type { Clusters } from "../cluster/clusters.ts";
 import type { Configurations } from "../configuration/configurations.ts";
 import { inventoryIn, mirrorOf } from "../configuration/mirror.ts";
 import type { Collection } from "../kube/collection.ts";
@@ -23,6 +24,7 @@ import { sameJson } from "../kube/equal.ts";
 import { isConflict } from "../kube/errors.ts";
 import type { Archive } from "../revision/archive.ts";
 import type { Rollout } from "../revision/rollout.ts";
+import type { Departures } from "./departures.ts";
 import { type Birth, draftSummary } from "./summary.ts";
 
 /** The two records of a profile on a cluster, its summary and its configuration entry, from birth to end. */
@@ -31,6 +33,8 @@ export class Records {
     readonly summaries: Collection<ClusterSummary>,
     readonly configurations: Configurations,
     private readonly rollouts: Archive<Rollout>,
+    readonly departures: Departures,
+    private readonly clusters: Clusters,
   ) {}
 
   find(pair: Pair): ClusterSummary | undefined {
@@ -56,9 +60,11 @@ export class Records {
   /** Returns an existing summary instead, if the pair turns out to have one. */
   async create(profile: Profile, pair: Pair, birth: Birth): Promise<ClusterSummary> {
     const names = summaryNames(pair);
+    const cluster = this.clusters.get(pair.cluster);
+    const hasReturned = cluster && (await this.departures.includes(cluster));
     for (const name of names) {
       try {
-        return await this.summaries.create(draftSummary(profile, pair, name, birth));
+        return await this.summaries.create(draftSummary(profile, pair, name, { ...birth, hasReturned }));
       } catch (error) {
         const holder = isConflict(error) && (await this.summaries.fetch({ namespace: pair.cluster.namespace, name }));
         if (!holder) throw error;

@@ -7,6 +7,7 @@ import { isTerminating } from "../api/object.ts";
 import type { Profile } from "../api/profile.ts";
 import { sameJson } from "../kube/equal.ts";
 import { isNotFound } from "../kube/errors.ts";
+import { gatheredAt, type WithdrawalRules } from "../rollout/withdrawals.ts";
 import { type Clock, timestamp } from "../runtime/clock.ts";
 import { Controller, type ControllerObserver, type Result } from "../runtime/controller.ts";
 import type { EventRecorder } from "../runtime/events.ts";
@@ -14,10 +15,11 @@ import { Cadence } from "./cadence.ts";
 import { epochOf, govern, governanceIn, isOvertaken } from "./governance.ts";
 import type { HolderOf, Holders } from "./holders.ts";
 import type { Placer } from "./placer.ts";
-import { describes, guardsWithdrawals, isGoverned, type Plan } from "./plan.ts";
+import { describes, isGoverned, type Plan } from "./plan.ts";
 import type { Plans } from "./plans.ts";
 import type { Profiles } from "./profiles.ts";
 import type { Records } from "./records.ts";
+import { withStopOnRecord } from "./restoration.ts";
 import { profileStatus } from "./status.ts";
 
 interface Dependencies {
@@ -29,6 +31,8 @@ interface Dependencies {
   readonly events: EventRecorder;
   /** The least time between two reports of mere progress. A result is reported at once. */
   readonly intervalMs: number;
+  /** See `WithdrawalRules`. */
+  readonly gatherMs: number;
   readonly clock: Clock;
   readonly log: Logger;
   readonly observer?: ControllerObserver;
@@ -77,15 +81,19 @@ export class Reporter {
     // After a restart every cluster is briefly unaccounted for. That is no news, and must cost no write.
     if (!ledger.isComplete && !this.#cadence.hasReported(plan) && describes(profile, plan)) return;
     const holderOf = await holders.lookUp(profile.status?.slots);
+    const gathered = ledger.hasWithdrawals ? gatheredAt(ledger.members() ?? [], this.deps.gatherMs) : 0;
+    const due = gathered > clock.now() ? gathered : 0;
     const isMereProgress = ledger.isMoving && !isReady(verdictIn(profile.status?.conditions));
     const waitMs = isMereProgress ? this.#cadence.waitMs(plan) : 0;
-    if (waitMs > 0 && !this.#hasDecision(plan, profile, holderOf)) return { requeueAfterMs: waitMs };
+    if (waitMs > 0 && !this.#hasDecision(plan, profile, holderOf))
+      return nextLook([clock.now() + waitMs, due], clock.now());
 
     try {
       if (isTerminating(plan.profile) && ledger.isEmpty) return await this.#finalize(plan);
-      const { status } = await this.#report(plan, profile, holderOf);
-      const soakMs = Date.parse(status?.rollout?.soakUntil ?? "") - clock.now();
-      return soakMs > 0 ? { requeueAfterMs: soakMs } : undefined;
+      const reported = await this.#report(plan, profile, holderOf);
+      await profiles.of(plan.id).update(reported, withStopOnRecord);
+      const soakEnd = Date.parse(reported.status?.rollout?.soakUntil ?? "");
+      return nextLook([soakEnd > clock.now() ? soakEnd : 0, due], clock.now());
     } catch (error) {
       if (!isNotFound(error)) throw error;
     }
@@ -93,15 +101,19 @@ export class Reporter {
 
   /** Whether clusters are waiting for what the next write would say. */
   #hasDecision(plan: Plan, { status }: Profile, holderOf: HolderOf): boolean {
-    if (!isGoverned(plan, status) && !guardsWithdrawals(plan, status)) return false;
-    return !sameJson(govern(plan, status, holderOf, this.deps.clock.now()), governanceIn(status));
+    if (!isGoverned(plan, status) && !plan.ledger.hasWithdrawals && !status?.withdrawals?.held) return false;
+    return !sameJson(govern(plan, status, holderOf, this.#time()), governanceIn(status));
+  }
+
+  #time(): Pick<WithdrawalRules, "now" | "gatherMs"> {
+    return { now: this.deps.clock.now(), gatherMs: this.deps.gatherMs };
   }
 
   async #report(plan: Plan, before: Profile, holderOf: HolderOf): Promise<Profile> {
     const { profiles, plans, events, clock, log } = this.deps;
     const written = await profiles.of(plan.id).updateStatus(before, (current) => {
       if (plans.get(plan.id) !== plan || isOvertaken(plan, current)) return undefined;
-      const governance = govern(plan, current.status, holderOf, clock.now());
+      const governance = govern(plan, current.status, holderOf, this.#time());
       return profileStatus(plan, { ...current.status, ...governance }, timestamp(clock));
     });
     this.#cadence.noteReport(plan);
@@ -126,4 +138,10 @@ export class Reporter {
     await profiles.of(id).update(profile, (current) => withoutFinalizer(current, finalizers[id.kind]));
     log.info({ profile: describeProfile(id) }, "the profile has left every cluster");
   }
+}
+
+/** At the earliest of the times that are set. */
+function nextLook(times: readonly number[], now: number): Result {
+  const set = times.filter((time) => time > 0);
+  return set.length > 0 ? { requeueAfterMs: Math.max(Math.min(...set) - now, 1) } : undefined;
 }

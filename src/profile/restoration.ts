@@ -1,24 +1,85 @@
-/** A backup brings a summary back with its stamp but no status, and its cluster with another UID. */
+/** A backup brings everything back with another UID, and perhaps without status. */
+import { z } from "zod";
 import { type ClusterSummary, type InventoryEntry, RELEASE_TYPE } from "../api/cluster-summary.ts";
+import { canonicalJson, digestsIn } from "../api/digest.ts";
+import { profileIdOf, profileKey } from "../api/identity.ts";
+import { parseJson } from "../api/json.ts";
+import { annotations } from "../api/labels.ts";
+import { withMetadata } from "../api/metadata.ts";
 import { groupVersionKindOf } from "../api/object.ts";
+import type { Profile, ProfileStatus } from "../api/profile.ts";
+import { rolloutRecord, withdrawalRecord } from "../api/rollout-status.ts";
 import { nextAttempt, stampOf, withStamp } from "../api/stamp.ts";
 import type { Cluster } from "../cluster/cluster.ts";
+import type { Archive } from "../revision/archive.ts";
 import type { Revision } from "../revision/revision.ts";
+import type { Rollout } from "../revision/rollout.ts";
+import { isStopped } from "../rollout/member.ts";
 import type { Assigner } from "./assigner.ts";
+import type { Plan } from "./plan.ts";
+import type { Profiles } from "./profiles.ts";
 import type { Records } from "./records.ts";
 
-/** A cluster that was merely re-created under its name leaves a summary that the deploy half has answered. */
-export function seemsRestored(summary: ClusterSummary, cluster: Cluster): boolean {
+/** A cluster that was merely re-created under its name leaves a summary that has a status, and the same profile as owner. */
+export function seemsRestored(summary: ClusterSummary, cluster: Cluster, profile: Profile): boolean {
   const { assignment } = stampOf(summary);
-  return assignment !== undefined && assignment.clusterUid !== cluster.uid && summary.status?.attempt === undefined;
+  const isOwned = summary.metadata.ownerReferences?.some(({ uid }) => uid === profile.metadata.uid);
+  return (
+    assignment !== undefined &&
+    assignment.clusterUid !== cluster.uid &&
+    (summary.status?.attempt === undefined || !isOwned)
+  );
 }
+
+type Stop = Pick<ProfileStatus, "rollout" | "withdrawals">;
+
+/** Copies a halt, and a hold on withdrawals, to where a backup without status still has them. */
+export function withStopOnRecord(profile: Profile): Profile | undefined {
+  const { rollout, withdrawals: { held } = {} } = profile.status ?? {};
+  const halt = rollout && isStopped(rollout) ? { ...rollout, failed: rollout.failed?.slice(0, MAX_FAILED) } : undefined;
+  const stop: Stop = { rollout: halt, withdrawals: held && { held } };
+  const { [annotations.stopped]: recorded, ...others } = profile.metadata.annotations ?? {};
+  const text = halt || held ? canonicalJson(stop) : undefined;
+  if (text === recorded || isUnreported(profile)) return undefined;
+  return withMetadata(profile, { annotations: { ...others, ...(text && { [annotations.stopped]: text }) } });
+}
+
+/** The way back from `withStopOnRecord`, for a profile that has had no status yet. */
+export async function restoreStop(profiles: Profiles, rollouts: Archive<Rollout>, profile: Profile): Promise<Profile> {
+  const text = isUnreported(profile) ? profile.metadata.annotations?.[annotations.stopped] : undefined;
+  const stop = text === undefined ? undefined : stopSchema.safeParse(parseJson(Buffer.from(text))).data;
+  if (!stop) return profile;
+
+  // The annotation may have been copied from another profile, whose stored contents are none of this one's business.
+  const id = profileIdOf(profile);
+  const [halted, lastGood] = await Promise.all(
+    [stop.rollout?.id, stop.rollout?.lastGood].map(async (digest) => {
+      const stored = digest && digestsIn(digest)[0] === digest ? await rollouts.find(digest) : undefined;
+      return stored && profileKey(stored.profile) === profileKey(id);
+    }),
+  );
+  if (halted === false) return profile;
+  const rollout = stop.rollout && { ...stop.rollout, lastGood: lastGood ? stop.rollout.lastGood : undefined };
+  return profiles
+    .of(id)
+    .updateStatus(profile, (current) => (isUnreported(current) ? { ...current.status, ...stop, rollout } : undefined));
+}
+
+function isUnreported({ status }: Profile): boolean {
+  return status?.conditions === undefined;
+}
+
+/** Annotations have 256 kB between them. */
+const MAX_FAILED = 100;
+
+const stopSchema = z.object({ rollout: rolloutRecord.optional(), withdrawals: withdrawalRecord.optional() });
 
 /**
  * Ties a restored summary to its cluster again, held at the revision it had, if the cluster is still at the same
  * address. The stamp comes last, so that a crash in between leaves a summary that is reattached again.
  */
 export async function reattach(
-  { records, assigner }: { readonly records: Records; readonly assigner: Assigner },
+  { records, assigner, plan }: { readonly records: Records; readonly assigner: Assigner; readonly plan: Plan },
   summary: ClusterSummary,
   cluster: Cluster,
 ): Promise<void> {
@@ -30,30 +91,30 @@ export async function reattach(
     status?.inventory || inventory.length === 0 ? undefined : { ...status, inventory },
   );
   await records.summaries.update(seeded, (current) =>
-    seemsRestored(current, cluster) ? reattached(current, cluster) : undefined,
+    seemsRestored(current, cluster, plan.profile) ? reattached(current, cluster, plan.profile) : undefined,
   );
 }
 
-function reattached(summary: ClusterSummary, { uid }: Cluster): ClusterSummary {
+function reattached(summary: ClusterSummary, { uid }: Cluster, { status }: Profile): ClusterSummary {
   const { assignment, terms, preview } = stampOf(summary);
   return withStamp(summary, {
     attempt: nextAttempt(summary),
     assignment: assignment && { ...assignment, clusterUid: uid },
     held: true,
     preview,
-    // Runs are numbered afresh, and any other fallback may be a version that was left behind long ago.
-    terms: terms?.purpose === "rollback" ? { ...terms, run: undefined } : undefined,
+    // Without the record of the rollout, runs are numbered afresh, and a fallback may have been left behind long ago.
+    terms:
+      status?.rollout && isStopped(status.rollout)
+        ? terms
+        : terms?.purpose === "rollback"
+          ? { ...terms, run: undefined }
+          : undefined,
   });
 }
 
-/**
- * What a revision may have put in its cluster. Namespaces and CRDs are left out: they take other objects with them,
- * and the inventories that would say whose are lost too.
- */
 function inventoryOf({ objects, releases = [] }: Revision): InventoryEntry[] {
-  const contents = objects.filter(({ manifest }) => !["Namespace", "CustomResourceDefinition"].includes(manifest.kind));
   return [
-    ...contents.map(({ feature, manifest, local }): InventoryEntry => {
+    ...objects.map(({ feature, manifest, local }): InventoryEntry => {
       const { namespace, name } = manifest.metadata;
       return { featureID: feature, ...groupVersionKindOf(manifest), namespace: namespace || undefined, name, local };
     }),

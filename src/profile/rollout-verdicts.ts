@@ -6,6 +6,7 @@ import { keyOf } from "../api/object.ts";
 import type { ProfileStatus } from "../api/profile.ts";
 import { firstFew } from "../api/wording.ts";
 import { isStopped, isTouched } from "../rollout/member.ts";
+import { isCleared } from "../rollout/withdrawals.ts";
 import type { Standing } from "./ledger.ts";
 import { isGoverned, type Plan } from "./plan.ts";
 
@@ -15,9 +16,14 @@ const MAX_NAMED = 5;
 export function stoppageOf(plan: Plan, status: ProfileStatus, standings: readonly Standing[]): Verdict | undefined {
   const { rollout, withdrawals: { held } = {} } = status;
   if (held) {
-    const which = named(standings.filter(({ member }) => member?.isWithdrawal));
+    const which = named(
+      standings.filter(({ member }) => member?.withdrawal && !isCleared(status.withdrawals, member.update?.uid ?? "")),
+    );
     const remedy = `undo the change, or approve exactly these with the annotation ${annotations.approve}=${held.id}`;
-    const message = `withdrawals exceed maxWithdrawals, so ${held.count} are held (${which}); ${remedy}`;
+    const cause = held.byDefault
+      ? "the profile would leave more than half of its clusters"
+      : "withdrawals exceed maxWithdrawals";
+    const message = `${cause}, so ${held.count} are held (${which}); ${remedy}`;
     return { reason: "WithdrawalHeld", message };
   }
   if (!rollout || !isStopped(rollout) || plan.content.type !== "resolved") return undefined;

@@ -19,6 +19,8 @@ export interface Selection {
   /** Set while it may be meant for more clusters than it includes, so that it leaves none. */
   readonly doubt?: Verdict;
   includes(id: ClusterId, cluster: Cluster | undefined): boolean;
+  /** Whether one of its sets could pick the cluster. */
+  isStandby?(cluster: Cluster): boolean;
 }
 
 const NOTHING: Selection = { named: [], queries: [], includes: () => false };
@@ -27,7 +29,7 @@ const NOTHING: Selection = { named: [], queries: [], includes: () => false };
 export function selectionOf(
   profile: Profile,
   capiOnboardAnnotation?: string,
-  sets?: Pick<Sets, "selected">,
+  sets?: Pick<Sets, "selected" | "couldPick">,
 ): Selection {
   if (isTerminating(profile)) return NOTHING;
   const id = profileIdOf(profile);
@@ -51,6 +53,7 @@ export function selectionOf(
   return {
     named,
     usesSets: picks.length > 0,
+    isStandby: (cluster) => picks.some(({ name }) => sets?.couldPick(id, name, cluster)),
     doubt: unknown === undefined ? undefined : { reason: "AwaitingSet", message },
     queries: selector.isEmpty ? [] : [{ namespace: id.namespace, labelSelector: selector.query }],
     includes: (clusterId, cluster) =>
@@ -63,6 +66,7 @@ export function unionOf(selections: readonly Selection[]): Selection {
     named: selections.flatMap(({ named }) => named),
     queries: selections.flatMap(({ queries }) => queries),
     usesSets: selections.some(({ usesSets }) => usesSets),
+    isStandby: (cluster) => selections.some((selection) => selection.isStandby?.(cluster)),
     doubt: selections.find(({ doubt }) => doubt)?.doubt,
     includes: (id, cluster) => selections.some((selection) => selection.includes(id, cluster)),
   };

@@ -8,7 +8,7 @@ import { forgetCluster, isAbandoned } from "./parting.ts";
 import { place } from "./placement.ts";
 import { reattach, seemsRestored } from "./restoration.ts";
 import type { Placement } from "./steps.ts";
-import { type Withdrawal, withdraw } from "./withdrawal.ts";
+import { isRoutine, withdraw, type Withdrawal } from "./withdrawal.ts";
 
 export type Settlement = Omit<Placement, "cluster"> & Withdrawal;
 
@@ -27,7 +27,7 @@ export async function settle(settlement: Settlement, matched: boolean): Promise<
     return matched || records.has(pair) ? { verdict: plan.content.failure, position: "broken" } : undefined;
   }
   const summary = records.find(pair);
-  if (!isGone && summary && seemsRestored(summary, cluster)) {
+  if (!isGone && summary && seemsRestored(summary, cluster, plan.profile)) {
     // Until a probe has given the cluster's address, letting go might orphan what the profile put there.
     if (!matched && cluster.obstacle && !isAbandoned(summary, plan.profile)) {
       return { verdict: cluster.obstacle, position: "leaving" };
@@ -36,7 +36,7 @@ export async function settle(settlement: Settlement, matched: boolean): Promise<
   }
   if (!matched) {
     const verdict = await withdraw(settlement);
-    return verdict && { verdict, position: "leaving" };
+    return verdict && { verdict, position: "leaving", isRoutine: await isRoutine(settlement) };
   }
   return isGone ? awaitCluster(settlement) : place({ ...settlement, cluster });
 }

@@ -66,7 +66,11 @@ export class Settler {
       this.#record(
         plan,
         pair,
-        outcome && { matched, verdict: outcome.verdict, member: this.#memberOf(plan, status, pair, outcome) },
+        outcome && {
+          matched,
+          verdict: outcome.verdict,
+          member: this.#memberOf(plan, status, pair, { ...outcome, isNew: !hadSummary }),
+        },
         liftDoubt,
       );
       const summary = records.find(pair);
@@ -116,19 +120,31 @@ export class Settler {
     this.progress.notify(id);
   }
 
-  #memberOf(plan: Plan, status: ProfileStatus | undefined, pair: Pair, outcome: Outcome): Member {
-    const { clusters, records } = this.deps;
+  #memberOf(
+    plan: Plan,
+    status: ProfileStatus | undefined,
+    pair: Pair,
+    outcome: Outcome & { readonly isNew: boolean },
+  ): Member {
+    const { clusters, records, clock } = this.deps;
     const { position, sources, wants, summary = records.find(pair) } = outcome;
     const cluster = clusters.get(pair.cluster);
     const labels = cluster?.labels ?? {};
     const awaitsOrder = position === "leaving" && summary !== undefined && !stampOf(summary).order && !isDryRun(plan);
+    const isWithdrawal =
+      outcome.isWithdrawal || (awaitsOrder && cluster?.terminating === false && guardsWithdrawals(plan, status));
+    const before = plan.ledger.get(pair.cluster)?.member;
+    // What the first pass under a plan finds is that plan's doing, however long the pass waited in line.
+    const now = plan.ledger.wasExpected(pair.cluster) ? plan.ledger.startedAt : clock.now();
     return {
       cluster: clusterKey(pair.cluster),
       wave: waveOf(plan.policy, labels),
       topology: topologyOf(plan.policy, labels),
       update: summary && updateOn(cluster?.uid, summary),
-      isWithdrawal:
-        outcome.isWithdrawal || (awaitsOrder && cluster?.terminating === false && guardsWithdrawals(plan, status)),
+      withdrawal: isWithdrawal
+        ? { since: before?.withdrawal?.since ?? now, isRoutine: before?.withdrawal?.isRoutine || outcome.isRoutine }
+        : undefined,
+      joinedAt: before ? before.joinedAt : outcome.isNew ? now : undefined,
       position,
       sources,
       wants,

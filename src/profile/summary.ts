@@ -25,7 +25,8 @@ const RESERVED: readonly string[] = [labels.clusterProfileName, labels.profileNa
 
 function inheritable(entries: StringMap = {}): StringMap {
   const isInheritable = (key: string): boolean =>
-    !key.startsWith(OWN_PREFIX) && !RESERVED.includes(key) && !TRACKING.some((pattern) => pattern.test(key));
+    key === annotations.prune ||
+    (!key.startsWith(OWN_PREFIX) && !RESERVED.includes(key) && !TRACKING.some((pattern) => pattern.test(key)));
   return Object.fromEntries(Object.entries(entries).filter(([key]) => isInheritable(key)));
 }
 
@@ -47,6 +48,8 @@ function annotationsFor(profile: Profile, own: StringMap = {}): StringMap | unde
 export interface Birth {
   readonly spec: ContentSpec | undefined;
   readonly stamp?: Stamp;
+  /** Whether its cluster was registered before. */
+  readonly hasReturned?: boolean;
 }
 
 /** Complete from the start, finalizer and all, so that a new cluster costs one write here. */
@@ -54,7 +57,7 @@ export function draftSummary(
   profile: Profile,
   pair: Pair,
   name: string,
-  { spec, stamp }: Birth,
+  { spec, stamp, hasReturned }: Birth,
 ): Draft<ClusterSummary> {
   const { cluster } = pair;
   return {
@@ -62,7 +65,10 @@ export function draftSummary(
       name,
       namespace: cluster.namespace,
       labels: { ...inheritable(profile.metadata.labels), ...profileLabels(pair.profile), ...clusterLabels(cluster) },
-      annotations: annotationsFor(profile, stamp && stampAnnotations(stamp)),
+      annotations: annotationsFor(profile, {
+        ...(stamp && stampAnnotations(stamp)),
+        ...(hasReturned && { [annotations.returned]: "true" }),
+      }),
       ownerReferences: [ownerReferenceTo(profile)],
       finalizers: [finalizers.ClusterSummary],
     },

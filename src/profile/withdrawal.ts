@@ -1,6 +1,6 @@
 /** Takes a profile off a cluster. Each step that cannot be undone is first confirmed against the API server. */
 import type { ClusterSummary } from "../api/cluster-summary.ts";
-import type { Verdict } from "../api/conditions.ts";
+import { isFailure, type Verdict } from "../api/conditions.ts";
 import { ownerReferenceTo } from "../api/identity.ts";
 import { annotations } from "../api/labels.ts";
 import { hasAnnotation } from "../api/metadata.ts";
@@ -8,11 +8,10 @@ import { isTerminating } from "../api/object.ts";
 import type { ProfileStatus } from "../api/profile.ts";
 import { answerOf, isInherited, nextAttempt, stampOf, withStamp } from "../api/stamp.ts";
 import type { Cluster } from "../cluster/cluster.ts";
-import { isCleared } from "../rollout/withdrawals.ts";
 import { WITHDRAWING } from "./outcome.ts";
 import { forgetCluster, isAbandoned, leaveBehind, type Parting } from "./parting.ts";
-import { PROFILE_PAUSED, pauseOf } from "./pause.ts";
-import { guardsWithdrawals, type Plan } from "./plan.ts";
+import { pauseOf, PROFILE_PAUSED } from "./pause.ts";
+import { mayWithdraw, type Plan } from "./plan.ts";
 import type { Plans } from "./plans.ts";
 import type { Prerequisites } from "./prerequisites.ts";
 import { previewWithdrawal } from "./previews.ts";
@@ -24,7 +23,17 @@ export interface Withdrawal extends Parting {
   readonly prerequisites: Prerequisites;
 }
 
-export const AWAITING_APPROVAL: Verdict = { reason: "AwaitingApproval", message: "maxWithdrawals has yet to allow it" };
+/** See `PendingWithdrawal`. */
+export async function isRoutine({ plan, pair, clusters, prerequisites }: Withdrawal): Promise<boolean> {
+  const cluster = clusters.get(pair.cluster);
+  const isDown = cluster?.obstacle !== undefined && isFailure(cluster.obstacle);
+  return (isDown && plan.selection?.isStandby?.(cluster) === true) || prerequisites.followsDependent(pair);
+}
+
+export const AWAITING_APPROVAL: Verdict = {
+  reason: "AwaitingApproval",
+  message: "the limit on withdrawals has yet to allow it",
+};
 const UNINSTALLING: Verdict = {
   reason: "Uninstalling",
   message: "one of Fleetwright's CRDs is being deleted or is gone, so nothing is removed from any cluster",
@@ -58,8 +67,7 @@ export async function withdraw(withdrawal: Withdrawal): Promise<Verdict | undefi
   if (objection) return isAbandoned(summary, plan.profile) ? release(withdrawal) : objection;
   if (!isOrdered) {
     if (plan.selection?.doubt) return plan.selection.doubt;
-    if (guardsWithdrawals(plan, status) && !isCleared(status?.withdrawals, summary.metadata.uid))
-      return AWAITING_APPROVAL;
+    if (!mayWithdraw(plan, status, summary)) return AWAITING_APPROVAL;
     const needed = prerequisites.stillNeeded(pair);
     if (needed) return isAbandoned(summary, plan.profile) ? release(withdrawal) : needed;
     if (!(await isUnwanted(withdrawal))) return WITHDRAWING;

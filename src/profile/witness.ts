@@ -5,7 +5,7 @@ import { type ProfileId, profileKey } from "../api/identity.ts";
 import { isTerminating } from "../api/object.ts";
 import type { Profile } from "../api/profile.ts";
 import type { RolloutPolicy } from "../api/rollout-policy.ts";
-import type { Sets } from "../cluster/sets.ts";
+import type { ProfileScope, Sets } from "../cluster/sets.ts";
 import type { KubeClient } from "../kube/client.ts";
 import type { Collection } from "../kube/collection.ts";
 import { Coalescer } from "../runtime/coalescer.ts";
@@ -34,7 +34,7 @@ export class Witness {
   }
 
   /** Likewise for the profiles that might depend on this one. */
-  refreshPeers({ kind, namespace }: ProfileId): Promise<void> {
+  refreshPeers({ kind, namespace }: ProfileScope): Promise<void> {
     return this.#lists.read(`${kind}/${namespace}`, () => this.profiles.of({ kind }).refresh({ namespace }));
   }
 

@@ -35,8 +35,16 @@ export interface Member {
   readonly sources?: string;
   /** The revision that it would start now, if it had a slot. */
   readonly wants?: string;
-  /** It is about to lose all of its content, which `maxWithdrawals` has a say in. */
-  readonly isWithdrawal?: boolean;
+  /** Set while it is about to lose all of its content, which the limit on withdrawals has a say in. */
+  readonly withdrawal?: PendingWithdrawal;
+  /** When it was first selected, if that was under the present version of the profile. */
+  readonly joinedAt?: number;
+}
+
+export interface PendingWithdrawal {
+  readonly since: number;
+  /** A set's failover, or a prerequisite that follows its dependent out. The default limit is not about those. */
+  readonly isRoutine?: boolean;
 }
 
 /** After these the deploy half does no more for that stamp. */

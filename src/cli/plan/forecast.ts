@@ -29,7 +29,7 @@ export interface ClusterForecast {
   readonly notes?: readonly string[];
   readonly unreachable?: string;
   readonly failure?: Failure;
-  /** Whether `maxWithdrawals` counts it. */
+  /** Whether the limit on withdrawals counts it. */
   readonly isWithdrawal?: boolean;
 }
 
@@ -66,6 +66,14 @@ export async function forecast(world: World): Promise<Forecast[]> {
   };
   const sorted = candidates.toSorted((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1));
   return (await pLimit(PARALLEL_PROFILES).map(sorted, forecastProfile)).flat();
+}
+
+/** What the profile, as it is, would do to its clusters. */
+export async function forecastFor(world: World, profile: Profile): Promise<Forecast> {
+  const plan = await readPlan(world, profile, undefined, () => {});
+  const context = { world, reach: new Reach([], world.profiles), plan, isShared: true };
+  const clusters = await pLimit(PARALLEL_CLUSTERS).map(clustersOf(world, plan), (id) => forecastCluster(context, id));
+  return { plan, clusters: clusters.flat() };
 }
 
 export function summaryOf({ summaries }: World, { id }: Plan, cluster: ClusterId): ClusterSummary | undefined {

@@ -1,8 +1,9 @@
 /** What would pace a profile's changes, or hold them back. */
 import { annotations } from "../../api/labels.ts";
-import { isDryRun, isPaced } from "../../profile/plan.ts";
+import { guardsWithdrawals, isDryRun, isPaced } from "../../profile/plan.ts";
 import { isStopped } from "../../rollout/member.ts";
-import { amountOf, type Policy } from "../../rollout/policy.ts";
+import type { Policy } from "../../rollout/policy.ts";
+import { allowedWithdrawals } from "../../rollout/withdrawals.ts";
 import type { Forecast } from "./forecast.ts";
 
 export function pacingOf({ plan, clusters }: Forecast, matched: number): string[] {
@@ -12,7 +13,8 @@ export function pacingOf({ plan, clusters }: Forecast, matched: number): string[
   const isResolved = content.type === "resolved";
   const updates = clusters.some(({ fate }) => fate === "join" || fate === "update");
   const withdrawals = clusters.filter(({ isWithdrawal }) => isWithdrawal).length;
-  const allowed = policy?.maxWithdrawals === undefined ? Infinity : amountOf(policy.maxWithdrawals, matched);
+  const limit = policy?.maxWithdrawals;
+  const allowed = guardsWithdrawals(plan, profile.status) ? allowedWithdrawals(limit, matched) : Infinity;
   const notes: [applies: unknown, note: string][] = [
     [
       plan.paused,
@@ -34,7 +36,7 @@ export function pacingOf({ plan, clusters }: Forecast, matched: number): string[
     ],
     [
       withdrawals > allowed,
-      `${withdrawals} withdrawals exceed maxWithdrawals (${policy?.maxWithdrawals}), and wait for "rollout approve"`,
+      `${withdrawals} withdrawals exceed ${limit === undefined ? "half of its clusters" : `maxWithdrawals (${limit})`}, and wait for "rollout approve"`,
     ],
     [
       withdrawals > 0 && profile.status?.withdrawals?.held,

@@ -67,11 +67,11 @@ function profileLines(profile: ProfileReport, isWide: boolean): Line[] {
   ];
 }
 
-function changeLines(changes: readonly Grouped<Change>[], isWide: boolean): Line[] {
+export function changeLines(changes: readonly Grouped<Change>[], isWide: boolean): Line[] {
   const variants = new Map<string, Grouped<Change>[]>();
   // Deletions come last, where they are not scrolled away.
   for (const change of changes.toSorted((a, b) => Number(a.action === "Delete") - Number(b.action === "Delete"))) {
-    const key = `${change.action} ${describeChange(change)}`;
+    const key = `${change.outcome ?? change.action} ${describeChange(change)}`;
     variants.set(key, [...(variants.get(key) ?? []), change]);
   }
   return [...variants].flatMap(([title, all]) => {

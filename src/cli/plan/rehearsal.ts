@@ -1,7 +1,8 @@
 /** Compares one cluster with what it would run: by dry runs there, or else with the revision on record. */
 import { randomUUID } from "node:crypto";
-import { type ClusterSummary, clusterSummaries } from "../../api/cluster-summary.ts";
+import { clusterSummaries, type ClusterSummary } from "../../api/cluster-summary.ts";
 import { messageOf, ReconcileError } from "../../api/failure.ts";
+import { type ProfileId, profileKey } from "../../api/identity.ts";
 import { apiVersionOf } from "../../api/object.ts";
 import { isInherited, stampOf, withStamp } from "../../api/stamp.ts";
 import type { Cluster } from "../../cluster/cluster.ts";
@@ -9,11 +10,12 @@ import type { Pass } from "../../deploy/pass.ts";
 import type { Change } from "../../deploy/preview/change.ts";
 import { previewChanges } from "../../deploy/preview/changes.ts";
 import { ApiError, ConnectionError, isUnauthorized } from "../../kube/errors.ts";
+import { claimantsIn } from "../../manager/loops.ts";
 import type { Proposal } from "../../profile/assigner.ts";
 import type { Plan } from "../../profile/plan.ts";
 import { draftSummary, following, withContent } from "../../profile/summary.ts";
 import type { Revision } from "../../revision/revision.ts";
-import { compareRevisions } from "./stored.ts";
+import { compareRevisions, withoutSpared } from "./stored.ts";
 import type { World } from "./world.ts";
 
 export interface Subject {
@@ -45,7 +47,11 @@ export async function compare(world: World, subject: Subject): Promise<Compariso
   );
   if ("result" in attempt) return { changes: attempt.result };
   const isLeft = !revision && plan.profile.spec?.stopMatchingBehavior === "LeavePolicies";
-  return { changes: isLeft ? [] : compareRevisions(current, revision), unreachable: attempt.unreachable };
+  const changes = isLeft ? [] : compareRevisions(current, revision);
+  const isOther = (profile: ProfileId): boolean => profileKey(profile) !== profileKey(plan.id);
+  const deletes = changes.some(({ action }) => action === "Delete");
+  const others = deletes ? await claimantsIn(world, undefined, true).cachedClaimants(subject.cluster, isOther) : [];
+  return { changes: withoutSpared(changes, current, plan.profile, others), unreachable: attempt.unreachable };
 }
 
 export function revisionOf(world: World, { revision, assignment }: Proposal): Promise<Revision> {
@@ -64,11 +70,13 @@ async function loadStored({ revisions, namespace }: World, digest: string): Prom
 
 /** Runs `work` with the identity that the controller would have there, unless there is no way in from here. */
 export async function onCluster<R>(
-  { passes, offline, signal }: World,
+  world: World,
   subject: Subject,
   revision: Revision | undefined,
   work: (pass: Pass) => Promise<R>,
 ): Promise<{ readonly result: R } | { readonly unreachable: string }> {
+  const { offline, signal } = world;
+  const passes = world.passes.within({ claimFinder: claimantsIn(world, undefined, true) });
   if (offline) return { unreachable: "--offline was given" };
   const summary = summaryAfter(subject);
   const involved = [...(summary.status?.inventory ?? []), ...(revision?.objects ?? [])];

@@ -158,6 +158,7 @@ function nowhere({ clock, signal }: World, { plan, cluster }: Subject): Target {
     ...connection,
     pair,
     isLocal: false,
+    audit: { deleted() {}, handedOver() {}, kept() {} },
     openLocal: async () => connection,
     clock,
     signal,

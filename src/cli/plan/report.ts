@@ -69,7 +69,7 @@ function reportProfile(forecast: Forecast, placed: number): ProfileReport {
     changes: grouped(clusters, ({ changes = [] }) => changes.filter((each) => isDifference(each) || each.message)),
     notContacted: grouped(clusters, ({ unreachable }) => (unreachable ? [{ message: unreachable }] : [])),
     notes: [
-      ...pacingOf(forecast, placed + joining.length).map((message) => ({ message, clusters: [] })),
+      ...pacingOf(forecast, placed).map((message) => ({ message, clusters: [] })),
       ...grouped(clusters, ({ notes = [] }) => notes.map((message) => ({ message }))),
     ],
     errors: [

@@ -1,11 +1,16 @@
 /** Compares two revisions, for a cluster that cannot be asked. It sees neither drift nor what a chart renders. */
+import { isRelease, RELEASE_TYPE } from "../../api/cluster-summary.ts";
+import { describeProfile } from "../../api/identity.ts";
 import { groupVersionKindOf, keyOf } from "../../api/object.ts";
-import { annotations } from "../../api/labels.ts";
-import { entryKey } from "../../deploy/inventory.ts";
+import type { Profile } from "../../api/profile.ts";
+import { objectFor } from "../../deploy/claims.ts";
+import { entryKey, isContainer, isVolume } from "../../deploy/inventory.ts";
+import { prunePolicyOf } from "../../deploy/marks.ts";
 import type { Change, ObjectChange } from "../../deploy/preview/change.ts";
 import { diffKeys, diffObjects } from "../../deploy/preview/diff.ts";
 import { releaseChange } from "../../deploy/preview/releases.ts";
 import { sameJson } from "../../kube/equal.ts";
+import type { Claimant } from "../../revision/claimant.ts";
 import { isSensitive, type Revision, type RevisionObject, type WantedRelease } from "../../revision/revision.ts";
 
 /** `before` is undefined for a cluster that joins, and `after` for one that leaves. */
@@ -35,9 +40,7 @@ function objectChanges(before: readonly RevisionObject[], after: readonly Revisi
     const diff = diffObjects(old?.manifest, each.manifest, isSensitive(each) || isSensitive(old ?? each));
     return diff ? [changeOf(each, old ? "Update" : "Create", diff)] : [];
   });
-  const isPruned = (each: RevisionObject): boolean =>
-    !kept.has(keyOfObject(each)) && each.manifest.metadata.annotations?.[annotations.prune] !== "disabled";
-  return [...applied, ...before.filter(isPruned).map((each) => changeOf(each, "Delete"))];
+  return [...applied, ...before.filter((each) => !kept.has(keyOfObject(each))).map((each) => changeOf(each, "Delete"))];
 }
 
 function identityOf({ manifest, local }: RevisionObject): ObjectChange["object"] {
@@ -64,4 +67,35 @@ function releaseChanges(before: Map<string, WantedRelease>, after: Map<string, W
   });
   const dropped = [...before].filter(([key]) => !after.has(key));
   return [...installed, ...dropped.map(([, release]) => releaseChange(release, "Delete"))];
+}
+
+/** Takes back the deletions that the revisions alone show will not happen. */
+export function withoutSpared(
+  changes: readonly Change[],
+  before: Revision | undefined,
+  profile: Profile,
+  others: readonly Claimant[],
+): Change[] {
+  return changes.map((change): Change => {
+    if (change.action !== "Delete") return change;
+    const name = change.type === "release" ? { ...RELEASE_TYPE, ...change.release } : change.object;
+    const entry = { ...name, featureID: change.feature, namespace: name.namespace ?? "default" };
+    const wants = (revision: Revision): boolean =>
+      isRelease(entry) ? wanted(revision).has(keyOf(entry)) : objectFor(revision, entry) !== undefined;
+    const heir = others.find(({ revisions }) => revisions.some(wants));
+    if (heir)
+      return {
+        ...change,
+        action: "No Action",
+        outcome: "Hand over",
+        message: `handed over to ${describeProfile(heir.pair.profile)}`,
+      };
+
+    const manifest = before && objectFor(before, entry)?.manifest;
+    const policy = manifest && prunePolicyOf(manifest, profile);
+    const why =
+      policy === "disabled" ? "it is exempt from pruning" : !policy && isVolume(entry) ? "it holds data" : undefined;
+    if (why) return { ...change, action: "No Action", outcome: "Keep", message: `kept: ${why}` };
+    return isContainer(entry) && !policy ? { ...change, message: "unless it holds something that stays" } : change;
+  });
 }

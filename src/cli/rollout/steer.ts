@@ -76,7 +76,8 @@ export async function undo(session: Session, { out }: Io, { to }: SteerFlags): P
   out.line(`Follow it with "fleetwright rollout status ${nameOf(session.id)}"`);
 }
 
-export async function approve(session: Session, { out }: Io, flags: SteerFlags): Promise<void> {
+export async function approve(session: Session, io: Io, flags: SteerFlags): Promise<void> {
+  const { out } = io;
   const profile = await (flags.dryRun ? readProfile(session.feed, session.id) : session.ask());
   const request = requestOf(profile);
   const { clusters } = detailReport(await viewOfProfile(session.feed, profile), profile);
@@ -87,9 +88,36 @@ export async function approve(session: Session, { out }: Io, flags: SteerFlags):
   if (flags.id !== undefined && flags.id !== request.id) {
     throw new CliError(`nothing was approved: what waits has the id ${request.id}, not ${flags.id}`);
   }
-  if (flags.dryRun) return out.line(`Nothing was approved. To approve exactly this, pass --id ${request.id}`);
+  if (flags.dryRun) {
+    if (request.annotation === annotations.approve) await showWithdrawals(profile, flags, io);
+    return out.line(`Nothing was approved. To approve exactly this, pass --id ${request.id}`);
+  }
   await session.annotate({ [request.annotation]: request.id });
   out.line("Approved");
+}
+
+/** What each cluster would lose, keep or pass on. */
+async function showWithdrawals(profile: Profile, flags: SteerFlags, io: Io): Promise<void> {
+  const [{ withWorld }, { forecastFor }, { reportOn }, { changeLines }] = await Promise.all([
+    import("../plan/world.ts"),
+    import("../plan/forecast.ts"),
+    import("../plan/report.ts"),
+    import("../plan/print.ts"),
+  ]);
+  const options = { ...flags, recursive: false, offline: false, autoDeployDependencies: true };
+  const { profiles } = await withWorld(options, io, async (world) => {
+    const { plan, clusters } = await forecastFor(world, profile);
+    return reportOn(
+      world,
+      [{ plan, clusters: clusters.filter(({ isWithdrawal, failure }) => isWithdrawal ?? failure) }],
+      () => Infinity,
+    );
+  });
+  for (const { changes, notContacted, errors } of profiles) {
+    io.out.lines([...changeLines(changes, true), []]);
+    for (const { clusters, message } of [...notContacted, ...errors])
+      io.err.line(`warning: ${clusters.join(", ")} could not be asked: ${message}`);
+  }
 }
 
 interface Request {

@@ -1,6 +1,6 @@
 /** Rewrites an object's record of field managers, so that leaving a field out of a later apply removes it. */
 import { isMapping } from "../../api/json.ts";
-import type { ManagedFieldsEntry } from "../../api/object.ts";
+import type { KubeObject, ManagedFieldsEntry } from "../../api/object.ts";
 import { sameJson } from "../../kube/equal.ts";
 
 /** Kubernetes's FieldsV1: a tree whose keys are `f:NAME`, `k:KEYS`, `v:VALUE`, `i:INDEX`, and `.` for the node itself. */
@@ -45,6 +45,21 @@ export function succeeded(
     fieldsV1: bequests.reduce(merged, own?.fieldsV1 ?? {}),
   };
   return [inherited, ...entries.filter((entry) => entry !== own && !former.includes(entry))];
+}
+
+/** What `from` has applied becomes `to`'s. Undefined if it has applied nothing. */
+export function withManagerRenamed(
+  { metadata }: KubeObject,
+  from: string,
+  to: string,
+): ManagedFieldsEntry[] | undefined {
+  const { managedFields: entries = [] } = metadata;
+  const [old, own] = [from, to].map((name) =>
+    entries.find(({ manager, operation, subresource }) => manager === name && operation === "Apply" && !subresource),
+  );
+  if (!old) return undefined;
+  const renamed = { ...old, manager: to, fieldsV1: merged(old.fieldsV1 ?? {}, own?.fieldsV1 ?? {}) };
+  return [renamed, ...entries.filter((entry) => entry !== old && entry !== own)];
 }
 
 function owns(fields: unknown, path: readonly string[]): boolean {

@@ -3,9 +3,9 @@ import { secrets } from "../../api/builtin.ts";
 import type { InventoryEntry } from "../../api/cluster-summary.ts";
 import { groupVersionKindOf, type KubeObject, type ResourceType } from "../../api/object.ts";
 import type { Revision, RevisionObject, WantedRelease } from "../../revision/revision.ts";
-import { helmMarks } from "../helm/objects.ts";
+import { helmMarks, releaseNamedOn } from "../helm/objects.ts";
 import { releaseEntry } from "../helm/summaries.ts";
-import { entryKey, namespaceFor } from "../inventory.ts";
+import { entryKey, keysOf, namespaceFor } from "../inventory.ts";
 import { isOurs, marks, ownerOf } from "../marks.ts";
 import type { Pass } from "../pass.ts";
 import { type Target, targetFor } from "../target.ts";
@@ -19,19 +19,18 @@ export interface Charge {
   readonly release?: WantedRelease;
 }
 
-/** The revision's objects that are in the inventory, which lacks those that were lost to another profile. */
-export function listedObjects({ attempt }: Pass, { objects }: Revision): RevisionObject[] {
-  const listed = new Set(attempt.inventory.map(entryKey));
-  return objects.filter(({ manifest, local }) =>
-    [undefined, manifest.metadata.namespace || "default"].some((namespace) => {
-      const entry = { ...groupVersionKindOf(manifest), namespace, name: manifest.metadata.name, local };
-      return listed.has(entryKey(entry));
-    }),
-  );
+/** The revision's objects that the summary holds, and has not lost to another profile. */
+export function listedObjects(pass: Pass, { objects }: Revision): RevisionObject[] {
+  const held = heldBy(pass);
+  return objects.filter((object) => keysOf(object).some((key) => held.has(key)));
 }
 
-export function listedReleases({ attempt }: Pass, { releases = [] }: Revision): WantedRelease[] {
-  const listed = new Set(attempt.inventory.map(entryKey));
+function heldBy({ attempt }: Pass): Set<string> {
+  return new Set(attempt.inventory.filter(({ pending }) => !pending).map(entryKey));
+}
+
+export function listedReleases(pass: Pass, { releases = [] }: Revision): WantedRelease[] {
+  const listed = heldBy(pass);
   return releases.flatMap((release) =>
     release.action === "Install" && listed.has(entryKey(releaseEntry(release))) ? [release] : [],
   );
@@ -77,7 +76,7 @@ export function isMarked({ target, release }: Charge, live: KubeObject): boolean
 /** Whether it names another owner. One that names none has only been stripped of our marks. */
 export function isTaken({ target, release }: Charge, live: KubeObject): boolean {
   if (ownerOf(live)) return release !== undefined || !isOurs(live, target.pair);
-  if (!release) return false;
+  if (!release) return releaseNamedOn(live) !== undefined;
   const { [helmMarks.name]: name, [helmMarks.namespace]: namespace } = live.metadata.annotations ?? {};
   return (name ?? release.name) !== release.name || (namespace ?? release.namespace) !== release.namespace;
 }

@@ -9,9 +9,8 @@ import { isConflict } from "../../kube/errors.ts";
 import { isSensitive, type RevisionObject, type WantedRelease } from "../../revision/revision.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import type { EventRecorder } from "../../runtime/events.ts";
-import { observeRelease } from "../helm/execute.ts";
 import { releaseObjects } from "../helm/objects.ts";
-import { describeRelease } from "../helm/records.ts";
+import { describeRelease, readHistory } from "../helm/records.ts";
 import { releaseEntry } from "../helm/summaries.ts";
 import { subjectOf, unknownKind } from "../observe.ts";
 import { holding } from "../pass.ts";
@@ -57,7 +56,7 @@ export class Inspection {
     const { summaries, clock } = this.deps;
     const { target, attempt } = this.round.pass;
     const subject = describeRelease(release);
-    const sighting = await observeRelease(target, release);
+    const sighting = await readHistory(target.client, release);
     const state = stateOf(target.pair, release, sighting, clock.now());
     if (state.type === "taken") return lookout.keep(new Set([records]));
     if (state.type === "intact") {

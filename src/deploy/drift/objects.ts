@@ -6,7 +6,7 @@ import { isInvalid } from "../../kube/errors.ts";
 import { applySteps } from "../apply.ts";
 import { excludedPaths, withLiveValues } from "../exclusions.ts";
 import { HELM_MANAGER, withHelmMarks } from "../helm/objects.ts";
-import { FIELD_MANAGER, marked } from "../marks.ts";
+import { FIELD_MANAGER, marked, withCreationMark } from "../marks.ts";
 import { keepingExcluded } from "../plan.ts";
 import { type Charge, isMarked, isTaken } from "./charges.ts";
 import { lastWriter, suspect, wouldChange } from "./compare.ts";
@@ -56,7 +56,7 @@ function toSend({ revision }: Round, charge: Charge, live?: KubeObject): Manifes
   const { target, type, entry, object, release } = charge;
   const whole = release ? object.manifest : marked(object, type, target.pair, revision.tier);
   const grafted = live ? keepingExcluded(whole, live, excludedFrom(charge)) : whole;
-  const kept = release ? withHelmMarks(grafted, release) : grafted;
+  const kept = withCreationMark(release ? withHelmMarks(grafted, release) : grafted, live);
   return { ...kept, metadata: { ...kept.metadata, namespace: entry.namespace } };
 }
 
@@ -64,7 +64,7 @@ function excludedFrom({ target: { exclusions = [] }, object: { manifest }, entry
   return excludedPaths(exclusions, { ...manifest, metadata: { ...manifest.metadata, namespace } });
 }
 
-async function put({ checkpoint }: Round, charge: Charge, manifest: Manifest, live?: KubeObject): Promise<void> {
+async function put({ pass, checkpoint }: Round, charge: Charge, manifest: Manifest, live?: KubeObject): Promise<void> {
   const { target, type, entry, object, release } = charge;
   const excluded = excludedFrom(charge);
   checkpoint();
@@ -77,6 +77,6 @@ async function put({ checkpoint }: Round, charge: Charge, manifest: Manifest, li
   }
   const sighting = { object, type, live, excluded, awaitsDefinition: false };
   const step = { ...sighting, action: "apply", manifest, entry } as const;
-  const [problem] = (await applySteps({ ...target, checkpoint }, [step], false)).problems;
+  const [problem] = (await applySteps({ ...pass, target: { ...pass.target, checkpoint } }, [step], false)).problems;
   if (problem) throw new ReconcileError("ApplyFailed", problem.message);
 }

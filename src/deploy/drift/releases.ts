@@ -1,11 +1,11 @@
 /** What a release's records say about drift, and how the Deployer is made to undo it. */
+import type { ClusterSummary } from "../../api/cluster-summary.ts";
 import { isReady } from "../../api/conditions.ts";
 import type { Pair } from "../../api/identity.ts";
-import type { ClusterSummary } from "../../api/cluster-summary.ts";
 import type { Collection } from "../../kube/collection.ts";
 import type { WantedRelease } from "../../revision/revision.ts";
 import { isOwnedBy, ownerIn, recordLabels, runOf } from "../helm/labels.ts";
-import { planRelease, type ReleaseSighting } from "../helm/plan.ts";
+import { planRelease } from "../helm/plan.ts";
 import { type History, relabel } from "../helm/records.ts";
 import { standingAnswer } from "../status.ts";
 import type { Round } from "./patrol.ts";
@@ -17,7 +17,7 @@ export type ReleaseState =
   | { readonly type: "busy" }
   | { readonly type: "taken" };
 
-export function stateOf(pair: Pair, release: WantedRelease, sighting: ReleaseSighting, now: number): ReleaseState {
+export function stateOf(pair: Pair, release: WantedRelease, sighting: History, now: number): ReleaseState {
   const { latest } = sighting;
   if (!latest || latest.status === "uninstalled") return { type: "drifted", cause: "uninstalled" };
   if (ownerIn(latest.labels) && !isOwnedBy(latest.labels, pair)) return { type: "taken" };

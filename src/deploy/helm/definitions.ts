@@ -30,10 +30,10 @@ export async function planDefinitions(
   operation: "install" | "upgrade",
   release: WantedRelease,
 ): Promise<DefinitionPlan> {
-  const { target, helm } = helmsman;
+  const { target } = helmsman;
   const { skipCRDs, upgradeOptions: { upgradeCRDs } = {} } = release.options ?? {};
   if (operation === "install" ? skipCRDs : !upgradeCRDs) return { manifests: [], isLeftToHelm: true };
-  const shown = objectsIn(await helm.showDefinitions(target, release), originOf(release));
+  const shown = await definitionsOf(helmsman, release);
   if (operation === "upgrade") {
     const definitions = await place(target, definitionsAmong(shown), release);
     return { manifests: await ofEnabledCharts(helmsman, release, definitions), isLeftToHelm: false };
@@ -46,6 +46,11 @@ export async function planDefinitions(
   }
   if (missing.length === shown.length) return { manifests: missing, isLeftToHelm: true };
   return { manifests: await ofEnabledCharts(helmsman, release, missing), isLeftToHelm: false };
+}
+
+/** The whole directory, with those of subcharts that are disabled. */
+export async function definitionsOf({ target, helm }: Helmsman, release: WantedRelease): Promise<Manifest[]> {
+  return objectsIn(await helm.showDefinitions(target, release), originOf(release));
 }
 
 export async function applyDefinitions(

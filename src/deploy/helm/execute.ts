@@ -8,27 +8,12 @@ import { ApiError } from "../../kube/errors.ts";
 import type { Release, WantedRelease } from "../../revision/revision.ts";
 import type { Target } from "../target.ts";
 import { applyDefinitions, planDefinitions } from "./definitions.ts";
-import type { Helmsman } from "./helm.ts";
-import { inputsOf, isOwnedBy, ownerLabels, recordLabels, runLabel, runOf, tierIn } from "./labels.ts";
+import type { Guard, Helmsman } from "./helm.ts";
+import { inputsOf, isOwnedBy, ownerLabels, recordLabels, rivalIn, runLabel, tierIn } from "./labels.ts";
 import { argumentsFor, maxHistoryOf } from "./options.ts";
-import { isStillRunning } from "./orphans.ts";
-import { type ReleaseSighting, surplusRecords } from "./plan.ts";
-import {
-  describeRelease,
-  type History,
-  isSensitive,
-  type ReleaseName,
-  readHeads,
-  readHistory,
-  relabel,
-} from "./records.ts";
-
-/** It writes nothing. The caller holds the release's lock, so no Helm of this process is at work on it. */
-export async function observeRelease({ client }: Target, release: ReleaseName): Promise<ReleaseSighting> {
-  const history = await readHistory(client, release);
-  const run = history.latest?.status.startsWith("pending-") ? runOf(history.latest) : undefined;
-  return { ...history, isWriterAlive: run && (await isStillRunning(run)) };
-}
+import { surplusRecords } from "./plan.ts";
+import { describeRelease, type History, isSensitive, readHeads, relabel } from "./records.ts";
+import { releaseEntry } from "./summaries.ts";
 
 /** Every record is labelled, because a rollback copies the labels of the record that it returns to. */
 export async function claim(
@@ -41,7 +26,8 @@ export async function claim(
   for (const head of heads.filter(({ labels }) => !isOwnedBy(labels, target.pair) || tierIn(labels) !== tier)) {
     target.checkpoint();
     const extra: StringMap = head === latest && inputs ? { [recordLabels.inputs]: inputs } : {};
-    await relabel(target.client, head, { ...owner, ...extra });
+    const transfer: StringMap = rivalIn(head.labels, target.pair.profile) ? { [recordLabels.transferred]: "true" } : {};
+    await relabel(target.client, head, { ...owner, ...extra, ...transfer });
   }
 }
 
@@ -60,6 +46,7 @@ export async function installOrUpgrade(
   operation: "install" | "upgrade",
   release: WantedRelease,
   history: History,
+  guard: Guard,
   tier = tierIn(history.latest?.labels ?? {}),
 ): Promise<void> {
   const { target, helm } = helmsman;
@@ -84,7 +71,7 @@ export async function installOrUpgrade(
       [recordLabels.sensitive]: String(isSensitive(release, keepsValues ? history : undefined)),
     },
   );
-  const invocation = { release, args, chart: release.chart.digest, inputs: release };
+  const invocation = { release, args, chart: release.chart.digest, inputs: release, guard };
   try {
     await helm.run(target, { ...invocation, isSensitive: isSensitive(release, history) });
   } catch (error) {
@@ -96,23 +83,39 @@ export async function installOrUpgrade(
   if (status !== "deployed") {
     throw new ReconcileError("HelmFailed", `${describeRelease(release)} is ${status} after helm ${operation}`);
   }
-  if (options.runTests) await runTests(helmsman, release, history);
+  if (options.runTests) await runTests(helmsman, release, history, guard);
 }
 
-export async function runTests({ target, helm }: Helmsman, release: WantedRelease, history: History): Promise<void> {
-  await helm.run(target, { release, args: argumentsFor("test", release), isSensitive: isSensitive(release, history) });
+export async function runTests(
+  { target, helm }: Helmsman,
+  release: WantedRelease,
+  history: History,
+  guard: Guard,
+): Promise<void> {
+  await helm.run(target, {
+    release,
+    guard,
+    args: argumentsFor("test", release),
+    isSensitive: isSensitive(release, history),
+  });
   const tested = (await readHeads(target.client, release)).at(-1);
   if (tested) await relabel(target.client, tested, { [recordLabels.owesTests]: "false" });
 }
 
-export async function uninstall({ target, helm }: Helmsman, release: Release, history: History): Promise<void> {
+export async function uninstall(
+  { target, helm }: Helmsman,
+  release: Release,
+  history: History,
+  guard: Guard,
+): Promise<void> {
   const args = argumentsFor("uninstall", release);
-  await helm.run(target, { release, args, isSensitive: isSensitive(release, history) });
+  await helm.run(target, { release, args, guard, isSensitive: isSensitive(release, history) });
   // Told to ignore a release that is not found, Helm also ignores one that it could not look up.
   const status = (await readHeads(target.client, release)).at(-1)?.status ?? "uninstalled";
   if (status !== "uninstalled") {
     throw new ReconcileError("HelmFailed", `${describeRelease(release)} is still ${status} after helm uninstall`);
   }
+  target.audit.deleted(releaseEntry(release), "it was uninstalled");
 }
 
 /**

@@ -3,22 +3,27 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { gunzip } from "node:zlib";
-import { messageOf, ReconcileError } from "../../api/failure.ts";
+import { LRUCache } from "lru-cache";
+import type { InventoryEntry } from "../../api/cluster-summary.ts";
+import type { Verdict } from "../../api/conditions.ts";
+import { ReconcileError } from "../../api/failure.ts";
 import { clusterKey, profileKey } from "../../api/identity.ts";
+import type { Manifest } from "../../api/object.ts";
 import { dumpYaml } from "../../render/yaml.ts";
 import type { Archive } from "../../revision/archive.ts";
+import { FADING } from "../../revision/fading.ts";
 import type { Release, WantedRelease } from "../../revision/revision.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import { ProcessError, type ProcessResult, runProcess, withScratch } from "../../runtime/process.ts";
 import type { Chart } from "../../source/chart.ts";
-import { failAtHome } from "../refusal.ts";
+import { failAtHome, type Problem, refusalOf } from "../refusal.ts";
 import type { Target } from "../target.ts";
 import { complaintIn, isOutage } from "./complaint.ts";
 import { withLiveExclusions } from "./exclusions.ts";
-import { kubeconfigFor } from "./kubeconfig.ts";
 import { CHART_FILE, timeLimitOf, waits } from "./options.ts";
-import { mapRendered, POST_RENDERER, patchRendered, withPostRenderer } from "./post-renderer.ts";
-import { describeRelease } from "./records.ts";
+import { mapRendered, patchRendered, POST_RENDERER, withPostRenderer } from "./post-renderer.ts";
+import { type Deleter, kubeconfigFor, withApiProxy } from "./proxy.ts";
+import { describeRelease, isRecordOf } from "./records.ts";
 import { Throttle } from "./throttle.ts";
 
 export interface Invocation {
@@ -30,6 +35,28 @@ export interface Invocation {
   /** Set where the command renders it. */
   readonly inputs?: Pick<WantedRelease, "values" | "patches">;
   readonly isSensitive: boolean;
+  /** Set where the command changes the cluster. */
+  readonly guard?: Guard;
+}
+
+export interface Guard {
+  /** Given what the chart has rendered, before anything is applied. It throws to stop Helm. */
+  readonly review?: (objects: readonly Manifest[]) => Promise<Review>;
+  readonly delete: Deleter;
+}
+
+export interface Review {
+  /** In the order given. Undefined leaves one out of the release. */
+  readonly objects: readonly (Manifest | undefined)[];
+  /** To be called once Helm has ended. */
+  readonly end: () => void;
+}
+
+/** What a review has against a release's objects. */
+export class Objection extends Error {
+  constructor(readonly verdict: Verdict) {
+    super(verdict.message);
+  }
 }
 
 export interface Helmsman {
@@ -47,10 +74,27 @@ export class HelmError extends ReconcileError {
   }
 }
 
+/** Throws whatever is not about this release. */
+export function problemOf(error: unknown, release: Release): Problem {
+  if (error instanceof Objection) return { ...error.verdict, feature: "Helm" };
+  const isOwn =
+    error instanceof ReconcileError &&
+    ["HelmFailed", "PatchInvalid", "ManifestInvalid", "OwnershipConflict"].includes(error.reason);
+  const isTransient = error instanceof HelmError && error.isTransient;
+  if (isOwn) return { reason: error.reason, message: error.message, feature: "Helm", isTransient };
+  // The server can quote a record that it refuses, and a record holds the values.
+  return { ...refusalOf(error, "HelmFailed", describeRelease(release), true), feature: "Helm" };
+}
+
 const MAX_UNPACKED_BYTES = 16 * 2 ** 20;
 
 export class Helm {
   readonly #throttle: Throttle;
+  readonly #definitions = new LRUCache<string, string>({
+    ...FADING,
+    maxSize: MAX_UNPACKED_BYTES,
+    sizeCalculation: (text) => text.length + 1,
+  });
 
   constructor(
     private readonly charts: Archive<Chart>,
@@ -86,8 +130,13 @@ export class Helm {
   /** The crds directories of the chart and its subcharts. Most charts have none, and are spared the process. */
   async showDefinitions(target: Target, release: WantedRelease): Promise<string> {
     const chart = release.chart.digest;
-    if (!(await mayHaveDefinitions(await this.#load(chart)))) return "";
-    return this.run(target, { release, args: ["show", "crds", CHART_FILE], chart, isSensitive: false });
+    const show = async (): Promise<string> =>
+      (await mayHaveDefinitions(await this.#load(chart)))
+        ? this.run(target, { release, args: ["show", "crds", CHART_FILE], chart, isSensitive: false })
+        : "";
+    const text = this.#definitions.get(chart) ?? (await show());
+    this.#definitions.set(chart, text);
+    return text;
   }
 
   #load(digest: string): Promise<Chart> {
@@ -100,14 +149,10 @@ export class Helm {
     chart: Chart | undefined,
     directory: string,
   ): Promise<ProcessResult> {
-    const { endpoint, signal, clock } = target;
-    const { release, inputs } = invocation;
-    const credentials = await endpoint.login.credentials().catch((error: unknown) => {
-      throw new ReconcileError("ClusterUnreachable", `getting credentials for Helm: ${messageOf(error)}`);
-    });
+    const { signal, clock } = target;
+    const { release, inputs, guard } = invocation;
     const kubeconfig = join(directory, "kubeconfig");
     const plugins = join(directory, "plugins");
-    await writeFile(kubeconfig, kubeconfigFor(endpoint, credentials), { mode: 0o600 });
     if (chart) await writeFile(join(directory, CHART_FILE), Buffer.from(chart.archive, "base64"));
 
     // Every other path of Helm's derives from HOME.
@@ -118,22 +163,35 @@ export class Helm {
       HELM_PLUGINS: plugins,
       NODE: process.execPath,
     };
-    const options = { env, cwd: directory, stdin: inputs && dumpYaml(inputs.values), signal, clock };
-    const start = (args: readonly string[]): Promise<ProcessResult> => {
-      // The wait in line may have been long.
-      target.checkpoint();
-      return runProcess(this.program, args, { ...options, timeoutMs: timeLimitOf(release) });
-    };
+    const timeoutMs = timeLimitOf(release);
+    const options = { env, cwd: directory, stdin: inputs && dumpYaml(inputs.values), signal, clock, timeoutMs };
+    const isRecord = (entry: InventoryEntry): boolean => isRecordOf(release, entry);
+    const start = (args: readonly string[]): Promise<ProcessResult> =>
+      withApiProxy({ connection: target, deleter: guard?.delete, isRecord, timeoutMs }, async (server) => {
+        await writeFile(kubeconfig, kubeconfigFor(server), { mode: 0o600 });
+        // The wait in line may have been long.
+        target.checkpoint();
+        const result = await runProcess(this.program, args, options);
+        return { ...result, stderr: result.stderr.replaceAll(server, target.client.server) };
+      });
+
     const excludes = invocation.args[0] === "upgrade" && Boolean(target.exclusions?.length);
-    if (release.action !== "Install" || !(excludes || inputs?.patches?.length)) return start(invocation.args);
-    const render = async (text: string): Promise<string> => {
-      const patched = patchRendered(text, release);
-      if (!excludes) return patched;
-      return mapRendered(patched, release, (object) => withLiveExclusions(target, release.namespace, object));
+    const reviews = inputs && guard?.review;
+    if (release.action !== "Install" || !(reviews || excludes || inputs?.patches?.length))
+      return start(invocation.args);
+    let review: Review | undefined;
+    const finish = async (objects: readonly Manifest[]): Promise<Review["objects"]> => {
+      const kept: Manifest[] = [];
+      for (const object of objects)
+        kept.push(excludes ? await withLiveExclusions(target, release.namespace, object) : object);
+      review = await reviews?.(kept);
+      return review?.objects ?? kept;
     };
-    return withPostRenderer({ directory, plugins }, render, () =>
-      start(invocation.args.toSpliced(1, 0, `--post-renderer=${POST_RENDERER}`)),
-    );
+    return withPostRenderer(
+      { directory, plugins },
+      (text) => mapRendered(patchRendered(text, release), release, finish),
+      () => start(invocation.args.toSpliced(1, 0, `--post-renderer=${POST_RENDERER}`)),
+    ).finally(() => review?.end());
   }
 }
 

@@ -15,6 +15,8 @@ export const recordLabels = {
   ownerCluster: `${OWN_PREFIX}owner-cluster`,
   /** A record without one is of the default tier. */
   ownerTier: `${OWN_PREFIX}owner-tier`,
+  /** Set once it has passed from one owner to another. */
+  transferred: `${OWN_PREFIX}transferred`,
   inputs: `${OWN_PREFIX}inputs`,
   /** Which of our Helm processes wrote the record. */
   run: `${OWN_PREFIX}run`,

@@ -1,7 +1,8 @@
 /** The objects of a release, as Helm marks, places and deletes them. */
-import { groupVersionKindOf, type KubeObject, type Manifest, type ResourceType } from "../../api/object.ts";
+import { groupVersionKindOf, type KubeObject, type Manifest, NAMESPACE_NAME } from "../../api/object.ts";
+import { RELEASE_NAME } from "../../api/spec/helm.ts";
 import type { Release, RevisionObject } from "../../revision/revision.ts";
-import { entryKey } from "../inventory.ts";
+import { type Candidate, entryFor, entryKey } from "../inventory.ts";
 import { definitionOf, isNamespaced } from "../provisions.ts";
 import type { Target } from "../target.ts";
 import { objectsIn } from "./documents.ts";
@@ -16,15 +17,6 @@ export const helmMarks = {
   policy: "helm.sh/resource-policy",
 } as const;
 
-export interface Remnant {
-  readonly manifest: Manifest;
-  readonly type: ResourceType;
-  /** Only its metadata is read. */
-  readonly live: KubeObject;
-  /** Whether its resource policy forbids deleting it. */
-  readonly isKept: boolean;
-}
-
 /** Helm adds its marks on the way to the cluster, so they are in neither its output nor its records. */
 export function withHelmMarks({ metadata, ...rest }: Manifest, { namespace, name }: ReleaseName): Manifest {
   const labels = { ...metadata.labels, [helmMarks.managedBy]: "Helm" };
@@ -34,6 +26,22 @@ export function withHelmMarks({ metadata, ...rest }: Manifest, { namespace, name
 
 export function isPartOf({ metadata: { annotations = {} } }: KubeObject, release: Partial<ReleaseName>): boolean {
   return annotations[helmMarks.name] === release.name && annotations[helmMarks.namespace] === release.namespace;
+}
+
+export function releaseNamedOn({ metadata: { annotations = {} } }: KubeObject): ReleaseName | undefined {
+  const { [helmMarks.name]: name, [helmMarks.namespace]: namespace } = annotations;
+  return name && namespace && RELEASE_NAME.test(name) && NAMESPACE_NAME.test(namespace)
+    ? { namespace, name }
+    : undefined;
+}
+
+export function isHook({ metadata }: Manifest): boolean {
+  return metadata.annotations?.["helm.sh/hook"] !== undefined;
+}
+
+/** Helm itself never deletes such an object. */
+export function isKeptByHelm({ metadata }: KubeObject | Manifest): boolean {
+  return metadata.annotations?.[helmMarks.policy] === "keep";
 }
 
 /** Hooks are not among them. */
@@ -75,27 +83,21 @@ export async function place(
 }
 
 /** For a manifest that has been placed. */
-export function manifestKey(manifest: Manifest): string {
+export function manifestKey(manifest: Manifest | KubeObject): string {
   const { namespace, name } = manifest.metadata;
   return entryKey({ ...groupVersionKindOf(manifest), namespace, name });
 }
 
-/** The objects of `before` that `after` lacks, and that the cluster still has. */
-export async function remnantsOf(
+/** The objects of a release's record that `after` lacks, which Helm would ask to delete. */
+export async function droppedBy(
   target: Target,
   release: ReleaseName,
-  before: readonly Manifest[],
+  record: ReleaseRecord | undefined,
   after: readonly Manifest[],
-): Promise<Remnant[]> {
+): Promise<Candidate[]> {
   const wanted = new Set((await place(target, after, release)).map(manifestKey));
-  const remnants: Remnant[] = [];
-  for (const manifest of await place(target, before, release)) {
-    if (wanted.has(manifestKey(manifest))) continue;
-    const type = await target.discovery.resolveAnyVersion(groupVersionKindOf(manifest));
-    const live = type && (await target.client.find(type, manifest.metadata, { metadataOnly: true }));
-    if (!live) continue;
-    const isKept = [live, manifest].some(({ metadata }) => metadata.annotations?.[helmMarks.policy] === "keep");
-    remnants.push({ manifest, type, live, isKept });
-  }
-  return remnants;
+  const owner = { namespace: release.namespace, name: release.name };
+  return (await place(target, manifestsOf(release, record), release))
+    .filter((manifest) => !wanted.has(manifestKey(manifest)))
+    .map((manifest) => ({ ...entryFor("Helm", manifest), release: owner }));
 }

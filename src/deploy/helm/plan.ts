@@ -1,16 +1,12 @@
 /** Decides what to do about one release, from its records. */
-import type { Pair, ProfileId } from "../../api/identity.ts";
+import type { Verdict } from "../../api/conditions.ts";
+import { describeProfile, type Pair, type ProfileId } from "../../api/identity.ts";
 import { isMapping } from "../../api/json.ts";
 import { sameJson } from "../../kube/equal.ts";
 import type { Release, WantedRelease } from "../../revision/revision.ts";
 import { inputsOf, isOwnedBy, ownerIn, recordLabels, rivalIn, runOf, tierIn } from "./labels.ts";
 import { timeoutOf } from "./options.ts";
-import type { History, RecordHead, ReleaseRecord } from "./records.ts";
-
-export interface ReleaseSighting extends History {
-  /** Whether the process that wrote the latest record is known to be running still. */
-  readonly isWriterAlive?: boolean;
-}
+import { describeRelease, type History, type RecordHead, type ReleaseRecord } from "./records.ts";
 
 export type ReleaseAction =
   /** `adopt` only labels the release, and `reinstall` first clears away one that has never been deployed. */
@@ -25,31 +21,33 @@ export type ReleaseAction =
 const HELM_STEPS = 3;
 const DEFAULT_INSTALL_TRIES = 5;
 
-/** Given no tier, it neither takes the release over nor changes its tier. */
+/** Given no tier, it neither takes the release over nor changes its tier. `isCeded` says that its owner lets it go. */
 export function planRelease(
   pair: Pair,
   release: Release,
-  sighting: ReleaseSighting,
+  history: History,
   now: number,
-  tier = tierIn(sighting.latest?.labels ?? {}),
+  tier = tierIn(history.latest?.labels ?? {}),
+  isCeded = false,
 ): ReleaseAction {
-  const { latest, isWriterAlive } = sighting;
+  const { latest } = history;
   if (!latest || latest.status === "uninstalled") return { type: release.action === "Install" ? "install" : "none" };
   const rival = rivalIn(latest.labels, pair.profile);
   // No tier entitles a profile to uninstall what another wants, which would only install it again.
-  if (rival && (release.action === "Uninstall" || tier >= tierIn(latest.labels))) return { type: "conflict", rival };
+  if (rival && (release.action === "Uninstall" || (tier >= tierIn(latest.labels) && !isCeded)))
+    return { type: "conflict", rival };
 
   const { status } = latest;
   const isPending = status.startsWith("pending-");
   const isLocked = isPending || (status === "uninstalling" && release.action === "Install");
   // An uninstall leaves no mark of who began it, so like a stranger's Helm it is given its time.
-  const mayBeBusy =
-    isPending && runOf(latest) ? isWriterAlive : now < latest.startedAt + HELM_STEPS * timeoutOf(release);
+  // One of ours that was interrupted can do no more, since its way to the cluster ended with the controller.
+  const mayBeBusy = !(isPending && runOf(latest)) && now < latest.startedAt + HELM_STEPS * timeoutOf(release);
   if (isLocked && mayBeBusy) return { type: "wait", status };
   if (release.action === "Uninstall") return { type: "uninstall" };
   if (isLocked) return { type: "recover" };
   return {
-    type: status === "deployed" ? planDeployed(pair, release, latest, tier) : planFailed(release, sighting, latest),
+    type: status === "deployed" ? planDeployed(pair, release, latest, tier) : planFailed(release, history, latest),
   };
 }
 
@@ -103,4 +101,15 @@ export function surplusRecords(heads: readonly RecordHead[], limit: number): Rec
   const lastWith = (status: string): RecordHead | undefined => heads.findLast((head) => head.status === status);
   const kept = [heads.at(-1), lastWith("deployed") ?? lastWith("superseded")];
   return heads.filter((head) => !kept.includes(head)).slice(0, Math.max(heads.length - limit, 0));
+}
+
+export function obstacleIn(action: ReleaseAction, release: Release): Verdict | undefined {
+  const subject = describeRelease(release);
+  if (action.type === "wait") {
+    const message = `${subject} is ${action.status}; waiting for the Helm that is working on it to finish or time out`;
+    return { reason: "Provisioning", message };
+  }
+  if (action.type !== "conflict") return undefined;
+  const remedy = `take it out of one of the profiles, give this one a lower tier, or if that one is gone, remove the label ${recordLabels.ownerName} from the release's Secrets`;
+  return { reason: "OwnershipConflict", message: `${subject} belongs to ${describeProfile(action.rival)}; ${remedy}` };
 }

@@ -8,6 +8,7 @@ import { sameJson } from "../../kube/equal.ts";
 import { compilePatches } from "../../render/patches.ts";
 import type { WantedRelease } from "../../revision/revision.ts";
 import { documentOf, objectIn, splitDocuments } from "./documents.ts";
+import { isHook } from "./objects.ts";
 import { describeRelease } from "./records.ts";
 
 export const POST_RENDERER = "patches";
@@ -23,11 +24,12 @@ process.stdin.pipe(socket).on("end", () => socket.bytesRead > 0 && (process.exit
 
 /** Each object is patched by itself, so `separate` and `combined` come to the same. */
 export function patchRendered(text: string, release: WantedRelease): string {
-  const patch = compilePatches(release.patches ?? []);
+  if (!release.patches?.length) return text;
+  const patch = compilePatches(release.patches);
   const sparesHooks = release.options?.postRenderStrategy === "nohooks";
   const documents = splitDocuments(text).flatMap((document) => {
     const object = objectIn(document, `the output of ${describeRelease(release)}`);
-    if (!object || (sparesHooks && object.metadata.annotations?.["helm.sh/hook"])) return [document];
+    if (!object || (sparesHooks && isHook(object))) return [document];
     const patched = patch(object);
     if (!patched) return [];
     return [sameJson(patched, object) ? document : documentOf(patched)];
@@ -35,19 +37,24 @@ export function patchRendered(text: string, release: WantedRelease): string {
   return joined(documents);
 }
 
-/** Rewrites each object in what a chart rendered. One that comes back equal keeps its text. */
+/** Rewrites the objects in what a chart rendered. One that comes back equal keeps its text, and undefined drops it. */
 export async function mapRendered(
   text: string,
   release: WantedRelease,
-  change: (object: Manifest) => Promise<Manifest>,
+  change: (objects: readonly Manifest[]) => Promise<readonly (Manifest | undefined)[]>,
 ): Promise<string> {
-  const documents: string[] = [];
-  for (const document of splitDocuments(text)) {
-    const object = objectIn(document, `the output of ${describeRelease(release)}`);
-    const changed = object && (await change(object));
-    documents.push(!changed || sameJson(changed, object) ? document : documentOf(changed));
-  }
-  return joined(documents);
+  const origin = `the output of ${describeRelease(release)}`;
+  const documents = splitDocuments(text).map((document) => ({ document, object: objectIn(document, origin) }));
+  const objects = documents.flatMap(({ object }) => object ?? []);
+  const results = await change(objects);
+  const changed = new Map(objects.map((object, index) => [object, results[index]]));
+  return joined(
+    documents.flatMap(({ document, object }) => {
+      const result = object && changed.get(object);
+      if (!object || sameJson(result, object)) return [document];
+      return result ? [documentOf(result)] : [];
+    }),
+  );
 }
 
 function joined(documents: readonly string[]): string {

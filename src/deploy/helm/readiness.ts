@@ -2,9 +2,9 @@ import type { Release } from "../../revision/revision.ts";
 import type { Hold } from "../health/hold.ts";
 import { firstUnready } from "../health/workloads.ts";
 import type { Target } from "../target.ts";
+import { problemOf } from "./helm.ts";
 import { releaseObjects } from "./objects.ts";
 import { describeRelease, readHistory } from "./records.ts";
-import { problemOf } from "./releases.ts";
 
 /** Goes by the objects in each release's latest record, which leaves out hooks. */
 export async function firstUnreadyRelease(target: Target, releases: readonly Release[]): Promise<Hold | undefined> {

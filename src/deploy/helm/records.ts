@@ -2,6 +2,7 @@
 import { promisify } from "node:util";
 import { gunzip, gzip } from "node:zlib";
 import { type Secret, secrets } from "../../api/builtin.ts";
+import type { InventoryEntry } from "../../api/cluster-summary.ts";
 import { ReconcileError } from "../../api/failure.ts";
 import { describeObject, type ObjectName, type StringMap } from "../../api/object.ts";
 import type { KubeClient } from "../../kube/client.ts";
@@ -117,4 +118,9 @@ async function decode({ metadata, data }: Secret): Promise<Payload> {
   }
   const secret = describeObject("Secret", metadata);
   throw new ReconcileError("HelmFailed", `${secret} is not a release record that can be read; restore or delete it`);
+}
+
+export function isRecordOf({ namespace, name }: ReleaseName, entry: InventoryEntry): boolean {
+  const isSecret = entry.group === "" && entry.kind === "Secret" && entry.namespace === namespace;
+  return isSecret && entry.name.replace(/\d+$/, "") === `sh.helm.release.v1.${name}.v`;
 }

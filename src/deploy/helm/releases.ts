@@ -1,53 +1,57 @@
 /** Takes a cluster's releases to those of a revision, in order. The caller holds their locks. */
-import type { ReleaseSummary } from "../../api/cluster-summary.ts";
-import type { Verdict } from "../../api/conditions.ts";
-import { ReconcileError } from "../../api/failure.ts";
-import { describeProfile } from "../../api/identity.ts";
+import { isRelease, type ReleaseSummary } from "../../api/cluster-summary.ts";
+import { describeProfile, profileKey } from "../../api/identity.ts";
 import { DEFAULT_TIER } from "../../api/spec/references.ts";
-import type { Release } from "../../revision/revision.ts";
+import type { Release, Revision, WantedRelease } from "../../revision/revision.ts";
 import type { Attempt } from "../attempt.ts";
-import { type Inventory, union, without } from "../inventory.ts";
-import { type Problem, refusalOf } from "../refusal.ts";
-import type { Target } from "../target.ts";
-import { claim, installOrUpgrade, observeRelease, runTests, uninstall } from "./execute.ts";
-import { HelmError, type Helmsman } from "./helm.ts";
-import { inputsOf, recordLabels } from "./labels.ts";
+import { entryKey, type Inventory, pendingIn, union, without } from "../inventory.ts";
+import { settleBetween } from "../ownership.ts";
+import type { Pass } from "../pass.ts";
+import type { Problem } from "../refusal.ts";
+import { notifyOwner } from "../transfer.ts";
+import { claim, installOrUpgrade, runTests, uninstall } from "./execute.ts";
+import { guardFor, objectionIn, sight } from "./guard.ts";
+import { type Guard, Objection, problemOf } from "./helm.ts";
+import { inputsOf, rivalIn, tierIn } from "./labels.ts";
 import { deleteLeftovers, mayLeaveObjects } from "./leftovers.ts";
+import { manifestKey, manifestsOf, place } from "./objects.ts";
 import { checkReleases } from "./options.ts";
-import { planRelease, type ReleaseAction, type ReleaseSighting } from "./plan.ts";
-import { describeRelease, markFailed } from "./records.ts";
+import { obstacleIn, planRelease, type ReleaseAction } from "./plan.ts";
+import { describeRelease, type History, markFailed, readHistory } from "./records.ts";
 import { deployedSummary, isAbout, releaseEntry, unfinishedSummary } from "./summaries.ts";
 
-export interface Releaser extends Helmsman {
-  readonly attempt: Attempt;
-}
-
-export type ReleaseStep = { readonly tier?: number } & (
-  | { readonly release: Release; readonly sighting: ReleaseSighting; readonly action: ReleaseAction }
-  | { readonly release: Release; readonly problem: Problem }
-);
+export type ReleaseStep =
+  | {
+      readonly release: Release;
+      readonly history: History;
+      /** `yield` leaves it to another profile, because this one's next revision drops it. */
+      readonly action: ReleaseAction | { readonly type: "yield" };
+    }
+  | { readonly release: Release; readonly problem: Problem };
 
 /** It writes nothing. */
-export async function planReleases(
-  target: Target,
-  releases: readonly Release[],
-  tier?: number,
-): Promise<ReleaseStep[]> {
+export async function planReleases(pass: Pass, revision: Revision): Promise<ReleaseStep[]> {
+  const { releases = [] } = revision;
   checkReleases(releases);
   const steps: ReleaseStep[] = [];
-  for (const release of releases) steps.push(await stepFor(target, release, tier));
+  for (const release of releases) steps.push(await stepFor(pass, revision, release));
   return steps;
 }
 
 /** What is known beforehand to stand in a step's way. */
 export function obstacleTo(step: ReleaseStep): Problem | undefined {
   if ("problem" in step) return step.problem;
-  const verdict = obstacleIn(step.action, step.release);
+  const verdict = step.action.type === "yield" ? undefined : obstacleIn(step.action, step.release);
   return verdict && { ...verdict, feature: "Helm" };
 }
 
-export function isLost(step: ReleaseStep): boolean {
+/** The release, or one of its objects, belongs to another. */
+export function isInConflict(step: ReleaseStep): boolean {
   return obstacleTo(step)?.reason === "OwnershipConflict";
+}
+
+function isLost(step: ReleaseStep): boolean {
+  return "action" in step && step.action.type === "conflict";
 }
 
 /** Notes what the steps may create, and whose conflicts they have run into, for the next report. */
@@ -74,89 +78,138 @@ export interface Released {
 }
 
 export async function applyReleases(
-  releaser: Releaser,
+  pass: Pass,
+  revision: Revision,
   steps: readonly ReleaseStep[],
   continueOnError: boolean,
 ): Promise<Released> {
-  const { attempt, target } = releaser;
+  const { attempt, target } = pass;
   const problems: Problem[] = [];
   let ranHelm = false;
   for (const planned of steps) {
     const { release } = planned;
     target.checkpoint();
     // The Helm before this one may have taken minutes.
-    const step: ReleaseStep = ranHelm ? await stepFor(target, release, planned.tier) : planned;
-    ranHelm ||= !obstacleTo(step) && "action" in step && !["none", "adopt"].includes(step.action.type);
-    const problem = await carryOut(releaser, step).catch((error: unknown) => problemOf(error, release));
-    noteResult(attempt, release, problem);
+    const step: ReleaseStep = ranHelm ? await stepFor(pass, revision, release) : planned;
+    const action: string = "action" in step && !obstacleTo(step) ? step.action.type : "none";
+    ranHelm ||= !["none", "adopt", "yield"].includes(action);
+    const problem = await carryOut(pass, revision, step).catch((error: unknown) => problemOf(error, release));
+    noteResult(attempt, release, problem, action === "yield");
     if (problem) problems.push(problem);
-    const isTolerated = isLost(step) && attempt.summary.spec.clusterProfileSpec?.continueOnConflict;
+    const isTolerated =
+      problem?.reason === "OwnershipConflict" && attempt.summary.spec.clusterProfileSpec?.continueOnConflict;
     if (problem && !continueOnError && !isTolerated) break;
   }
   return { problems, ranHelm };
 }
 
-/** Throws whatever is not about this release. */
-export function problemOf(error: unknown, release: Release): Problem {
-  const isOwn =
-    error instanceof ReconcileError && ["HelmFailed", "PatchInvalid", "ManifestInvalid"].includes(error.reason);
-  const isTransient = error instanceof HelmError && error.isTransient;
-  if (isOwn) return { reason: error.reason, message: error.message, feature: "Helm", isTransient };
-  // The server can quote a record that it refuses, and a record holds the values.
-  return { ...refusalOf(error, "HelmFailed", describeRelease(release), true), feature: "Helm" };
-}
-
-async function stepFor(target: Target, release: Release, tier = DEFAULT_TIER): Promise<ReleaseStep> {
+async function stepFor(pass: Pass, revision: Revision, release: Release): Promise<ReleaseStep> {
+  const { client, pair, clock } = pass.target;
+  const { tier = DEFAULT_TIER } = revision;
   try {
-    const sighting = await observeRelease(target, release);
-    return { release, tier, sighting, action: planRelease(target.pair, release, sighting, target.clock.now(), tier) };
+    const history = await readHistory(client, release);
+    const { status = "uninstalled", labels = {} } = history.latest ?? {};
+    const rival = release.action === "Install" && status !== "uninstalled" ? rivalIn(labels, pair.profile) : undefined;
+    const settled =
+      rival && (await settleBetween(pass, releaseEntry(release), tier, { profile: rival, tier: tierIn(labels) }));
+    if (settled === "yield") return { release, history, action: { type: "yield" } };
+    const step = {
+      release,
+      history,
+      action: planRelease(pair, release, history, clock.now(), tier, settled === "take"),
+    };
+    const isAtRest = release.action === "Install" && ["none", "adopt"].includes(step.action.type);
+    return isAtRest ? { ...step, ...(await reviewPending(pass, revision, release, history)) } : step;
   } catch (error) {
-    return { release, tier, problem: problemOf(error, release) };
+    return { release, problem: problemOf(error, release) };
   }
 }
 
-async function carryOut(releaser: Releaser, step: ReleaseStep): Promise<Problem | undefined> {
+/** An object that was taken from the release is a conflict for as long as that lasts. Then an upgrade brings it back. */
+async function reviewPending(
+  pass: Pass,
+  revision: Revision,
+  release: WantedRelease,
+  { latest }: History,
+): Promise<{ readonly action: ReleaseAction } | undefined> {
+  const pending = pendingIn(pass.attempt.inventory).filter((entry) => !isRelease(entry));
+  if (pending.length === 0) return undefined;
+  const keys = new Set(pending.map(entryKey));
+  const members = await place(pass.target, manifestsOf(release, latest), release);
+  const sighted = await sight(
+    pass,
+    revision,
+    release,
+    members.filter((manifest) => keys.has(manifestKey(manifest))),
+  );
+  const objection = objectionIn(sighted);
+  if (objection) throw new Objection(objection);
+  const isOwed = sighted.some(({ live, ownership }) => !live || ownership.type === "take");
+  return isOwed ? { action: { type: "upgrade" } } : undefined;
+}
+
+async function carryOut(pass: Pass, revision: Revision, step: ReleaseStep): Promise<Problem | undefined> {
   if ("problem" in step || obstacleTo(step)) return obstacleTo(step);
-  const { attempt, target } = releaser;
-  const { release, tier = DEFAULT_TIER, sighting, action } = step;
-  if (action.type === "recover" && sighting.latest) {
-    await markFailed(target.client, sighting.latest);
-    return carryOut(releaser, await stepFor(target, release, tier));
+  const { attempt, target } = pass;
+  const { release, history, action } = step;
+  const { tier = DEFAULT_TIER } = revision;
+  const guard = guardFor(pass, release, { revision });
+  if (action.type === "yield") return undefined;
+  if (action.type === "recover" && history.latest) {
+    await markFailed(target.client, history.latest);
+    return carryOut(pass, revision, await stepFor(pass, revision, release));
   }
-  if (action.type === "uninstall" || action.type === "reinstall") {
+  if (release.action === "Uninstall")
+    return action.type === "uninstall" ? uninstallUnlessWanted(pass, step, guard) : undefined;
+
+  const rival = history.latest?.status !== "uninstalled" && rivalIn(history.latest?.labels ?? {}, target.pair.profile);
+  if (rival) await notifyOwner(pass, rival, releaseEntry(release));
+  if (action.type === "reinstall") {
     await attempt.confirm();
     // Kept history would count as failures again.
-    await uninstall(releaser, action.type === "uninstall" ? release : { ...release, options: undefined }, sighting);
+    await uninstall(pass, { ...release, options: undefined }, history, guard);
   }
-  if (release.action === "Uninstall") return undefined;
-
-  if (action.type === "install" && mayLeaveObjects(release, sighting)) {
+  if (action.type === "install" && mayLeaveObjects(release, history)) {
     await attempt.confirm();
-    await deleteLeftovers(releaser, release, sighting);
+    await deleteLeftovers(pass, release, history, guard);
   }
-  if (action.type === "adopt") await claim(target, sighting, inputsOf(release), tier);
-  if (action.type === "test") await runTests(releaser, release, sighting);
-  if (action.type === "install") await installOrUpgrade(releaser, "install", release, sighting, tier);
-  if (action.type === "reinstall") await installOrUpgrade(releaser, "install", release, { heads: [] }, tier);
+  if (action.type === "adopt") await claim(target, history, inputsOf(release), tier);
+  if (action.type === "test") await runTests(pass, release, history, guard);
+  if (action.type === "install") await installOrUpgrade(pass, "install", release, history, guard, tier);
+  if (action.type === "reinstall") await installOrUpgrade(pass, "install", release, { heads: [] }, guard, tier);
   if (action.type === "upgrade") {
-    await claim(target, sighting, undefined, tier);
-    await installOrUpgrade(releaser, "upgrade", release, sighting, tier);
+    await claim(target, history, undefined, tier);
+    await installOrUpgrade(pass, "upgrade", release, history, guard, tier);
   }
   return undefined;
 }
 
-export function obstacleIn(action: ReleaseAction, release: Release): Verdict | undefined {
-  const subject = describeRelease(release);
-  if (action.type === "wait") {
-    const message = `${subject} is ${action.status}; waiting for the Helm that is working on it to finish or time out`;
-    return { reason: "Provisioning", message };
-  }
-  if (action.type !== "conflict") return undefined;
-  const remedy = `take it out of one of the profiles, give this one a lower tier, or if that one is gone, remove the label ${recordLabels.ownerName} from the release's Secrets`;
-  return { reason: "OwnershipConflict", message: `${subject} belongs to ${describeProfile(action.rival)}; ${remedy}` };
+async function uninstallUnlessWanted(
+  pass: Pass,
+  { release, history }: { readonly release: Release; readonly history: History },
+  guard: Guard,
+): Promise<Problem | undefined> {
+  await pass.attempt.confirm();
+  const objection = await objectionToUninstalling(pass, release);
+  if (!objection) await uninstall(pass, release, history, guard);
+  return objection;
 }
 
-function noteResult(attempt: Attempt, release: Release, problem: Problem | undefined): void {
+/** For an entry with `helmChartAction: Uninstall`, whose release need not be this profile's. */
+export async function objectionToUninstalling(
+  { claims, target }: Pass,
+  release: Release,
+): Promise<Problem | undefined> {
+  const heir = await claims.heirOf(releaseEntry(release));
+  // The profile's other registration of this cluster is only waiting for its turn to do the same.
+  if (!heir || profileKey(heir.pair.profile) === profileKey(target.pair.profile)) return undefined;
+  const message = `${describeRelease(release)} is wanted by ${describeProfile(heir.pair.profile)}; take it out of one of the profiles`;
+  return { reason: "OwnershipConflict", message, feature: "Helm" };
+}
+
+function noteResult(attempt: Attempt, release: Release, problem: Problem | undefined, isYielded: boolean): void {
+  if (isYielded)
+    return attempt.note({ inventory: union(attempt.inventory, [{ ...releaseEntry(release), pending: true }]) });
   const isDeployed = !problem && release.action === "Install";
   const summary = isDeployed
     ? deployedSummary(release)

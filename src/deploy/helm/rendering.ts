@@ -1,14 +1,17 @@
 /** What Helm would deploy for a release, from a dry run with the arguments and patches of the real one. */
 import { ReconcileError } from "../../api/failure.ts";
 import { groupVersionKindOf, type Manifest } from "../../api/object.ts";
+import { ApiError } from "../../kube/errors.ts";
 import type { WantedRelease } from "../../revision/revision.ts";
 import { definitionsAmong } from "../provisions.ts";
 import type { Target } from "../target.ts";
 import { planDefinitions } from "./definitions.ts";
 import { objectsIn } from "./documents.ts";
-import type { Helmsman } from "./helm.ts";
+import { HelmError, type Helmsman } from "./helm.ts";
+import { inputsOf, recordLabels } from "./labels.ts";
+import { manifestsOf, place } from "./objects.ts";
 import { argumentsFor } from "./options.ts";
-import { describeRelease, type History, isSensitive } from "./records.ts";
+import { describeRelease, type History, isSensitive, readHistory } from "./records.ts";
 
 export interface Rendering {
   /** Hooks are not among them. */
@@ -26,22 +29,60 @@ export interface Order {
 }
 
 export async function render(helmsman: Helmsman, order: Order): Promise<Rendering> {
-  const { target, helm } = helmsman;
-  const { operation, release, history, company } = order;
-  const origin = `the output of ${describeRelease(release)}`;
-  const invocation = { release, chart: release.chart.digest, isSensitive: isSensitive(release, history) };
+  const { operation, release, company } = order;
   const definitions = definitionsAmong((await planDefinitions(helmsman, operation, release)).manifests);
-
-  const dryRun = (command: Order["operation"], mode: "server" | "client"): Promise<string> => {
-    const args = argumentsFor(command, release).toSpliced(1, 0, `--dry-run=${mode}`, "--output=json");
-    return helm.run(target, { ...invocation, args, inputs: release });
-  };
-  const output = await dryRun(operation, "server").catch(async (error: unknown) => {
+  const objects = await dryRun(helmsman, order, "server").catch(async (error: unknown) => {
     // Helm refuses kinds that the cluster does not serve yet. Only without the cluster can it still render them.
-    if (!(await isAnyMissing(target, [...definitions, ...definitionsAmong(company)]))) throw error;
-    return dryRun("install", "client");
+    if (!(await isAnyMissing(helmsman.target, [...definitions, ...definitionsAmong(company)]))) throw error;
+    return dryRun(helmsman, { ...order, operation: "install" }, "client");
   });
-  return { objects: objectsIn(manifestIn(output, origin), origin), definitions };
+  return { objects, definitions };
+}
+
+/** The objects that a release has or would have, each in its namespace. Undefined if its chart does not render. */
+export async function objectsOf(helmsman: Helmsman, release: WantedRelease): Promise<Manifest[] | undefined> {
+  const { target } = helmsman;
+  // Another profile's release may be in a namespace that this one's identity cannot read.
+  const history: History = await readHistory(target.client, release).catch((error: unknown) => {
+    if (error instanceof ApiError && error.code === 403) return { heads: [] };
+    throw error;
+  });
+  const { latest } = history;
+  const isDeployed = latest?.status === "deployed";
+  const order = { operation: isDeployed ? "upgrade" : "install", release, history, company: [] } as const;
+  const objects =
+    isDeployed && latest.labels[recordLabels.inputs] === inputsOf(release)
+      ? manifestsOf(release, latest)
+      : ((await dryRun(helmsman, order, "server").catch(unlessOwnFault)) ??
+        // What it needs of the cluster may come with a prerequisite.
+        (await dryRun(helmsman, { ...order, operation: "install" }, "client").catch(unlessOwnFault)));
+  return objects && place(target, objects, release, objects);
+}
+
+function unlessOwnFault(error: unknown): undefined {
+  const isOwn =
+    error instanceof ReconcileError && ["HelmFailed", "PatchInvalid", "ManifestInvalid"].includes(error.reason);
+  if (!isOwn || (error instanceof HelmError && error.isTransient)) throw error;
+  return undefined;
+}
+
+/** Whether an object may be taken is for us to say, so Helm is told to take all. */
+async function dryRun(
+  { target, helm }: Helmsman,
+  { operation, release, history }: Order,
+  mode: "server" | "client",
+): Promise<Manifest[]> {
+  const origin = `the output of ${describeRelease(release)}`;
+  const args = argumentsFor(operation, release).toSpliced(
+    1,
+    0,
+    `--dry-run=${mode}`,
+    "--output=json",
+    "--take-ownership",
+  );
+  const invocation = { release, args, chart: release.chart.digest, inputs: release };
+  const output = await helm.run(target, { ...invocation, isSensitive: isSensitive(release, history) });
+  return objectsIn(manifestIn(output, origin), origin);
 }
 
 async function isAnyMissing({ client, discovery }: Target, definitions: readonly Manifest[]): Promise<boolean> {

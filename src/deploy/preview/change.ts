@@ -8,6 +8,8 @@ export type Change = ObjectChange | ReleaseChange;
 
 interface Finding {
   readonly feature: FeatureID;
+  /** For something that the profile no longer wants, and that is not deleted. A ClusterReport has no word for it. */
+  readonly outcome?: "Keep" | "Hand over";
   /** Safe to show, like the diff. */
   readonly message?: string;
   /** Unified, from what is there to what would be. */

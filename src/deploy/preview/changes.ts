@@ -3,7 +3,8 @@ import pLimit from "p-limit";
 import { groupVersionKindOf, type Manifest } from "../../api/object.ts";
 import { isSensitive, type Revision, type RevisionObject } from "../../revision/revision.ts";
 import { obstacleTo } from "../helm/releases.ts";
-import { entriesOf, entryKey } from "../inventory.ts";
+import { releaseEntry } from "../helm/summaries.ts";
+import { type Candidate, entriesOf, entryKey, union, without } from "../inventory.ts";
 import type { Pass } from "../pass.ts";
 import { planRemovals, type Removal } from "../removal.ts";
 import { planRevision, planWithdrawal, pruningFor } from "../revision-plan.ts";
@@ -27,7 +28,7 @@ export async function previewChanges(
 ): Promise<Change[]> {
   if (revision) return previewRevision(pass, revision, options);
   const order = pass.attempt.summary.spec.clusterProfileSpec?.stopMatchingBehavior ?? "WithdrawPolicies";
-  return previewRemovals(pass, await planWithdrawal(pass, order, options.current));
+  return (await planWithdrawal(pass, order, options.current)).flatMap(previewRemoval);
 }
 
 async function previewRevision(pass: Pass, revision: Revision, options: PreviewOptions): Promise<Change[]> {
@@ -37,35 +38,38 @@ async function previewRevision(pass: Pass, revision: Revision, options: PreviewO
   const [remote, local] = [manifestsIn(false), manifestsIn(true)];
 
   const releases: Change[] = [];
+  const dropped: Candidate[] = [];
   for (const step of plan.releases.filter((each) => !plan.isBlocked || obstacleTo(each))) {
-    const { changes, manifests } = await previewRelease(pass, step, remote, options);
-    releases.push(...changes);
-    remote.push(...manifests);
+    const preview = await previewRelease(pass, revision, step, remote, options);
+    releases.push(...preview.changes);
+    remote.push(...preview.manifests);
+    dropped.push(...preview.dropped);
   }
   const isMasked = maskingAfter(options.current);
   const objects = await pLimit(PARALLEL_TRIALS).map(plan.steps, (step) =>
     previewStep(pass, step, { company: step.object.local ? local : remote, isMasked }),
   );
-  if (plan.isBlocked) return [...objects, ...releases];
-
   const changes = [...objects, ...releases];
-  const { inventory } = pass.attempt;
-  // The plan prunes nothing while it refuses an object, but one whose CRD a chart brings is refused only at first.
-  const isCured =
-    plan.steps.some(({ action }) => action === "refuse") &&
-    !changes.some(({ action }) => action === "Error" || action === "Conflict");
-  const removals = isCured
-    ? await planRemovals(pass, pruningFor(inventory, revision, entriesOf(inventory, revision.objects), new Set()))
-    : await plan.removals();
-  // A refused object has its line already.
-  const stale = removals.filter(({ entry }) => entriesOf([entry], revision.objects).length === 0);
-  return withoutMoves([...changes, ...(await previewRemovals(pass, stale))]);
-}
+  if (plan.isBlocked) return changes;
 
-async function previewRemovals({ target }: Pass, removals: readonly Removal[]): Promise<Change[]> {
-  const changes: Change[] = [];
-  for (const removal of removals) changes.push(...(await previewRemoval(target, removal)));
-  return changes;
+  const inventory = without(union(plan.found, pass.attempt.inventory), (revision.releases ?? []).map(releaseEntry));
+  const spared = new Set(plan.steps.flatMap((step) => (step.action === "apply" && step.live?.metadata.uid) || []));
+  const pruning = pruningFor(inventory, revision, union(entriesOf(inventory, revision.objects), plan.wanted), spared);
+  // A deployment prunes only once all else has succeeded, but Helm deletes as it goes.
+  const isObstructed = changes.some(({ action }) => action === "Error" || action === "Conflict");
+  const postponed = (isObstructed ? pruning.stale : []).map(
+    (entry): Removal => ({ entry, fate: "keep", why: "the deployment cannot finish" }),
+  );
+  const removals = await planRemovals(pass, {
+    ...pruning,
+    stale: [...(isObstructed ? [] : pruning.stale), ...dropped],
+  });
+  // What moves within the profile has its line already.
+  const shown = new Set(changes.flatMap((each) => (each.type === "object" ? [entryKey(each.object)] : [])));
+  return [
+    ...changes,
+    ...[...removals, ...postponed].filter(({ entry }) => !shown.has(entryKey(entry))).flatMap(previewRemoval),
+  ];
 }
 
 function maskingAfter(current: Revision | undefined): (object: RevisionObject) => boolean {
@@ -74,17 +78,4 @@ function maskingAfter(current: Revision | undefined): (object: RevisionObject) =
     entryKey({ ...groupVersionKindOf(manifest), name: manifest.metadata.name });
   const names = new Set(current?.objects.filter(isSensitive).map(nameOf));
   return (object) => isSensitive(object) || names.has(nameOf(object));
-}
-
-/** An object that moves from a source into a chart is not pruned. */
-function withoutMoves(changes: readonly Change[]): Change[] {
-  const inCharts = new Set(
-    changes.flatMap((each) =>
-      each.type === "object" && each.release && each.action !== "Delete" ? [entryKey(each.object)] : [],
-    ),
-  );
-  return changes.filter(
-    (each) =>
-      each.type !== "object" || each.release || each.action !== "Delete" || !inCharts.has(entryKey(each.object)),
-  );
 }

@@ -2,13 +2,15 @@
 import { describeProfile } from "../../api/identity.ts";
 import { groupVersionKindOf, type Manifest } from "../../api/object.ts";
 import { isSensitive, type RevisionObject } from "../../revision/revision.ts";
+import { describeRelease } from "../helm/records.ts";
 import { FIELD_MANAGER } from "../marks.ts";
 import { subjectOf } from "../observe.ts";
+import type { Ownership } from "../ownership.ts";
 import type { Pass } from "../pass.ts";
 import type { Apply, Step } from "../plan.ts";
+import { definitionOf, isNamespaced } from "../provisions.ts";
 import { targetFor } from "../target.ts";
 import type { ObjectChange } from "./change.ts";
-import { definitionOf, isNamespaced } from "../provisions.ts";
 import { type Result, tryApply, unchecked } from "./trial.ts";
 
 export interface Surroundings {
@@ -21,7 +23,7 @@ export interface Surroundings {
 export async function previewStep(pass: Pass, step: Step, surroundings: Surroundings): Promise<ObjectChange> {
   const { object } = step;
   if (step.action === "apply") {
-    return changeOf(object, step.manifest, withDisplacement(await tryStep(pass, step, surroundings), step));
+    return changeOf(object, step.manifest, withOwnerChange(await tryStep(pass, step, surroundings), step.ownership));
   }
 
   const { reason, message } = step.verdict;
@@ -57,10 +59,15 @@ async function tryStep(pass: Pass, step: Apply, { company, isMasked }: Surroundi
 }
 
 /** Marks alone are no change, but a new owner is. */
-function withDisplacement(result: Result, { displaces }: Apply): Result {
-  if (!displaces || result.action === "Error") return result;
-  const message = [`taken over from ${describeProfile(displaces)}`, result.message].filter(Boolean).join("; ");
-  return { ...result, action: "Update", message };
+export function withOwnerChange(result: Result, ownership: Ownership | undefined): Result {
+  const from = ownership?.type === "take" ? ownership.from : undefined;
+  if (!from?.profile || result.action === "Error") return result;
+  const owner = (from.release ? `${describeRelease(from.release)} of ` : "") + describeProfile(from.profile);
+  return {
+    ...result,
+    action: "Update",
+    message: [`taken over from ${owner}`, result.message].filter(Boolean).join("; "),
+  };
 }
 
 function changeOf({ feature, local }: RevisionObject, manifest: Manifest, result: Result): ObjectChange {

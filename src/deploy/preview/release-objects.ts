@@ -2,12 +2,17 @@
 import pLimit from "p-limit";
 import { isMapping } from "../../api/json.ts";
 import { describeObject, groupVersionKindOf, type KubeObject, type Manifest } from "../../api/object.ts";
-import { HELM_MANAGER, helmMarks, manifestKey, place, remnantsOf, withHelmMarks } from "../helm/objects.ts";
+import type { Revision } from "../../revision/revision.ts";
+import { sight } from "../helm/guard.ts";
+import { HELM_MANAGER, manifestKey, place, withHelmMarks } from "../helm/objects.ts";
 import type { ReleaseName } from "../helm/records.ts";
 import type { Order, Rendering } from "../helm/rendering.ts";
+import { withCreationMark } from "../marks.ts";
+import type { Pass } from "../pass.ts";
 import { definitionOf } from "../provisions.ts";
 import type { Target } from "../target.ts";
 import type { ObjectChange } from "./change.ts";
+import { withOwnerChange } from "./objects.ts";
 import { type Result, tryApply, unchecked } from "./trial.ts";
 
 const PARALLEL_TRIALS = 4;
@@ -19,7 +24,8 @@ export interface Comparison extends Order {
   readonly isSensitive: boolean;
 }
 
-export async function compareRelease(target: Target, comparison: Comparison): Promise<ObjectChange[]> {
+export async function compareRelease(pass: Pass, revision: Revision, comparison: Comparison): Promise<ObjectChange[]> {
+  const { target } = pass;
   const { release, rendering } = comparison;
   const company = [...comparison.company, ...rendering.definitions, ...rendering.objects];
   const placed = (manifests: readonly Manifest[]): Promise<Manifest[]> => place(target, manifests, release, company);
@@ -31,25 +37,24 @@ export async function compareRelease(target: Target, comparison: Comparison): Pr
   for (const definition of rendering.definitions) {
     changes.push(changeOf(definition, release, await tryObject(target, context, definition, undefined)));
   }
+  const sighted = new Map((await sight(pass, revision, release, objects)).map((each) => [each.manifest, each]));
+  const { installOptions, upgradeOptions } = release.options ?? {};
+  const adopts = (comparison.operation === "install" ? installOptions : upgradeOptions)?.takeOwnership;
+  const resultFor = async (object: Manifest): Promise<Result> => {
+    const { ownership, live } = sighted.get(object) ?? {};
+    const old = before.get(manifestKey(object));
+    if (ownership?.type === "refuse") return { action: "Conflict", message: ownership.verdict.message };
+    if (ownership?.type === "yield") return { action: "No Action", message: "left to its owner" };
+    if (ownership?.type === "foreign" && !adopts && !old) {
+      return { action: "Error", message: "it exists and is no part of the release; takeOwnership would adopt it" };
+    }
+    const manifest = withCreationMark(withHelmMarks(object, release), live);
+    return withOwnerChange(await tryObject(target, context, manifest, old), ownership);
+  };
   const applied = await pLimit(PARALLEL_TRIALS).map(objects, async (object) =>
-    changeOf(
-      object,
-      release,
-      await tryObject(target, context, withHelmMarks(object, release), before.get(manifestKey(object))),
-    ),
+    changeOf(object, release, await resultFor(object)),
   );
-  return [...changes, ...applied, ...(await deletionsOf(target, release, deployed, objects))];
-}
-
-export async function deletionsOf(
-  target: Target,
-  release: ReleaseName,
-  before: readonly Manifest[],
-  after: readonly Manifest[] = [],
-): Promise<ObjectChange[]> {
-  const kept: Result = { action: "No Action", message: `kept by its annotation ${helmMarks.policy}` };
-  const remnants = await remnantsOf(target, release, before, after);
-  return remnants.map(({ manifest, isKept }) => changeOf(manifest, release, isKept ? kept : { action: "Delete" }));
+  return [...changes, ...applied];
 }
 
 async function tryObject(

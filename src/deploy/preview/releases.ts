@@ -1,19 +1,21 @@
 /** What the plan for each Helm release comes to. */
 import type { Manifest } from "../../api/object.ts";
 import { sameJson } from "../../kube/equal.ts";
-import type { Release, WantedRelease } from "../../revision/revision.ts";
-import type { Helmsman } from "../helm/helm.ts";
+import type { Release, Revision, WantedRelease } from "../../revision/revision.ts";
+import { problemOf } from "../helm/helm.ts";
 import { mayLeaveObjects } from "../helm/leftovers.ts";
-import { manifestsOf } from "../helm/objects.ts";
+import { droppedBy, manifestsOf } from "../helm/objects.ts";
 import { planRelease } from "../helm/plan.ts";
-import { type History, isSensitive, type ReleaseName, type ReleaseRecord } from "../helm/records.ts";
-import { obstacleTo, problemOf, type ReleaseStep } from "../helm/releases.ts";
-import { type Order, type Rendering, render } from "../helm/rendering.ts";
+import { isSensitive, type ReleaseName, type ReleaseRecord } from "../helm/records.ts";
+import { objectionToUninstalling, obstacleTo, type ReleaseStep } from "../helm/releases.ts";
+import { type Order, render, type Rendering } from "../helm/rendering.ts";
+import type { Candidate } from "../inventory.ts";
+import type { Pass } from "../pass.ts";
 import type { Problem } from "../refusal.ts";
 import type { Target } from "../target.ts";
 import { type Change, isDifference, type ReleaseChange } from "./change.ts";
 import { diffKeys } from "./diff.ts";
-import { compareRelease, deletionsOf } from "./release-objects.ts";
+import { compareRelease } from "./release-objects.ts";
 
 export interface ReleaseOptions {
   /** An upgrade that keeps the chart's version and the values, and changes no object, is no action. */
@@ -27,39 +29,41 @@ export interface ReleasePreview {
   readonly changes: readonly Change[];
   /** What Helm would apply. */
   readonly manifests: readonly Manifest[];
+  /** What Helm would ask to delete. */
+  readonly dropped: readonly Candidate[];
 }
 
 export async function previewRelease(
-  helmsman: Helmsman,
+  pass: Pass,
+  revision: Revision,
   step: ReleaseStep,
   company: readonly Manifest[],
   options: ReleaseOptions,
 ): Promise<ReleasePreview> {
   const { release } = step;
-  const only = (changes: readonly Change[]): ReleasePreview => ({ changes, manifests: [] });
+  const only = (changes: readonly Change[]): ReleasePreview => ({ changes, manifests: [], dropped: [] });
   if ("problem" in step) return only([hindered(release, step.problem)]);
   const obstacle = obstacleTo(step);
   if (obstacle) return only([hindered(release, obstacle)]);
 
-  const { sighting: history, action } = step;
+  const { history, action } = step;
   try {
-    if (action.type === "uninstall") return only(await previewUninstall(helmsman.target, release, history));
-    if (release.action === "Uninstall" || ["none", "adopt", "test"].includes(action.type)) {
+    if (action.type === "uninstall") {
+      const objection = await objectionToUninstalling(pass, release);
+      if (objection) return only([hindered(release, objection)]);
+      const change = { ...releaseChange(release, "Delete"), chartVersion: history.latest?.chart.version };
+      return { ...only([change]), dropped: await droppedBy(pass.target, release, history.latest, []) };
+    }
+    if (release.action === "Uninstall" || ["none", "adopt", "test", "yield"].includes(action.type)) {
       return only([releaseChange(release, "No Action")]);
     }
     // Helm will not try an upgrade on a release that is locked, but it renders an install over it.
     const operation = action.type === "upgrade" ? "upgrade" : "install";
     const isNew = action.type === "install" || action.type === "reinstall";
-    return await previewRun(helmsman, { operation, release, history, company }, isNew, options);
+    return await previewRun(pass, revision, { operation, release, history, company }, isNew, options);
   } catch (error) {
     return only([hindered(release, problemOf(error, release))]);
   }
-}
-
-export async function previewUninstall(target: Target, release: ReleaseName, history?: History): Promise<Change[]> {
-  const latest = history?.latest;
-  const change = { ...releaseChange(release, "Delete"), chartVersion: latest?.chart.version };
-  return [change, ...(await deletionsOf(target, release, manifestsOf(release, latest)))];
 }
 
 export function releaseChange(release: Release | ReleaseName, action: ReleaseChange["action"]): ReleaseChange {
@@ -73,21 +77,28 @@ export function hindered(release: Release | ReleaseName, { reason, message }: Pr
 }
 
 async function previewRun(
-  helmsman: Helmsman,
+  pass: Pass,
+  revision: Revision,
   order: Order,
   isNew: boolean,
   { takeover, inTurn = (work) => work() }: ReleaseOptions,
 ): Promise<ReleasePreview> {
   const { release, history } = order;
   const current = isNew ? undefined : history.latest;
-  const rendering = await inTurn(() => render(helmsman, order));
-  const deployed = manifestsOf(release, mayLeaveObjects(release, history) ? history.latest : current);
+  const rendering = await inTurn(() => render(pass, order));
+  const replaced = mayLeaveObjects(release, history) ? history.latest : current;
+  const deployed = manifestsOf(release, replaced);
   const comparison = { ...order, rendering, deployed, isSensitive: isSensitive(release, history) };
-  const objects = await compareRelease(helmsman.target, comparison);
+  const objects = await compareRelease(pass, revision, comparison);
+  const dropped = await droppedBy(pass.target, release, replaced, rendering.objects);
   const isNeedless =
-    takeover && current && runsAsWanted(helmsman.target, release, current) && !objects.some(isDifference);
+    takeover &&
+    current &&
+    runsAsWanted(pass.target, release, current) &&
+    dropped.length === 0 &&
+    !objects.some(isDifference);
   const own = isNeedless ? releaseChange(release, "No Action") : runOf(release, current);
-  return { changes: [own, ...objects], manifests: [...rendering.definitions, ...rendering.objects] };
+  return { changes: [own, ...objects], manifests: [...rendering.definitions, ...rendering.objects], dropped };
 }
 
 function runOf(release: WantedRelease, current: ReleaseRecord | undefined): ReleaseChange {

@@ -2,14 +2,13 @@
 import { customResourceDefinitions } from "../../api/builtin.ts";
 import type { KubeObject, Manifest, ResourceType } from "../../api/object.ts";
 import { ApiError } from "../../kube/errors.ts";
-import { lacksNamespace } from "../apply.ts";
+import { lacksNamespace, requireReplaceable } from "../apply.ts";
 import { marks } from "../marks.ts";
+import { definitionOf, providesNamespace } from "../provisions.ts";
 import { refusalOf, withLocalHint } from "../refusal.ts";
-import { requireReplaceable } from "../replacement.ts";
 import type { Target } from "../target.ts";
 import type { ObjectChange } from "./change.ts";
 import { diffObjects } from "./diff.ts";
-import { definitionOf, providesNamespace } from "../provisions.ts";
 
 export interface Trial {
   readonly type: ResourceType;
@@ -76,7 +75,7 @@ async function recover(target: Target, trial: Trial, live: KubeObject | undefine
     return { action: live ? "Update" : "Create", message, diff: diff() };
   }
   if (!trial.replaces || !live) throw error;
-  await requireReplaceable(target.client, { type, manifest, live }, error);
+  await requireReplaceable(target, { type, manifest, live }, error);
   return { action: "Update", message: "cannot be changed in place, so it is deleted and created again", diff: diff() };
 }
 

@@ -7,7 +7,7 @@ export interface HttpRequest {
   readonly method: string;
   readonly path: string;
   readonly headers: RequestHeaders;
-  readonly body?: string;
+  readonly body?: string | Uint8Array;
 }
 
 export interface HttpResponse {

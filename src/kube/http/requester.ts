@@ -1,12 +1,13 @@
 /** JSON calls to one API server: credentials, deadlines, 429s, and a typed error for everything else. */
 import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
+import pRetry from "p-retry";
 import { messageOf } from "../../api/failure.ts";
 import type { Endpoint } from "../endpoint.ts";
 import { ApiError, ConnectionError, ResponseTooLargeError, SilenceError } from "../errors.ts";
 import { announce, type Verb } from "../traffic.ts";
 import { BodyTooLargeError, maxBodyBytes, readLines, readText } from "./body.ts";
-import { type HttpResponse, NotProcessedError } from "./message.ts";
+import { type HttpRequest, type HttpResponse, NotProcessedError } from "./message.ts";
 import { Transport } from "./transport.ts";
 
 export interface ClientOptions {
@@ -86,6 +87,24 @@ export class Requester {
         deadline.restart(silenceMs);
         if (line.trim() !== "") onValue(parse(line));
       });
+    });
+  }
+
+  /** Sends another program's request with our credentials. `receive` is given the response, whatever its status. */
+  forward(
+    request: HttpRequest,
+    options: CallOptions,
+    receive: (response: HttpResponse) => Promise<void>,
+  ): Promise<void> {
+    return this.#withDeadline(options, async ({ signal }) => {
+      const { login } = this.#endpoint;
+      const headers = { ...request.headers, ...(await login.credentials()).headers };
+      const send = (): Promise<HttpResponse> =>
+        this.#transport.send({ ...request, path: this.#prefix + request.path, headers }, signal);
+      const shouldRetry = ({ error }: { error: Error }): boolean => error instanceof NotProcessedError;
+      const response = await pRetry(send, { retries: maxResends, minTimeout: 0, shouldRetry });
+      if (response.status === 401) login.invalidate();
+      await receive(response);
     });
   }
 

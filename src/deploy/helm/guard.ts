@@ -1,0 +1,141 @@
+/** Holds Helm to the rules that manifests obey: one owner for each object, and one decision before each deletion. */
+import pLimit from "p-limit";
+import type { InventoryEntry } from "../../api/cluster-summary.ts";
+import type { Verdict } from "../../api/conditions.ts";
+import { groupVersionKindOf, keyOf, type Manifest, type ResourceType } from "../../api/object.ts";
+import type { Release, Revision, WantedRelease } from "../../revision/revision.ts";
+import { deleteObject } from "../audit.ts";
+import { type Candidate, describeEntry, entryFor, isContainer, union } from "../inventory.ts";
+import { withCreationMark } from "../marks.ts";
+import { Owners, type Ownership, ownershipOf, reservationKey, type Want } from "../ownership.ts";
+import { holding, type Pass, summarize } from "../pass.ts";
+import { despiteRaces } from "../races.ts";
+import { failAtHome } from "../refusal.ts";
+import { planRemoval, type Pruning } from "../removal.ts";
+import { detach, takeOver } from "../transfer.ts";
+import { type Guard, Objection, type Review } from "./helm.ts";
+import { isHook, isPartOf } from "./objects.ts";
+import { describeRelease, type ReleaseName } from "./records.ts";
+
+const PARALLEL_READS = 8;
+
+/** `onDetached` is told of each object that Helm was kept from deleting, and that is now for pruning to settle. */
+export function guardFor(
+  pass: Pass,
+  release: Release,
+  pruning: Pick<Pruning, "revision" | "last">,
+  onDetached?: (entry: InventoryEntry) => void,
+): Guard {
+  // Helm deletes many objects at once, and each may cost a write to the summary.
+  const oneAtATime = pLimit(1);
+  const { revision } = pruning;
+  return {
+    review:
+      revision && release.action === "Install" ? (objects) => review(pass, revision, release, objects) : undefined,
+    async delete({ entry, propagationPolicy }) {
+      const candidate = { ...entry, release };
+      const onStay = (): Promise<void> => oneAtATime(() => list(pass, entry)).then(() => onDetached?.(entry));
+      return despiteRaces(() => deleteOrDetach(pass, candidate, pruning, { propagationPolicy, onStay }));
+    },
+  };
+}
+
+async function deleteOrDetach(
+  pass: Pass,
+  entry: Candidate & { readonly release: ReleaseName },
+  { revision, last }: Pick<Pruning, "revision" | "last">,
+  { propagationPolicy, onStay }: { readonly propagationPolicy?: string; readonly onStay: () => Promise<void> },
+): Promise<boolean> {
+  const { target } = pass;
+  const pruning = { stale: [entry], wanted: [], mode: "prune", revision, last } as const;
+  const removal = await planRemoval(pass, entry, pruning, { earlier: [], owners: new Owners(target) });
+  const { found } = removal;
+  if (!found || removal.fate === "forget") return !found;
+  const isOfHook = !isPartOf(found.live, entry.release);
+
+  // What a Namespace or CRD holds is being deleted at this moment, so it is looked into again afterwards.
+  if (removal.fate === "delete" && (isOfHook || !isContainer(entry))) {
+    await deleteObject(pass, entry, found, {
+      why: `Helm asked, for release ${keyOf(entry.release)}`,
+      propagationPolicy,
+    });
+    return true;
+  }
+  if (isOfHook) {
+    target.audit.kept(entry, "why" in removal ? removal.why : "another profile wants it");
+    return false;
+  }
+  await onStay();
+  await detach(target, found, revision?.tier);
+  return false;
+}
+
+async function list({ attempt }: Pass, entry: InventoryEntry): Promise<void> {
+  await attempt.list(union(attempt.inventory, [{ ...entry, pending: true }])).catch(failAtHome);
+}
+
+export interface Sighted extends Want {
+  readonly manifest: Manifest;
+  readonly type: ResourceType;
+  readonly ownership: Ownership;
+}
+
+/** Who has each of the objects that a chart renders. One of a kind that is not served is left out. It writes nothing. */
+export async function sight(
+  pass: Pass,
+  revision: Revision,
+  release: WantedRelease,
+  manifests: readonly Manifest[],
+): Promise<Sighted[]> {
+  const { client, discovery } = pass.target;
+  const owners = new Owners(pass.target);
+  const sightOne = async (manifest: Manifest): Promise<Sighted[]> => {
+    const type = manifest.metadata.name && (await discovery.resolveAnyVersion(groupVersionKindOf(manifest)));
+    if (!type) return [];
+    const namespace = type.namespaced ? manifest.metadata.namespace || release.namespace : undefined;
+    const entry = { ...entryFor("Helm", manifest), namespace };
+    const live = await client.find(type, entry, { metadataOnly: true });
+    const want = { entry, live, release, subject: `${describeEntry(entry)} of ${describeRelease(release)}` };
+    return [{ ...want, manifest, type, ownership: await ownershipOf(pass, revision, owners, want) }];
+  };
+  return (await pLimit(PARALLEL_READS).map(manifests, sightOne)).flat();
+}
+
+export function objectionIn(sighted: readonly Sighted[]): Verdict | undefined {
+  const refusals = sighted.flatMap(({ ownership }) => (ownership.type === "refuse" ? [ownership.verdict] : []));
+  return refusals.length > 0 ? summarize(refusals) : undefined;
+}
+
+/** Runs between Helm's rendering and its first write. Hooks are checked, but belong to no release. */
+function review(
+  pass: Pass,
+  revision: Revision,
+  release: WantedRelease,
+  manifests: readonly Manifest[],
+): Promise<Review> {
+  const names = manifests.map((manifest) => entryFor("Helm", manifest));
+  return holding(pass, names, async () => {
+    const sighted = await sight(pass, revision, release, manifests);
+    const objection = objectionIn(sighted);
+    if (objection) throw new Objection(objection);
+
+    const members = sighted.filter(({ manifest }) => !isHook(manifest));
+    for (const { type, live, entry, ownership } of members) {
+      if (ownership.type === "take" && live) await takeOver(pass, { type, live, entry }, { release }, ownership.from);
+      if (ownership.type === "yield" && ownership.isPending) await list(pass, entry);
+    }
+    const changed = new Map(
+      members.map(({ manifest, live, ownership }) => [
+        manifest,
+        ownership.type === "yield" ? undefined : withCreationMark(manifest, live),
+      ]),
+    );
+    const keys = members
+      .filter(({ ownership }) => ownership.type !== "yield")
+      .map(({ entry }) => reservationKey(pass, entry));
+    return {
+      objects: manifests.map((manifest) => (changed.has(manifest) ? changed.get(manifest) : manifest)),
+      end: pass.locks.reserve(keys, describeRelease(release)),
+    };
+  });
+}

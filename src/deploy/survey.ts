@@ -1,0 +1,48 @@
+/** Finds what a profile has in a cluster by its marks alone, for a summary that has no record of it. */
+import pLimit from "p-limit";
+import { secrets } from "../api/builtin.ts";
+import type { InventoryEntry } from "../api/cluster-summary.ts";
+import { labelValue } from "../api/names.ts";
+import type { KubeObject, ResourceType } from "../api/object.ts";
+import { ApiError, isUnauthorized } from "../kube/errors.ts";
+import { recordLabels } from "./helm/labels.ts";
+import { releaseEntry } from "./helm/summaries.ts";
+import { entryFor, union } from "./inventory.ts";
+import { FIELD_MANAGER, isMarkedFor, marks } from "./marks.ts";
+import { about } from "./refusal.ts";
+import type { Target } from "./target.ts";
+
+const PARALLEL_LISTS = 8;
+
+/** It passes over what may not be listed: an object that it misses merely stays. */
+export async function survey({ client, discovery, pair: { profile } }: Target): Promise<InventoryEntry[]> {
+  const list = async (type: ResourceType, labelSelector: string): Promise<KubeObject[]> => {
+    try {
+      return (await client.list(type, { labelSelector, metadataOnly: true })).items;
+    } catch (error) {
+      if (error instanceof ApiError && !isUnauthorized(error)) return [];
+      throw error;
+    }
+  };
+  // Controllers copy labels and annotations to what they create, but not the record of who applied them.
+  const isOurs = (live: KubeObject): boolean =>
+    isMarkedFor(live, profile) &&
+    live.metadata.annotations?.[marks.deploymentType] !== "Local" &&
+    (live.metadata.managedFields ?? []).some(({ manager }) => manager === FIELD_MANAGER);
+
+  const { types } = await about("looking for what the profile left", () => discovery.storedTypes());
+  const listed = await about("looking for what the profile left", () =>
+    pLimit(PARALLEL_LISTS).map(types, (type) => list(type, marks.reason)),
+  );
+  const objects = listed
+    .flat()
+    .filter(isOurs)
+    .map((live) => entryFor(live.metadata.labels?.[marks.reason] === "Kustomize" ? "Kustomize" : "Resources", live));
+
+  const owner = `${recordLabels.ownerName}=${labelValue(profile.name)},${recordLabels.ownerNamespace}=${profile.namespace ?? ""}`;
+  const records = await about("looking for the profile's releases", () => list(secrets, `owner=helm,${owner}`));
+  const releases = records.map(({ metadata: { namespace = "", labels } }) =>
+    releaseEntry({ action: "Uninstall", namespace, name: labels?.name ?? "" }),
+  );
+  return union([], [...objects, ...releases]);
+}
