@@ -81,7 +81,7 @@ function addRegister(program: Command, io: Io): void {
       ).conflicts("clusterRole"),
     )
     .option("--replace", "let the name pass from another cluster to this one", false)
-    .option("--no-wait", "return without waiting for the controller's probe")
+    .option("--no-wait", "return without waiting for the controller's probe, unless a working kubeconfig is replaced")
     .addOption(timeoutOption("1m"))
     .action(async (name: string, flags: RegisterFlags) => (await import("./register.ts")).runRegister(name, flags, io));
   withExamples(command, [

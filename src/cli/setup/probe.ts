@@ -4,19 +4,23 @@ import type { SveltosClusterStatus } from "../../api/sveltos-cluster.ts";
 import { CliError } from "../common/errors.ts";
 import type { Sight } from "./patience.ts";
 
-/** Done with the cluster's version. `before` is the status from before the registration, which proves nothing. */
+/**
+ * Done with the cluster's version. `before` is the status from before the registration, which proves nothing.
+ * `outcome` says where a failure leaves things.
+ */
 export function judgeProbe(
   server: string,
   status: SveltosClusterStatus = {},
   before: SveltosClusterStatus = {},
+  outcome = "The registration is saved, and the controller keeps trying.",
 ): Sight<string> {
   const { connectionStatus, endpoint, version = "", failureMessage = "no cause given" } = status;
   if (connectionStatus === "Healthy" && endpoint === sha256(server).slice(0, 12)) return { done: version };
   if (connectionStatus !== "Down") {
-    const advice = 'The registration is saved. To see whether the controller runs, use "fleetwright check".';
+    const advice = `${outcome} To see whether the controller runs, use "fleetwright check".`;
     return { awaiting: "the controller to probe the cluster", advice };
   }
-  const advice = `${adviceFor(server, status)}\nThe registration is saved, and the controller keeps trying.`;
+  const advice = `${adviceFor(server, status)}\n${outcome}`;
   if (before.connectionStatus === "Down" && before.failureMessage === status.failureMessage) {
     return { awaiting: `the controller to reach the cluster; its last try gave: ${failureMessage}`, advice };
   }

@@ -23,8 +23,10 @@ import {
   type Registration,
   readRegistration,
   storedIdentity,
+  storedKubeconfig,
   writeRegistration,
 } from "./registration.ts";
+import { tryKubeconfig } from "./trial.ts";
 
 export interface RegisterFlags extends GlobalFlags {
   readonly fromKubeconfig?: string;
@@ -76,6 +78,9 @@ export async function runRegister(name: string, flags: RegisterFlags, io: Io): P
     else io.out.line("  The kubeconfig's own credentials are stored; register again before they expire");
 
     const kubeconfig = kubeconfigOf(name, forController(access, identity.server, account, flags));
+    const isWorking = registration.cluster?.status?.connectionStatus === "Healthy";
+    if (isWorking && kubeconfig !== storedKubeconfig(registration) && (flags.wait || !flags.replace))
+      await tryKubeconfig(registration, { kubeconfig, server: identity.server }, flags, io);
     const outcome = await writeRegistration(client, registration, { kubeconfig, identity, labels: flags.label ?? {} });
     io.out.line(
       `  SveltosCluster ${keyOf(registration)} ${outcome}, with its kubeconfig in Secret ${registration.secretName}`,

@@ -248,6 +248,18 @@ test("register turns an exec login into a lasting token, and deregister says wha
   await fleet.deploy("web", fleet.configMap("settings"));
   await fleet.ready("web");
 
+  const before = await fleet.admin.get("Secret", "oslo-sveltos-kubeconfig");
+  for (const more of [[], ["--no-wait"], ["--replace"]]) {
+    const moved = run([...register, "--server", closed.url, "-l", "env=test", ...more]);
+    expect(await fails(moved)).toContain("The registration is unchanged");
+  }
+  expect(await fleet.admin.get("Secret", "oslo-sveltos-kubeconfig")).toEqual(before);
+  expect(await fleet.admin.names("SveltosCluster")).toEqual(["oslo"]);
+  expect(await fleet.admin.get("SveltosCluster", "oslo")).toMatchObject({
+    metadata: { labels: { env: "prod" } },
+    status: { connectionStatus: "Healthy" },
+  });
+
   expect(await fails(run(fromStdin, other.kubeconfig()))).toContain(
     `already registered for another cluster, at ${target.url}`,
   );
