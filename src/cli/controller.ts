@@ -22,6 +22,7 @@ export interface ControllerFlags {
   readonly shardKey?: string;
   readonly autoShard?: boolean;
   readonly trustKubeconfigSecrets: boolean;
+  readonly profileAllowedHosts?: readonly string[];
   readonly capiOnboardAnnotation?: string;
   readonly autoDeployDependencies: boolean;
   readonly logLevel: LevelWithSilent;
@@ -56,6 +57,7 @@ export async function runController(flags: ControllerFlags, version: string): Pr
     leaderElect: flags.leaderElect,
     sharding,
     trustKubeconfigs: flags.trustKubeconfigSecrets,
+    profileAllowedHosts: flags.profileAllowedHosts,
     capiOnboardAnnotation: flags.capiOnboardAnnotation || undefined,
     autoDeployDependencies: flags.autoDeployDependencies,
     observer: metrics,

@@ -2,6 +2,7 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { messageOf } from "../api/failure.ts";
 import { parseAddress } from "../runtime/http-server.ts";
+import { allowedHostsOption } from "./common/hosts.ts";
 import type { Io } from "./common/io.ts";
 import { parseBoolean, withExamples } from "./common/options.ts";
 import { version } from "./common/package.ts";
@@ -28,6 +29,7 @@ export function addProcessCommands(program: Command, io: Io): void {
       "let clusters' kubeconfigs run programs and read files on this machine",
       false,
     )
+    .addOption(allowedHostsOption("the loopback, private or in-cluster hosts that Profiles may fetch from"))
     .option("--capi-onboard-annotation <key>", "let selectors match only Cluster API clusters with this annotation")
     .option(
       "--auto-deploy-dependencies [bool]",

@@ -14,6 +14,7 @@ import { ContentCache } from "../kube/content-cache.ts";
 import { watchPolicies } from "../profile/policies.ts";
 import { Profiles } from "../profile/profiles.ts";
 import { LabelledSummaries } from "../profile/shard-labels.ts";
+import { guardClusterSecrets } from "../source/cluster-secrets.ts";
 import { createSources, type Readers } from "../source/create.ts";
 import { type ManagerOptions, timingsOf } from "./options.ts";
 
@@ -34,7 +35,7 @@ export interface Caches {
 }
 
 export function createCaches(options: ManagerOptions): Caches {
-  const { client, tools, clock, log } = options;
+  const { client, tools, profileAllowedHosts, clock, log } = options;
   const crds = new Collection(client, customResourceDefinitions, { log, metadataOnly: true });
   const sveltos = new Collection(client, sveltosClusters, { log });
   const capi = new CapiWatch(client, crds, log, clock);
@@ -68,7 +69,16 @@ export function createCaches(options: ManagerOptions): Caches {
     ],
     shardMirrors: [crds, sveltos, capi, reports, contents.secrets],
     clusters,
-    readers: createSources({ ...contents, client, helmBinary: tools?.helm, fetchTimeoutMs, clock, log }),
+    readers: createSources({
+      ...contents,
+      client,
+      helmBinary: tools?.helm,
+      fetchTimeoutMs,
+      profileAllowedHosts,
+      guard: guardClusterSecrets(clusters),
+      clock,
+      log,
+    }),
     secrets: contents.secrets,
     sets,
     profiles,

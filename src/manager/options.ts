@@ -52,6 +52,8 @@ export interface ManagerOptions {
   /** Without it, the leader deploys to every cluster, whatever its shard annotation. */
   readonly sharding?: Sharding;
   readonly trustKubeconfigs: boolean;
+  /** The loopback, private and in-cluster hosts that a namespaced Profile may fetch from, written as in NO_PROXY. */
+  readonly profileAllowedHosts?: readonly string[];
   readonly capiOnboardAnnotation?: string;
   /** True unless set. */
   readonly autoDeployDependencies?: boolean;

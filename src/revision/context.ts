@@ -5,7 +5,7 @@ import { type Fields, isMapping } from "../api/json.ts";
 import { describeObject, type KubeObject } from "../api/object.ts";
 import type { TemplateResourceRef } from "../api/spec/references.ts";
 import type { Cluster } from "../cluster/cluster.ts";
-import type { Scope } from "../source/scope.ts";
+import { confinementOf, type Scope } from "../source/scope.ts";
 import type { Reader } from "./reader.ts";
 import { placeOf } from "./references.ts";
 
@@ -34,7 +34,7 @@ export async function readResource(
     throw new ReconcileError("InvalidSpec", `${subject} needs apiVersion, kind and name`);
   const object = await reader.object(
     { apiVersion, kind, ...place },
-    { namespacedOnly: scope.profile.kind === "Profile" },
+    { namespacedOnly: scope.profile.kind === "Profile", ...confinementOf(scope) },
   );
   if (!object) {
     if (ref.optional) return undefined;
@@ -63,7 +63,12 @@ function picked(fields: Fields, paths: readonly (readonly string[])[]): Fields {
 }
 
 /** Null if the cluster names none. Cluster API v1beta2 gives only the group, and leaves the version open. */
-export async function readRelative(cluster: Cluster, field: string, reader: Reader): Promise<Fields | null> {
+export async function readRelative(
+  cluster: Cluster,
+  field: string,
+  scope: Scope,
+  reader: Reader,
+): Promise<Fields | null> {
   const spec: Fields = cluster.type === "Capi" ? (cluster.object.spec ?? {}) : {};
   const {
     apiGroup,
@@ -73,7 +78,7 @@ export async function readRelative(cluster: Cluster, field: string, reader: Read
   } = (spec[field] ?? {}) as ObjectReference & { apiGroup?: string };
   if (!kind || !name) return null;
   const place = { namespace: cluster.namespace, name };
-  const object = await reader.object({ apiVersion, kind, ...place }, { namespacedOnly: true });
+  const object = await reader.object({ apiVersion, kind, ...place }, { namespacedOnly: true, ...confinementOf(scope) });
   if (object) return steady(object);
   throw new ReconcileError("SourceNotFound", `${describeObject(kind, place)}, the cluster's ${field}, does not exist`);
 }

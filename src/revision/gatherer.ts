@@ -147,7 +147,7 @@ export class Gatherer {
   async #contextFor(text: string): Promise<Context> {
     for (const [name, field] of Object.entries(RELATIVES)) {
       if (text.includes(name) && !(name in this.#data))
-        this.#data[name] = await readRelative(this.cluster, field, this.reader);
+        this.#data[name] = await readRelative(this.cluster, field, this.scope, this.reader);
     }
     return { data: { ...this.#data, MgmtResources: Object.fromEntries(this.resources) }, resources: this.resources };
   }

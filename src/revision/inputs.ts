@@ -9,7 +9,7 @@ import type { KustomizationRef } from "../api/spec/kustomize.ts";
 import type { PatchTarget } from "../api/spec/patches.ts";
 import type { PolicyRef } from "../api/spec/policy-refs.ts";
 import type { ValueSource } from "../api/spec/references.ts";
-import type { ChartRequest } from "../source/chart.ts";
+import { type ChartRequest, unconfined } from "../source/chart.ts";
 import { type Found, type Gatherer, sortedEntries } from "./gatherer.ts";
 import { chartRequestOf, fluxChartIn } from "./references.ts";
 import type { ContentSpec, Rollout } from "./rollout.ts";
@@ -137,8 +137,8 @@ async function chartInput(
   const request = chartRequestOf(gatherer.scope, entry);
   if (!request)
     throw new ReconcileError("InvalidSpec", `${field}: a Secret's name is still a template after rendering`);
-  const pin = charts?.[digestOf(request)];
-  gatherer.note(pin?.digest ?? request);
+  const pin = charts?.[digestOf(unconfined(request))];
+  gatherer.note(pin?.digest ?? unconfined(request));
   return [{ entry, field, values, origin: { request, pin } }];
 }
 

@@ -6,7 +6,7 @@ import type { ProfileSpec } from "../api/profile-spec.ts";
 import type { HelmChart } from "../api/spec/helm.ts";
 import type { PolicyRef } from "../api/spec/policy-refs.ts";
 import type { ChartRequest } from "../source/chart.ts";
-import { locate, namespaceFor, type Scope } from "../source/scope.ts";
+import { confinementOf, locate, namespaceFor, type Scope } from "../source/scope.ts";
 import { describeSource, type SourceId } from "../source/sources.ts";
 
 /** What every kind of reference to a source comes down to. */
@@ -37,13 +37,23 @@ export function sourceOf(
   scope: Scope,
   { kind = "ConfigMap", remoteURL, archive, ...ref }: SourceRef,
 ): SourceId | undefined {
+  const confinement = confinementOf(scope);
   if (remoteURL) {
     const { url, interval, secretRef, insecureSkipTLSVerify, plainHTTP } = remoteURL;
     const secret = secretRef && placeOf(scope, secretRef);
-    return secretRef && !secret ? undefined : { kind: "URL", url, interval, secret, insecureSkipTLSVerify, plainHTTP };
+    return secretRef && !secret
+      ? undefined
+      : { kind: "URL", url, interval, secret, insecureSkipTLSVerify, plainHTTP, ...confinement };
   }
   const place = placeOf(scope, ref);
-  return place && { kind, ...place, ...(archive && (kind === "ConfigMap" || kind === "Secret") && { archive }) };
+  return (
+    place && {
+      kind,
+      ...place,
+      ...confinement,
+      ...(archive && (kind === "ConfigMap" || kind === "Secret") && { archive }),
+    }
+  );
 }
 
 /** The Flux source and path that a chart's `repositoryURL` names, if it names one. */
@@ -72,6 +82,7 @@ export function chartRequestOf(scope: Scope, chart: HelmChart): ChartRequest | u
     plainHTTP,
     passCredentialsAll: options?.passCredentialsAll,
     dependencyUpdate: options?.dependencyUpdate,
+    ...confinementOf(scope),
   };
 }
 

@@ -64,7 +64,10 @@ async function renderRelease(
   }
   const pin = await ("request" in origin
     ? shelf.pin(origin.request, origin.pin)
-    : shelf.pack(origin.source, origin.path, describeSource(origin.id), options?.dependencyUpdate));
+    : shelf.pack(origin.source, origin.path, describeSource(origin.id), {
+        dependencyUpdate: options?.dependencyUpdate,
+        confined: origin.id.confined,
+      }));
   return {
     action: "Install",
     namespace,

@@ -1,6 +1,7 @@
 import { digestOf } from "../api/digest.ts";
 import type { ProfileId } from "../api/identity.ts";
 import type { ProfileSpec } from "../api/profile-spec.ts";
+import { unconfined } from "../source/chart.ts";
 import { isExactVersion } from "../source/charts.ts";
 import { type Source, sourceKey } from "../source/sources.ts";
 import type { Reader } from "./reader.ts";
@@ -78,7 +79,7 @@ export async function withCharts(rollout: Rollout, shelf: Pick<Shelf, "pin">, pr
     const isFetched = chart.helmChartAction !== "Uninstall" && !fluxChartIn(chart);
     const request = isFetched && chartRequestOf({ profile: rollout.profile }, chart);
     if (!request || isTemplated([request, chart.repositoryName])) continue;
-    const key = digestOf(request);
+    const key = digestOf(unconfined(request));
     charts[key] ??= await shelf.pin(request, isExactVersion(request.version) ? previous?.charts?.[key] : undefined);
   }
   return Object.keys(charts).length > 0 ? { ...rollout, charts } : rollout;

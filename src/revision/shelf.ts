@@ -1,7 +1,7 @@
 import { LRUCache } from "lru-cache";
 import { ReconcileError } from "../api/failure.ts";
 import { type Chart, type ChartInfo, type ChartRequest, chartDigest } from "../source/chart.ts";
-import type { Charts } from "../source/charts.ts";
+import type { Charts, PackOptions } from "../source/charts.ts";
 import type { Source } from "../source/sources.ts";
 import { unpack } from "../source/tree.ts";
 import type { Archive } from "./archive.ts";
@@ -34,11 +34,10 @@ export class Shelf {
   }
 
   /** For a chart inside a Flux source. */
-  async pack(source: Source, path: string, origin: string, dependencyUpdate?: boolean): Promise<Pin> {
-    const key = JSON.stringify([source.digest, path, dependencyUpdate]);
+  async pack(source: Source, path: string, origin: string, options: PackOptions): Promise<Pin> {
+    const key = JSON.stringify([source.digest, path, options]);
     const packing =
-      this.#packed.get(key) ??
-      unpack(source, origin).then((tree) => this.charts.fromTree(tree, path, origin, { dependencyUpdate }));
+      this.#packed.get(key) ?? unpack(source, origin).then((tree) => this.charts.fromTree(tree, path, origin, options));
     this.#packed.set(key, packing);
     packing.catch(() => this.#packed.delete(key));
     return this.#store(await packing);

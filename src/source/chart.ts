@@ -1,9 +1,10 @@
 /** A Helm chart: how it is asked for, and what is kept of it. */
 import { digestOf } from "../api/digest.ts";
 import type { ObjectName } from "../api/object.ts";
+import type { Confinable } from "./scope.ts";
 
 /** A chart in an HTTP or OCI repository. Its templates are rendered, and its Secrets' namespaces settled. */
-export interface ChartRequest {
+export interface ChartRequest extends Confinable {
   readonly repositoryURL: string;
   /** Without the repository's name in front. */
   readonly name: string;
@@ -32,6 +33,11 @@ export interface Chart {
   readonly info: ChartInfo;
   /** The .tgz file, in base64. */
   readonly archive: string;
+}
+
+/** The request as it goes into digests. */
+export function unconfined(request: ChartRequest): ChartRequest {
+  return { ...request, confined: undefined };
 }
 
 export function chartDigest({ archive }: Chart): string {

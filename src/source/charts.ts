@@ -19,6 +19,7 @@ import { describeShelf, Repositories, type Shelf } from "./charts/repositories.t
 import { constraintOf, isExactVersion, pickVersion, withoutV } from "./charts/versions.ts";
 import type { Downloader } from "./download.ts";
 import { Memo } from "./memo.ts";
+import type { Confinable } from "./scope.ts";
 import { repositoryCredentials, requireKey, requireSecret, type SecretReader } from "./secrets.ts";
 import { subtree, type Tree, treePath } from "./tree.ts";
 
@@ -31,6 +32,8 @@ export interface ChartsOptions {
   readonly helmBinary: string;
   readonly signal: AbortSignal;
 }
+
+export type PackOptions = Pick<ChartRequest, "dependencyUpdate" | "confined">;
 
 type Supply = (dependency: Dependency) => Promise<Chart>;
 
@@ -52,27 +55,22 @@ export class Charts {
   async fetch(request: ChartRequest): Promise<Chart> {
     const shelf = await this.#shelf(request);
     const keyring =
-      request.keyring && requireKey(await requireSecret(this.options.secrets, request.keyring), "keyring.gpg");
+      request.keyring && requireKey(await requireSecret(this.options.secrets, request.keyring, request), "keyring.gpg");
     const chart = await this.#version(shelf, request.version.trim(), keyring);
     if (!request.dependencyUpdate) return chart;
     return this.#charts.get(digestOf([shelf, chart.archive]), () =>
-      completeArchive(chart, describeShelf(shelf), (dependency) => this.#dependency(dependency, shelf)),
+      completeArchive(chart, describeShelf(shelf), (dependency) => this.#dependency(dependency, request, shelf)),
     );
   }
 
   /** `path` names a chart's directory or a packaged chart. Equal files give equal bytes. */
-  fromTree(
-    tree: Tree,
-    path: string,
-    origin: string,
-    options: { readonly dependencyUpdate?: boolean } = {},
-  ): Promise<Chart> {
+  fromTree(tree: Tree, path: string, origin: string, options: PackOptions = {}): Promise<Chart> {
     let locals = 0;
     const build = async (written: string): Promise<Chart> => {
       const root = treePath(written, origin);
       const at = `${origin}, path "${root || "."}"`;
       const supply: Supply = (dependency) => {
-        if (!dependency.repository?.startsWith("file://")) return this.#dependency(dependency);
+        if (!dependency.repository?.startsWith("file://")) return this.#dependency(dependency, options);
         if (++locals <= maxLocalDependencies) return build(`${root}/${dependency.repository.slice("file://".length)}`);
         throw new ReconcileError(
           "SourceInvalid",
@@ -98,11 +96,12 @@ export class Charts {
     const { repositoryURL, name, credentials: login, ca, plainHTTP, passCredentialsAll } = request;
     const access = {
       credentials:
-        login && repositoryCredentials(await requireSecret(secrets, login), hostOf(repositoryURL), login.key),
-      ca: ca && requireKey(await requireSecret(secrets, ca), "ca.crt").toString(),
+        login && repositoryCredentials(await requireSecret(secrets, login, request), hostOf(repositoryURL), login.key),
+      ca: ca && requireKey(await requireSecret(secrets, ca, request), "ca.crt").toString(),
       insecureSkipVerify: request.insecureSkipTLSVerify || undefined,
       plainHTTP: plainHTTP || undefined,
       passCredentialsAll: passCredentialsAll || undefined,
+      confined: request.confined,
     };
     return { repositoryURL: repositoryURL.replace(/\/+$/, ""), name, access };
   }
@@ -135,7 +134,11 @@ export class Charts {
   }
 
   /** It gets the credentials of the chart that needs it only on that chart's own server. */
-  async #dependency({ name, version = "", repository = "" }: Dependency, parent?: Shelf): Promise<Chart> {
+  async #dependency(
+    { name, version = "", repository = "" }: Dependency,
+    { confined }: Confinable,
+    parent?: Shelf,
+  ): Promise<Chart> {
     if (!/^(https?|oci):\/\//i.test(repository)) {
       throw new ReconcileError(
         "SourceInvalid",
@@ -143,7 +146,7 @@ export class Charts {
       );
     }
     const isHome = parent !== undefined && serverOf(parent.repositoryURL) === serverOf(repository);
-    const access = isHome || parent?.access.passCredentialsAll ? parent.access : {};
+    const access = isHome || parent?.access.passCredentialsAll ? parent.access : { confined };
     return this.#version({ repositoryURL: repository.replace(/\/+$/, ""), name, access }, version);
   }
 }

@@ -1,9 +1,12 @@
 /** Everything that reads content, wired to one set of caches and limits. */
 import { once, setMaxListeners } from "node:events";
+import { refusePrivate } from "./address.ts";
 import { Charts } from "./charts.ts";
+import type { SecretGuard } from "./cluster-secrets.ts";
 import { Downloader } from "./download.ts";
 import { FluxSources } from "./flux.ts";
 import { Objects, type ObjectsOptions } from "./objects.ts";
+import type { SecretReader } from "./secrets.ts";
 import { Sources } from "./sources.ts";
 import { Urls } from "./urls.ts";
 
@@ -12,6 +15,10 @@ export interface SourcesOptions extends ObjectsOptions {
   readonly helmBinary?: string;
   /** For each request. */
   readonly fetchTimeoutMs?: number;
+  /** The private hosts that a namespaced Profile may fetch from. */
+  readonly profileAllowedHosts?: readonly string[];
+  /** Asked about every Secret that is read for a namespaced Profile. */
+  readonly guard: SecretGuard;
 }
 
 export interface Readers {
@@ -23,11 +30,15 @@ export interface Readers {
 }
 
 export function createSources(options: SourcesOptions): Readers {
-  const { configMaps, secrets, clock, helmBinary = "helm", fetchTimeoutMs: timeoutMs = 30_000 } = options;
+  const { configMaps, clock, helmBinary = "helm", fetchTimeoutMs: timeoutMs = 30_000 } = options;
+  const secrets = guarded(options.secrets, options.guard);
   const stop = new AbortController();
   setMaxListeners(0, stop.signal);
-  const downloader = new Downloader({ timeoutMs, env: process.env, signal: stop.signal });
-  const objects = new Objects(options, stop.signal);
+  const downloader = new Downloader(
+    { timeoutMs, env: process.env, signal: stop.signal },
+    refusePrivate(options.profileAllowedHosts),
+  );
+  const objects = new Objects({ ...options, secrets }, stop.signal);
   const flux = new FluxSources(downloader, objects, clock);
   return {
     sources: new Sources(configMaps, secrets, flux, new Urls(downloader, secrets, clock, stop.signal)),
@@ -36,6 +47,17 @@ export function createSources(options: SourcesOptions): Readers {
     async run(signal) {
       if (!signal.aborted) await once(signal, "abort");
       stop.abort();
+    },
+  };
+}
+
+function guarded(secrets: SecretReader, guard: SecretGuard): SecretReader {
+  return {
+    onChange: (listener) => secrets.onChange(listener),
+    async read(name, options) {
+      const secret = await secrets.read(name, options);
+      if (secret && options?.confined) guard(secret);
+      return secret;
     },
   };
 }

@@ -2,24 +2,31 @@
 import { createHash } from "node:crypto";
 import { rootCertificates } from "node:tls";
 import { messageOf, ReconcileError } from "../api/failure.ts";
+import { type AddressRule, refusePrivate } from "./address.ts";
 import { AnswerTooLargeError, type Fetched, type FetchOptions, fetchUrl } from "./http.ts";
+import type { Confinable } from "./scope.ts";
 
 export const maxDownloadBytes = 20 * 1024 * 1024;
 
-export type RequestOptions = Omit<FetchOptions, "timeoutMs" | "maxBytes"> & { readonly maxBytes?: number };
+export type RequestOptions = Omit<FetchOptions, "timeoutMs" | "maxBytes"> & Access & { readonly maxBytes?: number };
 
-/** How to sign in to a server, and whom to trust. */
-export type Access = Pick<FetchOptions, "credentials" | "ca" | "insecureSkipVerify" | "passCredentialsAll">;
+/** How to sign in to a server, and whom to trust. Caches are keyed by it, so none serves what its asker could not fetch. */
+export type Access = Pick<FetchOptions, "credentials" | "ca" | "insecureSkipVerify" | "passCredentialsAll"> &
+  Confinable;
 
 export class Downloader {
-  constructor(private readonly defaults: Omit<FetchOptions, "maxBytes">) {}
+  constructor(
+    private readonly defaults: Omit<FetchOptions, "maxBytes">,
+    private readonly confinedRule: AddressRule = refusePrivate(),
+  ) {}
 
   /** Resolves with any final answer, whatever its status. */
   async request(url: string, options: RequestOptions = {}): Promise<Fetched> {
     // Beside the public ones: a private server may send us on to a public store.
     const ca = options.ca && [options.ca, ...rootCertificates].join("\n");
+    const rule = options.confined && { addressRule: this.confinedRule };
     try {
-      return await fetchUrl(url, { ...this.defaults, maxBytes: maxDownloadBytes, ...options, ca });
+      return await fetchUrl(url, { ...this.defaults, maxBytes: maxDownloadBytes, ...options, ...rule, ca });
     } catch (cause) {
       const isTooLarge = cause instanceof Error && cause.cause instanceof AnswerTooLargeError;
       throw new ReconcileError(isTooLarge ? "TooLarge" : "SourceUnavailable", messageOf(cause), { cause });

@@ -97,7 +97,7 @@ async function send(url: URL, options: FetchOptions): Promise<IncomingMessage> {
   const { credentials, accept = "*/*", ca, insecureSkipVerify, addressRule = refuseLinkLocal, signal } = options;
   const hostname = bareHost(url);
   // Node looks up only names, so an address has to be judged here.
-  const refusal = isIP(hostname) ? addressRule(hostname) : undefined;
+  const refusal = isIP(hostname) ? addressRule(hostname, url) : undefined;
   if (refusal) throw new Error(refusal);
   const trust = { rejectUnauthorized: !insecureSkipVerify, ca };
   const proxy = proxyFor(url, options.env ?? {});
@@ -106,7 +106,7 @@ async function send(url: URL, options: FetchOptions): Promise<IncomingMessage> {
   const route = socket
     ? { defaultPort: 443, createConnection: () => connect({ ...trust, socket, host: hostname, servername }) }
     : // A pooled connection may have been opened under another rule.
-      { ...trust, agent: false, lookup: guardedLookup(addressRule) };
+      { ...trust, agent: false, lookup: guardedLookup(url, addressRule) };
   return new Promise((resolve, reject) => {
     const request = (url.protocol === "https:" ? secureRequest : plainRequest)({
       hostname,
@@ -121,11 +121,11 @@ async function send(url: URL, options: FetchOptions): Promise<IncomingMessage> {
 }
 
 /** The addresses that are judged are the very ones that are dialled, so a name cannot change its answer in between. */
-function guardedLookup(rule: AddressRule): LookupFunction {
+function guardedLookup(url: URL, rule: AddressRule): LookupFunction {
   return (hostname, options, callback) => {
     lookup(hostname, { ...options, all: true }, (error, found) => {
       if (error) return callback(error, []);
-      const refusal = refusalOf(hostname, found, rule);
+      const refusal = refusalOf(url, found, rule);
       if (refusal) return callback(refusal, []);
       return options.all ? callback(null, found) : callback(null, found[0]?.address ?? "", found[0]?.family);
     });

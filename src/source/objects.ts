@@ -1,6 +1,6 @@
 /** Any object of the management cluster. A kind is watched, as metadata, from the first time that it is read. */
 import type { Logger } from "pino";
-import type { ConfigMap, Secret } from "../api/builtin.ts";
+import type { ConfigMap } from "../api/builtin.ts";
 import { ReconcileError } from "../api/failure.ts";
 import {
   describeObject,
@@ -19,6 +19,8 @@ import { type Clock, sleep } from "../runtime/clock.ts";
 import { Listeners } from "../runtime/listeners.ts";
 import { PolledContents } from "../runtime/polled-contents.ts";
 import { Memo } from "./memo.ts";
+import type { Confinable } from "./scope.ts";
+import type { SecretReader } from "./secrets.ts";
 
 export interface ObjectRef extends ObjectName {
   /** `group/` stands for whichever version the server prefers. */
@@ -26,7 +28,7 @@ export interface ObjectRef extends ObjectName {
   readonly kind: string;
 }
 
-export interface ObjectReadOptions {
+export interface ObjectReadOptions extends Confinable {
   readonly live?: boolean;
   /** Refuses a cluster-scoped kind, which lies outside any Profile's namespace. */
   readonly namespacedOnly?: boolean;
@@ -35,7 +37,7 @@ export interface ObjectReadOptions {
 export interface ObjectsOptions {
   readonly client: KubeClient;
   readonly configMaps: ContentCache<ConfigMap>;
-  readonly secrets: ContentCache<Secret>;
+  readonly secrets: SecretReader;
   readonly clock: Clock;
   readonly log: Logger;
 }
@@ -77,9 +79,10 @@ export class Objects {
 
   /** Undefined only when the server serves the kind and says that the object does not exist. */
   async read(ref: ObjectRef, options: ObjectReadOptions = {}): Promise<KubeObject | undefined> {
-    if (ref.apiVersion === "v1" && ref.kind === "ConfigMap")
-      return this.options.configMaps.read(namespaced(ref), options);
-    if (ref.apiVersion === "v1" && ref.kind === "Secret") return this.options.secrets.read(namespaced(ref), options);
+    const { group, version, kind } = groupVersionKindOf(ref);
+    const isCore = group === "" && version === "v1";
+    if (isCore && kind === "ConfigMap") return this.options.configMaps.read(namespaced(ref), options);
+    if (isCore && kind === "Secret") return this.options.secrets.read(namespaced(ref), options);
 
     const key = kindKey(ref);
     const watch = this.#watches.get(key) ?? (await this.#starts.get(key, () => this.#start(ref), 0));

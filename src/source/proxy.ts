@@ -2,8 +2,8 @@
 import { lookup } from "node:dns/promises";
 import { request as plainRequest } from "node:http";
 import { request as secureRequest } from "node:https";
-import { BlockList, isIP, type Socket } from "node:net";
-import { type AddressRule, bareHost, refusalOf } from "./address.ts";
+import { isIP, type Socket } from "node:net";
+import { type AddressRule, bareHost, covers, refusalOf } from "./address.ts";
 
 /** As in Go programs, this machine is always reached directly. */
 const LOCAL = ["localhost", "127.0.0.0/8", "::1"];
@@ -23,8 +23,8 @@ export function proxyFor(url: URL, env: NodeJS.ProcessEnv): URL | undefined {
 
 /** The proxy resolves the name itself, so the rule can judge only what it resolves to here, if it does at all. */
 export async function tunnel(proxy: URL, url: URL, rule: AddressRule, signal?: AbortSignal): Promise<Socket> {
-  const found = await lookup(bareHost(url), { all: true }).catch(() => []);
-  const refusal = refusalOf(url.hostname, found, rule);
+  const found = await lookup(bareHost(url), { all: true }).catch(() => [{}]);
+  const refusal = refusalOf(url, found, rule);
   if (refusal) throw refusal;
 
   const target = `${url.hostname}:${url.port || 443}`;
@@ -45,18 +45,4 @@ export async function tunnel(proxy: URL, url: URL, rule: AddressRule, signal?: A
     });
     request.on("error", (cause) => reject(new Error(`the proxy failed: ${cause.message}`, { cause }))).end();
   });
-}
-
-function covers(exception: string, url: URL): boolean {
-  const host = bareHost(url);
-  const [, network = "", bits] = /^(.+)\/(\d+)$/.exec(exception) ?? [];
-  if (isIP(network)) {
-    const family = isIP(network) === 4 ? "ipv4" : "ipv6";
-    const range = new BlockList();
-    range.addSubnet(network, Math.min(Number(bits), family === "ipv4" ? 32 : 128), family);
-    return isIP(host) === isIP(network) && range.check(host, family);
-  }
-  const domain = exception.replace(/^\*?\./, "");
-  const names = [host, `${url.hostname}:${url.port || 443}`];
-  return exception === "*" || names.some((name) => name === domain || name.endsWith(`.${domain}`));
 }

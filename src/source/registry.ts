@@ -84,8 +84,8 @@ export class Registry {
 
   /** Never with `passCredentialsAll`: blobs redirect to signed links, whose stores refuse a second credential. */
   #request(url: URL, credentials: Credentials | undefined, options: RequestOptions = {}): Promise<Fetched> {
-    const { ca, insecureSkipVerify } = this.access;
-    return this.downloader.request(url.href, { ...options, ca, insecureSkipVerify, credentials });
+    const { ca, insecureSkipVerify, confined } = this.access;
+    return this.downloader.request(url.href, { ...options, ca, insecureSkipVerify, confined, credentials });
   }
 
   async #signIn(challenge: string): Promise<Credentials | undefined> {

@@ -8,6 +8,16 @@ export interface Scope {
   readonly clusterNamespace?: string;
 }
 
+/** Part of a request for something. No digest includes it. */
+export interface Confinable {
+  /** Set for a namespaced Profile, which gets neither clusters' credentials nor private addresses. */
+  readonly confined?: true;
+}
+
+export function confinementOf({ profile }: Scope): Confinable {
+  return profile.kind === "Profile" ? { confined: true } : {};
+}
+
 /**
  * The namespace that a reference really points into. Every reference goes through here, which is what confines a
  * Profile to its own namespace. Undefined means "the cluster's", when no cluster is in scope.

@@ -6,9 +6,11 @@ import { parseJson } from "../api/json.ts";
 import { SOURCE_SECRET_TYPE } from "../api/labels.ts";
 import { describeObject, type ObjectName } from "../api/object.ts";
 import type { Credentials } from "./http.ts";
+import type { Confinable } from "./scope.ts";
 
 export interface SecretReader {
-  read(name: ObjectName): Promise<Secret | undefined>;
+  read(name: ObjectName, options?: Confinable & { readonly live?: boolean }): Promise<Secret | undefined>;
+  onChange(listener: (key: string) => void): void;
 }
 
 const DOCKER_KEYS = [".dockerconfigjson", "config.json", ".dockercfg"];
@@ -21,8 +23,12 @@ const logins = z.record(
 );
 const dockerConfig = z.union([z.object({ auths: logins }).transform(({ auths }) => auths), logins]);
 
-export async function requireSecret(secrets: SecretReader, name: ObjectName): Promise<Secret> {
-  const secret = await secrets.read(name);
+export async function requireSecret(
+  secrets: SecretReader,
+  name: ObjectName,
+  { confined }: Confinable,
+): Promise<Secret> {
+  const secret = await secrets.read(name, { confined });
   if (secret) return secret;
   throw new ReconcileError("SourceNotFound", `${describeObject("Secret", name)} does not exist`);
 }

@@ -2,8 +2,9 @@
 import { digestOf, sha256 } from "../api/digest.ts";
 import { describeObject, type KubeObject, keyOf, type ObjectName, type StringMap } from "../api/object.ts";
 import { describeUrl } from "./download.ts";
+import type { Confinable } from "./scope.ts";
 
-export interface ObjectSourceId {
+export interface ObjectSourceId extends Confinable {
   readonly kind: "ConfigMap" | "Secret" | "GitRepository" | "OCIRepository" | "Bucket";
   readonly namespace: string;
   readonly name: string;
@@ -11,7 +12,7 @@ export interface ObjectSourceId {
   readonly archive?: true;
 }
 
-export interface UrlSourceId {
+export interface UrlSourceId extends Confinable {
   readonly kind: "URL";
   readonly url: string;
   readonly interval?: string;
@@ -33,7 +34,7 @@ export interface Source {
 
 /** Two readings of one object have two keys if only one is `archive`. A URL is hashed: it may hold a password. */
 export function sourceKey(id: SourceId): string {
-  if (id.kind === "URL") return `URL/${digestOf(id)}`;
+  if (id.kind === "URL") return `URL/${digestOf({ ...id, confined: undefined })}`;
   const isArchive = id.archive && (id.kind === "ConfigMap" || id.kind === "Secret");
   return `${id.kind}/${keyOf(id)}${isArchive ? "/archive" : ""}`;
 }

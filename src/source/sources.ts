@@ -4,7 +4,7 @@ import { ReconcileError } from "../api/failure.ts";
 import type { StringMap } from "../api/object.ts";
 import type { ContentCache } from "../kube/content-cache.ts";
 import { Listeners } from "../runtime/listeners.ts";
-import { requireSourceType } from "./secrets.ts";
+import { requireSourceType, type SecretReader } from "./secrets.ts";
 import {
   annotationsOf,
   blobSource,
@@ -40,7 +40,7 @@ export class Sources {
 
   constructor(
     private readonly configMaps: ContentCache<ConfigMap>,
-    private readonly secrets: ContentCache<Secret>,
+    private readonly secrets: SecretReader,
     private readonly flux: Reader<ObjectSourceId>,
     private readonly urls: Reader<UrlSourceId>,
   ) {
@@ -58,7 +58,9 @@ export class Sources {
     if (id.kind === "URL") return this.urls.read(id, options);
     if (id.kind !== "ConfigMap" && id.kind !== "Secret") return this.flux.read(id, options);
     const name = { namespace: id.namespace, name: id.name };
-    const object = await (id.kind === "Secret" ? this.secrets : this.configMaps).read(name, options);
+    const object = await (id.kind === "Secret"
+      ? this.secrets.read(name, { ...options, confined: id.confined })
+      : this.configMaps.read(name, options));
     if (!object) return undefined;
     if (id.kind === "Secret") requireSourceType(object);
     const known = id.archive ? this.#archives : this.#decoded;

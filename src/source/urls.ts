@@ -1,17 +1,15 @@
 /** Content at an HTTP or OCI URL. */
-import type { Secret } from "../api/builtin.ts";
 import { digestOf } from "../api/digest.ts";
 import { parseDuration } from "../api/duration.ts";
 import { ReconcileError } from "../api/failure.ts";
 import { describeObject, keyOf } from "../api/object.ts";
-import type { ContentCache } from "../kube/content-cache.ts";
 import type { Clock } from "../runtime/clock.ts";
 import { Listeners } from "../runtime/listeners.ts";
 import { type Access, type Downloader, requireHttp } from "./download.ts";
 import { Memo } from "./memo.ts";
 import { pullArtifact } from "./oci.ts";
 import { isOci, parseReference, Registry } from "./registry.ts";
-import { plainCredentials, requireSecret, requireSourceType, valueOf } from "./secrets.ts";
+import { plainCredentials, requireSecret, requireSourceType, type SecretReader, valueOf } from "./secrets.ts";
 import { blobSource, describeSource, type Source, sourceKey, type UrlSourceId } from "./source.ts";
 
 const defaultIntervalMs = 300_000;
@@ -33,7 +31,7 @@ export class Urls {
 
   constructor(
     private readonly downloader: Downloader,
-    private readonly secrets: Pick<ContentCache<Secret>, "read" | "onChange">,
+    private readonly secrets: SecretReader,
     private readonly clock: Clock,
     private readonly signal: AbortSignal,
   ) {
@@ -77,12 +75,12 @@ export class Urls {
     this.changes.notify(key);
   }
 
-  async #access({ secret: name, insecureSkipTLSVerify: insecureSkipVerify }: UrlSourceId): Promise<Access> {
-    if (!name) return { insecureSkipVerify };
-    const secret = await requireSecret(this.secrets, name);
+  async #access({ secret: name, insecureSkipTLSVerify: insecureSkipVerify, confined }: UrlSourceId): Promise<Access> {
+    if (!name) return { insecureSkipVerify, confined };
+    const secret = await requireSecret(this.secrets, name, { confined });
     requireSourceType(secret);
     const [credentials, ca] = [plainCredentials(secret), valueOf(secret, "caFile")?.toString()];
-    if (credentials || ca) return { credentials, ca, insecureSkipVerify };
+    if (credentials || ca) return { credentials, ca, insecureSkipVerify, confined };
     const problem = "must have the key token, the keys username and password, or the key caFile";
     throw new ReconcileError("SourceInvalid", `${describeObject("Secret", name)} ${problem}`);
   }

@@ -1,6 +1,7 @@
 /** The commands that look ahead: plan and render. */
 import type { Command } from "commander";
 import { CliError, explain } from "../common/errors.ts";
+import { allowedHostsOption } from "../common/hosts.ts";
 import type { Io } from "../common/io.ts";
 import { outputOption, parseBoolean, withExamples, withGlobalOptions } from "../common/options.ts";
 import type { PlanFlags } from "./plan.ts";
@@ -55,6 +56,7 @@ function withSharedOptions(command: Command): Command {
     .option("-f, --filename <path>", "files or directories to lay over the live objects; - for standard input", collect)
     .option("-R, --recursive", "read directories within directories too", false)
     .option("--offline", "contact no workload cluster", false)
+    .addOption(allowedHostsOption("as given to the controller"))
     .option("--capi-onboard-annotation <key>", "as given to the controller")
     .option("--auto-deploy-dependencies <bool>", "as given to the controller", parseBoolean, true);
 }

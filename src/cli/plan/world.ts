@@ -20,6 +20,7 @@ export interface WorldFlags extends GlobalFlags {
   readonly filename?: readonly string[];
   readonly recursive: boolean;
   readonly offline: boolean;
+  readonly profileAllowedHosts?: readonly string[];
   readonly capiOnboardAnnotation?: string;
   readonly autoDeployDependencies: boolean;
 }
@@ -67,6 +68,7 @@ function assemble(client: KubeClient, flags: WorldFlags): Parts {
     leaderElect: false,
     // Whoever can write a Secret in the management cluster must not get to run a program on this machine.
     trustKubeconfigs: false,
+    profileAllowedHosts: flags.profileAllowedHosts,
     capiOnboardAnnotation: flags.capiOnboardAnnotation,
     autoDeployDependencies: flags.autoDeployDependencies,
     clock: systemClock,

@@ -5,6 +5,7 @@ import { parseJson } from "../../api/json.ts";
 import { describeObject } from "../../api/object.ts";
 import type { Check } from "../../api/spec/checks.ts";
 import type { KubeClient } from "../../kube/client.ts";
+import type { AddressRule } from "../../source/address.ts";
 import { type Credentials, FetchError, type Fetched, fetchUrl, httpUrl } from "../../source/http.ts";
 import { refusalOf } from "../refusal.ts";
 import type { Metrics } from "./judge.ts";
@@ -23,7 +24,13 @@ const answer = z.union([
   z.object({ data: z.object({ resultType: z.literal("vector"), result: z.array(z.object({ value: sample })) }) }),
 ]);
 
-export async function queryMetrics(client: KubeClient, check: Check, signal: AbortSignal): Promise<Metrics> {
+/** A namespaced Profile's check must come with the rule from `refusePrivate`. */
+export async function queryMetrics(
+  client: KubeClient,
+  check: Check,
+  signal: AbortSignal,
+  addressRule?: AddressRule,
+): Promise<Metrics> {
   const { metricSource: source, metricQueries = [] } = check;
   if (metricQueries.length === 0) return {};
   if (!source) throw new MetricError("it has metricQueries but no metricSource");
@@ -31,7 +38,10 @@ export async function queryMetrics(client: KubeClient, check: Check, signal: Abo
   const values: [string, number][] = [];
   for (const { name, query } of metricQueries) {
     try {
-      values.push([name, valueIn(await fetchUrl(queryUrl(source, query), { ...LIMITS, credentials, signal }))]);
+      values.push([
+        name,
+        valueIn(await fetchUrl(queryUrl(source, query), { ...LIMITS, credentials, signal, addressRule })),
+      ]);
     } catch (error) {
       if (!(error instanceof FetchError || error instanceof MetricError)) throw error;
       throw new MetricError(`query ${name}: ${error.message}`, { cause: error });

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { labels } from "../../../src/api/labels.ts";
+import { startContentServer } from "../../support/content-server.ts";
 import { eventually } from "../../support/eventually.ts";
 import { readyCondition, startFleet } from "../../support/fleet.ts";
 import { configMap } from "../../support/manifests.ts";
@@ -51,6 +52,7 @@ async function deployLocal(fleet, name, content, options) {
 
 test("a tenant's kubeconfig does the applying, checking, Helm and pruning, and the administrator's never stands in", async () => {
   const { fleet, oslo, entry } = await startStage();
+  await fleet.restart({ profileAllowedHosts: ["127.0.0.1"] });
   // With a proxy of its own, so that the cluster's proxy sees only what is done as the administrator.
   const proxy = await startProxy(oslo.server);
   await allow(oslo, ["configmaps", "secrets"]);
@@ -119,4 +121,34 @@ test("a Profile's Local objects are written with its service account's rights, a
 
   await fleet.admin.delete("SveltosCluster", "oslo");
   await fleet.admin.gone("ConfigMap", "local");
+});
+
+test("a Profile gets neither its cluster's kubeconfig nor a private URL, even one that a ClusterProfile has just fetched", async () => {
+  const [fleet, server] = await Promise.all([startFleet({ clusters: { oslo: {} } }), startContentServer()]);
+  const oslo = fleet.cluster("oslo");
+  const policyRefs = [{ remoteURL: { url: server.put("/a.json", JSON.stringify(fleet.configMap("fetched"))) } }];
+  const secret = { kind: "Secret", name: oslo.secretName };
+  const reads = (apiVersion) => ({ templateResourceRefs: [{ identifier: "it", resource: { ...secret, apiVersion } }] });
+  await fleet.applyProfile("admin", { policyRefs, ...reads("v1") });
+  await fleet.ready("admin");
+
+  const chart = { repositoryName: "r", chartName: "c", chartVersion: "1.0.0", releaseName: "c", releaseNamespace: "c" };
+  const readers = [
+    reads("v1"),
+    reads("/v1"),
+    { patchesFrom: [secret] },
+    { policyRefs: [{ remoteURL: { ...policyRefs[0].remoteURL, secretRef: { name: secret.name } } }] },
+    { helmCharts: [{ ...chart, repositoryURL: server.url, registryCredentialsConfig: { ca: { name: secret.name } } }] },
+  ];
+  for (const [index, spec] of readers.entries()) {
+    const profile = await fleet.applyProfile(`reader-${index}`, spec, { kind: "Profile" });
+    expect((await fleet.reason(profile, "InvalidSpec")).message).toContain("holds the credentials of a cluster");
+  }
+  const profile = await fleet.applyProfile("url", { policyRefs }, { kind: "Profile" });
+  expect((await fleet.reason(profile, "SourceUnavailable")).message).toContain("--profile-allowed-hosts");
+  expect(server.requests).toHaveLength(1);
+
+  await fleet.deleteProfile("admin");
+  await fleet.restart({ profileAllowedHosts: ["127.0.0.0/8"] });
+  await fleet.ready(profile);
 });

@@ -28,7 +28,7 @@ async function start() {
   await admin.createNamespace();
   const cache = (type) => keepRunning(new ContentCache(client, type, { log }));
   const readers = keepRunning(
-    createSources({ client, clock, log, configMaps: cache(configMaps), secrets: cache(secrets) }),
+    createSources({ client, clock, log, configMaps: cache(configMaps), secrets: cache(secrets), guard: () => {} }),
   );
   const changes = [];
   for (const each of [readers.sources, readers.objects]) each.changes.add((key) => changes.push(key));

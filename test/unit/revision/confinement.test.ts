@@ -202,7 +202,7 @@ test("a Profile's templates are denied cluster-scoped kinds", async () => {
 
   await newRenderer().gather({ digest: "", rollout: { profile: tenant, spec, sources: {} } }, cluster(), { object });
 
-  expect(asked).toEqual([{ namespacedOnly: true }]);
+  expect(asked).toEqual([{ namespacedOnly: true, confined: true }]);
 });
 
 test("clusterSelector, clusterRefs and setRefs of a Profile match only clusters in its namespace", async () => {
