@@ -22,3 +22,12 @@ export function customKind(group: string, kind: string, versions: readonly strin
     },
   };
 }
+
+export function volumeClaim(name: string, namespace?: string, annotations?: StringMap): Manifest {
+  const spec = { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } } };
+  return { apiVersion: "v1", kind: "PersistentVolumeClaim", metadata: { name, namespace, annotations }, spec };
+}
+
+export function namespace(name: string, annotations?: StringMap): Manifest {
+  return { apiVersion: "v1", kind: "Namespace", metadata: { name, annotations } };
+}
