@@ -22,6 +22,7 @@ const progressReasons = {
   AwaitingDependents: "Reconciling",
   AwaitingApproval: "Reconciling",
   AwaitingRevision: "Reconciling",
+  RevisionOutdated: "Reconciling",
   ClusterNotReady: "Reconciling",
   AwaitingDeletion: "Reconciling",
   Withdrawing: "Reconciling",

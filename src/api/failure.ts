@@ -20,7 +20,7 @@ const retryHelps = {
   RolledBack: false,
   WithdrawalHeld: false,
   AdoptionBlocked: false,
-  GeneratedValueAtRisk: true,
+  GeneratedValueAtRisk: false,
   DriftContested: true,
   TenantUnavailable: true,
   RollingBack: true,

@@ -5,7 +5,7 @@ import type { Verdict } from "../api/conditions.ts";
 import { ReconcileError } from "../api/failure.ts";
 import type { KubeObject } from "../api/object.ts";
 import { ApiError, isConflict, isInvalid, isNotFound } from "../kube/errors.ts";
-import { isSensitive } from "../revision/revision.ts";
+import { secretsOf } from "../revision/revision.ts";
 import { sleep } from "../runtime/clock.ts";
 import { failureOf } from "../runtime/failure.ts";
 import { FIELD_MANAGER, marks, modernising, tierOf } from "./marks.ts";
@@ -55,7 +55,7 @@ async function applyStep(pass: Pass, step: Apply): Promise<KubeObject | Verdict>
   } catch (error) {
     if (error instanceof ReconcileError && error.reason === "OwnershipConflict") return failureOf(error);
     if (!isNotFound(error) || lacksNamespace(error)) {
-      const refusal = refusalOf(error, "ApplyFailed", subjectOf(step.object), isSensitive(step.object));
+      const refusal = refusalOf(error, "ApplyFailed", subjectOf(step.object), secretsOf(step.object));
       return withLocalHint(refusal, error, step.object);
     }
     target.discovery.forget(step.type);

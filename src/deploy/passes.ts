@@ -14,6 +14,7 @@ import type { ClaimFinder } from "../revision/claimant.ts";
 import type { Revision } from "../revision/revision.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Scripts } from "../script/scripts.ts";
+import type { AddressRule } from "../source/address.ts";
 import type { Chart } from "../source/chart.ts";
 import { Attempt, type Tenure } from "./attempt.ts";
 import { Audit, type AuditTrail } from "./audit.ts";
@@ -34,6 +35,8 @@ interface Dependencies {
   readonly tenure?: Tenure;
   readonly claimFinder?: ClaimFinder;
   readonly auditTrail?: AuditTrail;
+  readonly showsSecrets?: boolean;
+  readonly profileAddressRule: AddressRule;
   readonly scripts: Scripts;
   readonly clock: Clock;
 }
@@ -99,6 +102,8 @@ export class Passes {
       isLocal: !cluster,
       pair,
       exclusions,
+      showsSecrets: this.deps.showsSecrets,
+      addressRule: pair.profile.kind === "Profile" ? this.deps.profileAddressRule : undefined,
       prunePolicy: prunePolicyOf(summary),
       audit: new Audit(auditTrail, summary, pair),
       clock,

@@ -57,7 +57,9 @@ export function planDeployment(pair: Pair, observations: readonly Observation[],
   // Two profiles that each took half of what they share would both be stuck for good.
   const blocking = steps.filter(
     (step) =>
-      isRefusedAs(step, "InvalidSpec") || (!standing.continueOnConflict && isRefusedAs(step, "OwnershipConflict")),
+      isRefusedAs(step, "InvalidSpec") ||
+      isRefusedAs(step, "RevisionOutdated") ||
+      (!standing.continueOnConflict && isRefusedAs(step, "OwnershipConflict")),
   );
   if (blocking.length > 0) return { steps: blocking, wanted: [], lost, isBlocked: true };
   return { steps, wanted: entries((step) => step?.action !== "refuse"), lost, isBlocked: false };

@@ -2,6 +2,7 @@
 import type { FeatureID } from "../api/cluster-summary.ts";
 import type { Verdict } from "../api/conditions.ts";
 import { type Failure, type FailureReason, ReconcileError } from "../api/failure.ts";
+import { redactMessage, type Secrecy } from "../api/redaction.ts";
 import { ApiError, ConnectionError, isNamespaceTerminating, isTooLarge, isUnauthorized } from "../kube/errors.ts";
 import { failureOf } from "../runtime/failure.ts";
 
@@ -32,21 +33,21 @@ export function refusalOf(
   error: unknown,
   reason: FailureReason,
   subject: string,
-  sensitive = false,
+  secrecy: Secrecy = [],
 ): Failure & Problem {
   if (!(error instanceof ApiError) || isUnauthorized(error)) throw asUnreachable(error);
-  const message = `${subject}: ${sensitive ? withoutValues(error) : error.message}`;
+  const message = `${subject}: ${wordsOf(error, secrecy)}`;
   if (isTooLarge(error)) return { reason: "TooLarge", message };
   const isTransient = TRANSIENT_CODES.includes(error.code) && !blamesRequest(error.message);
   return isTransient ? { reason, message, isTransient } : { reason, message };
 }
 
 /** Like `refusalOf`, for work that cannot go on after one. */
-export async function about<R>(subject: string, work: () => Promise<R>, isSensitive = false): Promise<R> {
+export async function about<R>(subject: string, work: () => Promise<R>, secrecy: Secrecy = []): Promise<R> {
   try {
     return await work();
   } catch (error) {
-    const { reason, message } = refusalOf(error, "ApplyFailed", subject, isSensitive);
+    const { reason, message } = refusalOf(error, "ApplyFailed", subject, secrecy);
     throw new ReconcileError(reason, message);
   }
 }
@@ -65,6 +66,12 @@ function asUnreachable(error: unknown): unknown {
   return new ReconcileError("ClusterUnreachable", "the cluster rejected the kubeconfig's credentials", {
     cause: error,
   });
+}
+
+function wordsOf(error: ApiError, secrecy: Secrecy): string {
+  if (secrecy === "all") return withoutValues(error);
+  // Further lines compare the object with the one that it replaces, whose values are not known here.
+  return secrecy.length > 0 ? redactMessage(error.message.replace(/\n.*/s, ""), secrecy) : error.message;
 }
 
 const HARMLESS = [

@@ -211,7 +211,8 @@ async function ifProtected(
   progress: Progress,
 ): Promise<Fate | undefined> {
   if (pruning.mode === "leave") return LEFT;
-  if (entry.release && isKeptByHelm(live)) return { fate: "disown", why: `it has the annotation ${helmMarks.policy}` };
+  if (entry.featureID === "Helm" && isKeptByHelm(live))
+    return { fate: "disown", why: `it has the annotation ${helmMarks.policy}` };
   const written = pruning.last && objectFor(pruning.last, entry)?.manifest;
   const isExempt = written !== undefined && prunePolicyOf(written) === "disabled";
   const policy = isExempt ? "disabled" : (prunePolicyOf(live) ?? pass.target.prunePolicy);

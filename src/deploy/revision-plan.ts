@@ -5,6 +5,7 @@ import { hasAnnotation } from "../api/metadata.ts";
 import { isInherited, type Order, stageOf } from "../api/stamp.ts";
 import type { Revision, RevisionObject } from "../revision/revision.ts";
 import { wantedReleases } from "./claims.ts";
+import { outdatedValueIn } from "./generated.ts";
 import { ownerIn, rivalIn } from "./helm/labels.ts";
 import { isInConflict, planReleases, type ReleaseStep } from "./helm/releases.ts";
 import { releaseEntry } from "./helm/summaries.ts";
@@ -72,7 +73,11 @@ async function withOwnership(
     const owners = object.local ? new Owners(await targetFor(pass, object)) : remote;
     const want = { entry: entryOf(seen), live, subject: subjectOf(object) };
     try {
-      results.push({ ...seen, ownership: await ownershipOf(pass, revision, owners, want) });
+      const ownership = await ownershipOf(pass, revision, owners, want);
+      const isApplied = live && ownership.type !== "refuse" && ownership.type !== "yield";
+      const outdated = isApplied ? await outdatedValueIn(pass, revision, object) : undefined;
+      const verdict = outdated && { ...outdated, message: `${want.subject}: ${outdated.message}` };
+      results.push({ ...seen, ownership: verdict ? { type: "refuse", verdict } : ownership });
     } catch (error) {
       results.push({ object, failure: refusalOf(error, "ApplyFailed", want.subject) });
     }

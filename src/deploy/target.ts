@@ -2,6 +2,7 @@ import type { Pair } from "../api/identity.ts";
 import type { DriftExclusion } from "../api/spec/patches.ts";
 import type { Connection } from "../cluster/connections.ts";
 import type { Clock } from "../runtime/clock.ts";
+import type { AddressRule } from "../source/address.ts";
 import type { Audit } from "./audit.ts";
 
 /** A cluster, as one profile sees it during one pass. */
@@ -12,6 +13,10 @@ export interface Target extends Connection {
   readonly exclusions?: readonly DriftExclusion[];
   /** What the profile's annotation says of every object that says nothing itself. */
   readonly prunePolicy?: "enabled" | "disabled";
+  /** See `ManagerOptions`. */
+  readonly showsSecrets?: boolean;
+  /** Where the profile's checks may fetch from, if not from everywhere. */
+  readonly addressRule?: AddressRule;
   readonly audit: Pick<Audit, keyof Audit>;
   /** See `targetFor`. */
   readonly openLocal: () => Promise<Connection>;

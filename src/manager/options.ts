@@ -54,6 +54,8 @@ export interface ManagerOptions {
   readonly trustKubeconfigs: boolean;
   /** The loopback, private and in-cluster hosts that a namespaced Profile may fetch from, written as in NO_PROXY. */
   readonly profileAllowedHosts?: readonly string[];
+  /** For a command whose user may read the Secrets anyway. Nothing is withheld from its messages and diffs. */
+  readonly showsSecrets?: boolean;
   readonly capiOnboardAnnotation?: string;
   /** True unless set. */
   readonly autoDeployDependencies?: boolean;

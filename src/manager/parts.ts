@@ -1,5 +1,6 @@
 /** What the loops work with. None of it does anything by itself, so a command can plan with the very same parts. */
 import { Connections } from "../cluster/connections.ts";
+import { readDeployed } from "../deploy/generated.ts";
 import { Passes } from "../deploy/passes.ts";
 import { Assigner } from "../profile/assigner.ts";
 import { Witness } from "../profile/witness.ts";
@@ -12,6 +13,7 @@ import { chartsOfRollout, type Rollout, rolloutDigest } from "../revision/rollou
 import { Shelf } from "../revision/shelf.ts";
 import { Templates } from "../revision/templates.ts";
 import { Scripts } from "../script/scripts.ts";
+import { refusePrivate } from "../source/address.ts";
 import { chartDigest } from "../source/chart.ts";
 import type { Readers } from "../source/create.ts";
 import type { Caches } from "./caches.ts";
@@ -53,7 +55,8 @@ export function createParts(
   const scripts = new Scripts({}, { extension: sprigForLua });
   const shelf = new Shelf(readers.charts, charts);
   const renderer = new Renderer({
-    templates: new Templates(clock),
+    clock,
+    templates: new Templates(),
     scripts,
     kustomize: new Kustomize(tools?.kustomize),
     shelf,
@@ -69,8 +72,18 @@ export function createParts(
     rollouts,
     shelf,
     connections,
-    assigner: new Assigner(revisions, rollouts, renderer, shelf),
+    assigner: new Assigner(revisions, rollouts, renderer, shelf, (...what) => readDeployed(connections, ...what)),
     witness: new Witness(client, profiles, policies, sets),
-    passes: new Passes({ summaries, connections, revisions, charts, tools, scripts, clock }),
+    passes: new Passes({
+      summaries,
+      connections,
+      revisions,
+      charts,
+      tools,
+      scripts,
+      clock,
+      showsSecrets: options.showsSecrets,
+      profileAddressRule: refusePrivate(options.profileAllowedHosts),
+    }),
   };
 }

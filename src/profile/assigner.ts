@@ -1,8 +1,11 @@
 import type { ClusterSummary } from "../api/cluster-summary.ts";
 import { ReconcileError } from "../api/failure.ts";
-import { type Assignment, answerOf, previewOf, stampOf } from "../api/stamp.ts";
+import type { Profile } from "../api/profile.ts";
+import { answerOf, type Assignment, previewOf, stageOf, stampOf } from "../api/stamp.ts";
 import type { Cluster } from "../cluster/cluster.ts";
 import type { Archive } from "../revision/archive.ts";
+import type { Document } from "../revision/generated/documents.ts";
+import type { ClusterHistory } from "../revision/generated/history.ts";
 import type { Reader } from "../revision/reader.ts";
 import type { Renderer } from "../revision/renderer.ts";
 import { chartsOfRevision, isEmpty, type Revision } from "../revision/revision.ts";
@@ -21,6 +24,9 @@ export interface Proposal {
   readonly ownSources?: string;
 }
 
+/** Reads an object, or `{ values }` of a release, with the rights that the profile has in the cluster. */
+export type ReadDeployed = (profile: Profile, cluster: Cluster, of: Document["of"]) => Promise<object | undefined>;
+
 /** Works out each cluster's revision. It renders only when an input has changed. */
 export class Assigner {
   constructor(
@@ -28,6 +34,7 @@ export class Assigner {
     private readonly rollouts: Archive<Rollout>,
     private readonly renderer: Renderer,
     private readonly shelf: Shelf,
+    private readonly readDeployed: ReadDeployed,
   ) {}
 
   async propose(plan: Plan, cluster: Cluster, summary: ClusterSummary | undefined, reader: Reader): Promise<Proposal> {
@@ -48,7 +55,14 @@ export class Assigner {
     const isMissing = [answer, summary && previewOf(summary)].some((each) => each?.reason === "RevisionMissing");
     const preview = summary && stampOf(summary).preview;
     const shown = typeof preview === "object" && preview.clusterUid === cluster.uid ? preview : undefined;
-    const proposal = await this.#proposeFor(content, cluster, reader, held, isMissing ? [] : [held, shown]);
+    const rendered = isMissing || answer?.reason === "RevisionOutdated" ? [] : [held, shown];
+    const proposal = await this.#proposeFor(
+      content,
+      cluster,
+      reader,
+      this.#historyOf(profile, cluster, summary),
+      rendered,
+    );
     if (isMissing && proposal.revision) {
       this.revisions.distrust(proposal.assignment.revision);
       for (const chart of chartsOfRevision(proposal.revision)) this.shelf.distrust(chart);
@@ -57,8 +71,15 @@ export class Assigner {
   }
 
   /** What an earlier rollout renders to. */
-  async proposeStored(digest: string, cluster: Cluster, reader: Reader): Promise<Proposal> {
-    return this.#proposeFor({ digest, rollout: await this.rollouts.load(digest) }, cluster, reader);
+  async proposeStored(
+    digest: string,
+    { profile }: Plan,
+    cluster: Cluster,
+    summary: ClusterSummary | undefined,
+    reader: Reader,
+  ): Promise<Proposal> {
+    const content = { digest, rollout: await this.rollouts.load(digest) };
+    return this.#proposeFor(content, cluster, reader, this.#historyOf(profile, cluster, summary));
   }
 
   /** A revision that the cluster has had before, with the source contents of that time. */
@@ -82,19 +103,37 @@ export class Assigner {
     await this.revisions.save(assignment.revision, revision);
   }
 
-  /** `held` passes on its generated text. One of `rendered` is taken as it is, if it has the same inputs. */
+  #historyOf(profile: Profile, cluster: Cluster, summary: ClusterSummary | undefined): ClusterHistory {
+    const stamp = summary && stampOf(summary);
+    const isOutdated = summary !== undefined && answerOf(summary)?.reason === "RevisionOutdated";
+    const last = stamp?.assignment?.clusterUid === cluster.uid && !isOutdated ? stamp.assignment.revision : undefined;
+    const mustKnow = isOutdated || (stamp?.assignment !== undefined && summary?.status?.inventory !== undefined);
+    return {
+      key: [profile.metadata.uid, last ?? stamp?.attempt].join("/"),
+      previous: async () => (last === undefined ? undefined : this.revisions.find(last)),
+      isApplied: summary !== undefined && ["Applied", "Healthy"].includes(stageOf(summary) ?? ""),
+      live: (of) =>
+        this.readDeployed(profile, cluster, of).catch((error: unknown) => {
+          // A first deployment need not wait: before it applies a generated value, it looks for itself.
+          if (mustKnow) throw error;
+          return undefined;
+        }),
+    };
+  }
+
+  /** One of `rendered` is taken as it is, if it has the same inputs. */
   async #proposeFor(
     content: NamedRollout,
     cluster: Cluster,
     reader: Reader,
-    held?: Assignment,
+    history: ClusterHistory,
     rendered: readonly (Assignment | undefined)[] = [],
   ): Promise<Proposal> {
     const inputs = await this.renderer.gather(content, cluster, reader);
     const same = rendered.find((each) => each?.inputs === inputs.digest);
     const { digest, revision } = same
       ? { digest: same.revision, revision: undefined }
-      : await this.renderer.render(inputs, async () => held && this.revisions.find(held.revision));
+      : await this.renderer.render(inputs, history);
     const assignment = { ...siteOf(cluster), rollout: content.digest, inputs: inputs.digest, revision: digest };
     return { assignment, spec: inputs.spec, revision, ownSources: inputs.ownSources };
   }

@@ -109,7 +109,7 @@ function running(summary: ClusterSummary | undefined): Step {
 }
 
 async function contentFor(
-  { status, cluster, assigner, reader }: Placement,
+  { plan, status, cluster, assigner, reader }: Placement,
   summary: ClusterSummary | undefined,
   { content }: Start,
   current: Proposal | undefined,
@@ -118,7 +118,7 @@ async function contentFor(
   const stamp = summary && stampOf(summary);
   const earlier = content === "fallback" ? stamp?.terms?.fallback : stamp?.assignment;
   if (content === "current" && current) return current;
-  if (content === "lastGood" && lastGood) return assigner.proposeStored(lastGood, cluster, reader);
+  if (content === "lastGood" && lastGood) return assigner.proposeStored(lastGood, plan, cluster, summary, reader);
   if (summary && earlier) return assigner.proposeAgain(earlier, cluster, summary);
   throw new ReconcileError("InternalError", `there is no ${content} content to start`);
 }

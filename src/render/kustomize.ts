@@ -2,14 +2,15 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { LRUCache } from "lru-cache";
-import pLimit from "p-limit";
 import { digestOf } from "../api/digest.ts";
 import { type Failure, isRetriable, messageOf, ReconcileError } from "../api/failure.ts";
+import { redactMessage } from "../api/redaction.ts";
 import { ProcessError, runProcess, withScratch } from "../runtime/process.ts";
 import type { Tree } from "../source/tree.ts";
-import { type Confined, confine } from "./kustomize/confine.ts";
+import { confine, type Confined } from "./kustomize/confine.ts";
 import { Refusal } from "./kustomize/documents.ts";
 import { yamlLimits } from "./yaml.ts";
+import pLimit from "p-limit";
 
 export interface BuildRequest {
   /** Identifies the tree. */
@@ -66,8 +67,9 @@ export class Kustomize {
   async build(request: BuildRequest): Promise<string> {
     const outcome = await this.#outcome(request);
     if (typeof outcome === "string") return outcome;
-    const withheld = "its message could quote a Secret, so run kustomize build to see it";
-    const said = outcome.said === undefined ? "" : `: ${request.sensitive ? withheld : outcome.said}`;
+    const files = request.sensitive ? [...(await request.tree()).values()] : [];
+    const secrets = files.flatMap((bytes) => valuesWritten(Buffer.from(bytes).toString()));
+    const said = outcome.said === undefined ? "" : `: ${redactMessage(outcome.said, secrets)}`;
     throw new ReconcileError(outcome.reason, `${request.origin}: ${outcome.message}${said}`);
   }
 
@@ -140,4 +142,12 @@ function complaintIn(stderr: string): string {
     .trim();
   const half = QUOTED_CHARACTERS / 2;
   return text.length > QUOTED_CHARACTERS ? `${text.slice(0, half)} … ${text.slice(-half)}` : text;
+}
+
+/** The files may be broken, so they are not parsed: a value is whatever follows a key, a dash or an equals sign. */
+function valuesWritten(text: string): string[] {
+  return text
+    .split("\n")
+    .flatMap((line) => line.replace(/^[\s-]*([\w./-]+(:(\s|$)|=))?/, "").split(/[\s"',:{}[\]]+/))
+    .filter(Boolean);
 }

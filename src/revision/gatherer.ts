@@ -110,7 +110,7 @@ export class Gatherer {
     const passage = this.templates.expand(text, location, await this.#contextFor(text));
     this.note(sha256(passage.text));
     if (passage.generator) this.noteChance();
-    return { ...passage, sensitive: this.#hasSecrets };
+    return { ...passage, sensitive: this.#hasSecrets, written: text };
   }
 
   /** One passage for each file, in the order of their names. */
@@ -122,8 +122,11 @@ export class Gatherer {
     const passages: Passage[] = [];
     for (const [key, text] of sortedEntries(files)) {
       const location = describeSource(id, key);
-      const passage = isTemplate ? await this.passage(text, location) : { location, text };
-      passages.push({ ...passage, sensitive: passage.sensitive || id.kind === "Secret" });
+      const passage =
+        isTemplate && text.includes("{{")
+          ? await this.passage(text, location)
+          : { location, text, isBlank: text.trim() === "" };
+      passages.push(id.kind === "Secret" ? { ...passage, sensitive: true, written: undefined } : passage);
     }
     return passages;
   }

@@ -7,13 +7,14 @@ import type { LocatedPatch } from "../api/spec/patches.ts";
 import { parseYamlDocuments } from "../render/yaml.ts";
 import { describeSource } from "../source/sources.ts";
 import type { ChartInput } from "./inputs.ts";
-import type { Memory } from "./memory.ts";
 import type { Release } from "./revision.ts";
+import { secretsAmong, type TextOf } from "./templates.ts";
 import type { Workshop } from "./workshop.ts";
 
 export interface Patching {
   readonly patches: readonly LocatedPatch[];
   readonly sensitive: boolean;
+  readonly secrets: readonly string[];
 }
 
 const NAMES = { releaseName: RELEASE_NAME, releaseNamespace: NAMESPACE_NAME };
@@ -22,7 +23,7 @@ export async function renderReleases(
   inputs: readonly ChartInput[],
   patching: Patching,
   workshop: Workshop,
-  memory: Memory,
+  textOf: TextOf,
 ): Promise<Release[]> {
   const fields = new Map<string, string>();
   const releases: Release[] = [];
@@ -39,7 +40,7 @@ export async function renderReleases(
     if (fields.has(key))
       throw new ReconcileError("InvalidSpec", `${field}: release ${key} is already ${fields.get(key)}`);
     fields.set(key, field);
-    releases.push(await renderRelease(input, patching, workshop, memory));
+    releases.push(await renderRelease(input, patching, workshop, textOf));
   }
   return releases;
 }
@@ -48,15 +49,17 @@ async function renderRelease(
   input: ChartInput,
   patching: Patching,
   { shelf }: Workshop,
-  memory: Memory,
+  textOf: TextOf,
 ): Promise<Release> {
   const { releaseNamespace: namespace, releaseName: name, repositoryURL, repositoryName, options } = input.entry;
   const { origin } = input;
   if (!origin) return { action: "Uninstall", namespace, name, options };
 
   let values: Fields = {};
+  const secrets = [...patching.secrets];
   for (const passage of input.values) {
-    for (const { value, line } of parseYamlDocuments(await memory.textOf(passage), passage.location)) {
+    for (const { value, line } of parseYamlDocuments(await textOf(passage), passage.location)) {
+      secrets.push(...secretsAmong(value, passage));
       if (isMapping(value)) values = merged(values, value);
       else if (value !== null)
         throw new ReconcileError("ManifestInvalid", `${passage.location}, line ${line}: values must be a mapping`);
@@ -68,6 +71,7 @@ async function renderRelease(
         dependencyUpdate: options?.dependencyUpdate,
         confined: origin.id.confined,
       }));
+  const sensitive = patching.sensitive || input.values.some((passage) => passage.sensitive) || undefined;
   return {
     action: "Install",
     namespace,
@@ -76,7 +80,8 @@ async function renderRelease(
     chart: { ...pin, repositoryURL, repositoryName },
     values,
     patches: patching.patches.length > 0 ? patching.patches : undefined,
-    sensitive: patching.sensitive || input.values.some(({ sensitive }) => sensitive) || undefined,
+    sensitive,
+    secrets: sensitive && secrets,
   };
 }
 

@@ -1,16 +1,19 @@
 import { canonicalJson } from "../api/digest.ts";
 import { ReconcileError } from "../api/failure.ts";
-import { describeObject, groupVersionKindOf, type Manifest } from "../api/object.ts";
+import { describeObject, type Manifest } from "../api/object.ts";
+import { valuesIn } from "../api/redaction.ts";
 import type { LocatedPatch } from "../api/spec/patches.ts";
 import { DEFAULT_TIER } from "../api/spec/references.ts";
 import { sameJson } from "../kube/equal.ts";
 import { compilePatches, parsePatchDocument } from "../render/patches.ts";
+import { parseYamlDocuments } from "../render/yaml.ts";
+import { documentKey } from "./generated/documents.ts";
 import type { Inputs, PatchInput } from "./inputs.ts";
-import type { Memory } from "./memory.ts";
 import { kustomizedObjects, manifestObjects } from "./objects.ts";
 import { type Patching, renderReleases } from "./releases.ts";
 import type { Revision, RevisionObject } from "./revision.ts";
 import type { ContentSpec } from "./rollout.ts";
+import { secretsAmong, type TextOf } from "./templates.ts";
 import type { Workshop } from "./workshop.ts";
 
 /** Each object takes a line in its summary's status, which has to fit in etcd. */
@@ -19,21 +22,23 @@ export const MAX_OBJECTS = 3000;
 /** Other objects live in these or are instances of them. */
 const FIRST_KINDS = ["Namespace", "CustomResourceDefinition"];
 
-export async function renderRevision(inputs: Inputs, workshop: Workshop, memory: Memory): Promise<Revision> {
+export async function renderRevision(inputs: Inputs, workshop: Workshop, textOf: TextOf): Promise<Revision> {
   const { spec } = inputs;
-  const patching = await patchingOf(inputs.patches, memory);
+  const patching = await patchingOf(inputs.patches, textOf);
   // Compiled even where there are only releases, so that a bad patch is found before any cluster is touched.
   const patch = compilePatches(patching.patches);
   const rendered: RevisionObject[][] = [];
-  for (const input of inputs.manifests) rendered.push(await manifestObjects(input, workshop, memory));
-  for (const input of inputs.kustomizations) rendered.push(await kustomizedObjects(input, workshop, memory));
+  for (const input of inputs.manifests) rendered.push(await manifestObjects(input, workshop, textOf));
+  for (const input of inputs.kustomizations) rendered.push(await kustomizedObjects(input, workshop, textOf));
   const finished = rendered.flat().flatMap((object): RevisionObject[] => {
     const manifest = patch(object.manifest);
     const sensitive = object.sensitive ?? (patching.sensitive || undefined);
-    return manifest ? [{ ...object, manifest: withExtras(manifest, spec), sensitive }] : [];
+    const isPatchedIn = (text: string): boolean => manifest !== object.manifest && valuesIn(manifest).includes(text);
+    const secrets = sensitive && [...(object.secrets ?? []), ...patching.secrets.filter(isPatchedIn)];
+    return manifest ? [{ ...object, manifest: withExtras(manifest, spec), sensitive, secrets }] : [];
   });
   const objects = inOrder(withoutRepeats(finished));
-  const releases = await renderReleases(inputs.charts, withExtrasPatch(patching, spec), workshop, memory);
+  const releases = await renderReleases(inputs.charts, withExtrasPatch(patching, spec), workshop, textOf);
 
   const { preDeployChecks = [], validateHealths = [] } = spec;
   const entries = [
@@ -47,20 +52,28 @@ export async function renderRevision(inputs: Inputs, workshop: Workshop, memory:
     ...((spec.tier ?? DEFAULT_TIER) !== DEFAULT_TIER && { tier: spec.tier }),
     ...(releases.length > 0 && { releases }),
     ...(preDeployChecks.length + validateHealths.length > 0 && { preDeployChecks, validateHealths }),
-    ...(memory.generated && { generated: memory.generated }),
   };
 }
 
-async function patchingOf(inputs: readonly PatchInput[], memory: Memory): Promise<Patching> {
+async function patchingOf(inputs: readonly PatchInput[], textOf: TextOf): Promise<Patching> {
   const patches: LocatedPatch[] = [];
+  const secrets: string[] = [];
   for (const input of inputs) {
     const { target, location } = input;
-    const patch = await memory.textOf(input);
+    const patch = await textOf(input);
     // A template may decide that this cluster needs no patch.
     if (patch.trim() === "") continue;
-    patches.push(target === "inside" ? parsePatchDocument(patch, location) : { patch, target, location });
+    const located = target === "inside" ? parsePatchDocument(patch, location) : { patch, target, location };
+    patches.push(located);
+    if (input.sensitive)
+      secrets.push(
+        ...secretsAmong(
+          parseYamlDocuments(located.patch, location).map(({ value }) => value),
+          input,
+        ),
+      );
   }
-  return { patches, sensitive: inputs.some(({ sensitive }) => sensitive) };
+  return { patches, secrets, sensitive: inputs.some(({ sensitive }) => sensitive) };
 }
 
 function withExtras(manifest: Manifest, { extraLabels, extraAnnotations }: ContentSpec): Manifest {
@@ -99,8 +112,8 @@ function withoutRepeats(objects: readonly RevisionObject[]): RevisionObject[] {
   const tierOf = ({ tier = DEFAULT_TIER }: RevisionObject): number => tier;
   for (const object of objects.toSorted((a, b) => tierOf(a) - tierOf(b))) {
     const { manifest, location } = object;
-    const earlier = first.get(identityOf(object));
-    if (!earlier) first.set(identityOf(object), object);
+    const earlier = first.get(documentKey(object));
+    if (!earlier) first.set(documentKey(object), object);
     else if (
       tierOf(earlier) === tierOf(object) &&
       !sameJson(withoutNamespace(earlier.manifest), withoutNamespace(manifest))
@@ -109,12 +122,7 @@ function withoutRepeats(objects: readonly RevisionObject[]): RevisionObject[] {
       throw new ReconcileError("ManifestInvalid", `${location}: ${name} is defined differently in ${earlier.location}`);
     }
   }
-  return objects.filter((object) => first.get(identityOf(object)) === object);
-}
-
-function identityOf({ manifest, local }: RevisionObject): string {
-  const { namespace, name } = manifest.metadata;
-  return [local, groupVersionKindOf(manifest).group, manifest.kind, namespace || "default", name].join("/");
+  return objects.filter((object) => first.get(documentKey(object)) === object);
 }
 
 function withoutNamespace(manifest: Manifest): Manifest {

@@ -5,8 +5,9 @@ import type { Cluster } from "../cluster/cluster.ts";
 import { manifestFiles } from "../source/tree.ts";
 import { FADING } from "./fading.ts";
 import { type Found, Gatherer } from "./gatherer.ts";
+import type { ClusterHistory } from "./generated/history.ts";
+import { type Render, renderKeepingValues } from "./generated/values.ts";
 import { gatherInputs, type Inputs } from "./inputs.ts";
-import { Memory, type Previous } from "./memory.ts";
 import type { Reader } from "./reader.ts";
 import { renderRevision } from "./render.ts";
 import { type Revision, revisionDigest } from "./revision.ts";
@@ -19,7 +20,7 @@ export interface Rendering {
 }
 
 /** A mistake is kept as plain data: an Error's stack holds on to the parser that threw it, and all that it had read. */
-type Result = (Rendering & { readonly clusterUid: string }) | Failure;
+type Result = Rendering | Failure | "generates";
 
 const CACHE_BYTES = 32 * 2 ** 20;
 
@@ -42,20 +43,26 @@ export class Renderer {
     return gatherInputs(content.rollout, gatherer, (found, path) => this.#filesOf(found, path));
   }
 
-  async render(inputs: Inputs, previous: Previous): Promise<Rendering> {
+  async render(inputs: Inputs, history: ClusterHistory): Promise<Rendering> {
     const { digest, clusterUid } = inputs;
-    const shared = await this.#renderOnce(digest, inputs, previous);
-    // A template in Kustomize's output shows only now that it generates text, which no two clusters may share.
-    const isAnothers = "revision" in shared && shared.revision.generated && shared.clusterUid !== clusterUid;
-    const result = isAnothers ? await this.#renderOnce(`${digest}/${clusterUid}`, inputs, previous) : shared;
-    if ("reason" in result) throw new ReconcileError(result.reason, result.message);
-    return result;
+    await refuseBlanked(inputs, history);
+    const render: Render = (textOf) => renderRevision(inputs, this.workshop, textOf);
+    // A template in Kustomize's output shows only now that it generates values, which no two clusters may share.
+    let result = await this.#once(digest, () => unlessGenerating(render));
+    if (result === "generates") {
+      result = await this.#once(`${digest}/${clusterUid}/${history.key}`, () =>
+        renderKeepingValues(render, history, this.workshop.clock.now()),
+      );
+    }
+    if (typeof result === "object" && "revision" in result) return result;
+    const { reason, message } = result as Failure;
+    throw new ReconcileError(reason, message);
   }
 
-  async #renderOnce(key: string, inputs: Inputs, previous: Previous): Promise<Result> {
+  async #once(key: string, render: () => Promise<Revision | "generates">): Promise<Result> {
     const known = this.#results.get(key) ?? this.#underWay.get(key);
     if (known) return known;
-    const rendering = this.#tryRender(inputs, new Memory(previous));
+    const rendering = resultOf(render);
     this.#underWay.set(key, rendering);
     try {
       const result = await rendering;
@@ -66,20 +73,43 @@ export class Renderer {
     }
   }
 
-  async #tryRender(inputs: Inputs, memory: Memory): Promise<Result> {
-    try {
-      const revision = await renderRevision(inputs, this.workshop, memory);
-      return { digest: revisionDigest(revision), revision, clusterUid: inputs.clusterUid };
-    } catch (error) {
-      if (!(error instanceof ReconcileError) || isRetriable(error)) throw error;
-      return { reason: error.reason, message: error.message };
-    }
-  }
-
   #filesOf({ id, source }: Found, path: string | undefined): Promise<StringMap> {
     const byPath = this.#files.get(source) ?? new Map<string | undefined, Promise<StringMap>>();
     const files = byPath.get(path) ?? manifestFiles(id, source, path);
     this.#files.set(source, byPath.set(path, files));
     return files;
   }
+}
+
+async function resultOf(render: () => Promise<Revision | "generates">): Promise<Result> {
+  try {
+    const revision = await render();
+    return revision === "generates" ? revision : { digest: revisionDigest(revision), revision };
+  } catch (error) {
+    if (!(error instanceof ReconcileError) || isRetriable(error)) throw error;
+    return { reason: error.reason, message: error.message };
+  }
+}
+
+class Generates extends Error {}
+
+function unlessGenerating(render: Render): Promise<Revision | "generates"> {
+  return render(({ text, generator }) => (generator ? Promise.reject(new Generates()) : Promise.resolve(text))).catch(
+    (error: unknown) => {
+      if (error instanceof Generates) return "generates";
+      throw error;
+    },
+  );
+}
+
+/** A failed `curl > file` or `helm template > file` leaves just this. A template that prints nothing has decided to. */
+async function refuseBlanked({ manifests }: Inputs, history: ClusterHistory): Promise<void> {
+  const blank = manifests.flatMap(({ passages }) => passages).filter((passage) => passage.isBlank);
+  const objects = (blank.length > 0 && (await history.previous())?.objects) || [];
+  const emptied = blank.find(({ location }) =>
+    objects.some((object) => object.location.startsWith(`${location}, line `)),
+  );
+  if (!emptied) return;
+  const message = `${emptied.location} held objects and is now blank; to remove them, take the key or the reference away`;
+  throw new ReconcileError("SourceInvalid", message);
 }

@@ -1,6 +1,7 @@
 import type { FeatureID } from "../api/cluster-summary.ts";
 import { digestOf } from "../api/digest.ts";
 import type { Manifest } from "../api/object.ts";
+import { type Secrecy, secretValuesIn, valuesIn } from "../api/redaction.ts";
 import type { Check } from "../api/spec/checks.ts";
 import type { HelmOptions } from "../api/spec/helm.ts";
 import type { LocatedPatch } from "../api/spec/patches.ts";
@@ -23,6 +24,14 @@ export interface Revision {
   readonly validateHealths?: readonly Check[];
   /** What templates with random or time functions gave, by the digest of what they read. It is reused while that holds. */
   readonly generated?: Readonly<Record<string, string>>;
+  /** Generated values that the cluster is not known to hold. None may replace another that has turned up there. */
+  readonly unconfirmed?: readonly GeneratedValue[];
+}
+
+export interface GeneratedValue {
+  readonly document: string;
+  readonly path: string;
+  readonly text: string;
 }
 
 export type Release = WantedRelease | (ReleaseEntry & { readonly action: "Uninstall" });
@@ -41,6 +50,8 @@ export interface WantedRelease extends ReleaseEntry {
   readonly patches?: readonly LocatedPatch[];
   /** Whether a Secret went into it, so that what Helm says about it could give that away. */
   readonly sensitive?: true;
+  /** The values that may have come from that Secret. Without the list, any may have. */
+  readonly secrets?: readonly string[];
 }
 
 export interface PinnedChart extends ChartInfo {
@@ -58,6 +69,8 @@ export interface RevisionObject {
   readonly location: string;
   /** Whether a Secret other than its source went into it. */
   readonly sensitive?: true;
+  /** The values that may have come from that Secret. Without the list, any may have. */
+  readonly secrets?: readonly string[];
   /** Its reference's tier, absent at the default. */
   readonly tier?: number;
   /** Whether it goes to the management cluster. */
@@ -67,13 +80,19 @@ export interface RevisionObject {
   readonly subresources?: readonly string[];
 }
 
-/** Locations are left out, so that adding a comment to a source deploys nothing. */
+/** What only describes the content is left out, so that adding a comment to a source deploys nothing. */
 export function revisionDigest(revision: Revision): string {
-  const unlocated = <T extends object>(item: T): T => ({ ...item, location: undefined });
+  const bare = <T extends object>(item: T): T => ({ ...item, location: undefined, secrets: undefined });
   const releases = revision.releases?.map((release) =>
-    release.action === "Install" ? { ...release, patches: release.patches?.map(unlocated) } : release,
+    release.action === "Install" ? { ...bare(release), patches: release.patches?.map(bare) } : release,
   );
-  return digestOf({ ...revision, objects: revision.objects.map(unlocated), releases, generated: undefined });
+  return digestOf({
+    ...revision,
+    objects: revision.objects.map(bare),
+    releases,
+    generated: undefined,
+    unconfirmed: undefined,
+  });
 }
 
 export function chartsOfRevision({ releases = [] }: Revision): string[] {
@@ -84,7 +103,23 @@ export function isEmpty({ objects, releases = [] }: Revision): boolean {
   return objects.length === 0 && releases.every(({ action }) => action === "Uninstall");
 }
 
-/** Whether what the API server says about this object could give away a secret. */
-export function isSensitive({ manifest, source, sensitive }: RevisionObject): boolean {
-  return sensitive === true || source.kind === "Secret" || manifest.kind === "Secret";
+/** What a message or a diff must not show of this object. */
+export function secrecyOf({ manifest, source, sensitive, secrets }: RevisionObject): Secrecy {
+  if (source.kind === "Secret" || manifest.kind === "Secret") return "all";
+  return sensitive ? (secrets ?? "all") : [];
+}
+
+/** The same as a list, for a message. */
+export function secretsOf(object: RevisionObject): readonly string[] {
+  const secrecy = secrecyOf(object);
+  return secrecy === "all" ? secretValuesOf(object.manifest) : secrecy;
+}
+
+/** What names the object is no secret. */
+export function secretValuesOf({ apiVersion: _apiVersion, kind: _kind, metadata, ...body }: Manifest): string[] {
+  return secretValuesIn([body, metadata.labels, metadata.annotations]);
+}
+
+export function secretsOfRelease({ sensitive, secrets, values, patches }: WantedRelease): readonly string[] {
+  return sensitive ? (secrets ?? valuesIn([values, patches?.map(({ patch }) => patch)])) : [];
 }

@@ -1,12 +1,13 @@
 import { setImmediate } from "node:timers/promises";
 import { LRUCache } from "lru-cache";
-import pLimit from "p-limit";
 import { sha256 } from "../api/digest.ts";
 import { ReconcileError } from "../api/failure.ts";
+import { valuesIn } from "../api/redaction.ts";
+import type { Draws } from "../render/template/draws.ts";
 import { contentFunctions, nameFunctions } from "../render/template/functions/index.ts";
 import { parseTemplate, type RenderOptions, type Template } from "../render/template/template.ts";
-import type { Clock } from "../runtime/clock.ts";
 import { FADING } from "./fading.ts";
+import pLimit from "p-limit";
 
 /** A piece of content as one cluster gets it. */
 export interface Passage {
@@ -16,12 +17,26 @@ export interface Passage {
   readonly generator?: Generator;
   /** Whether a Secret went into it. */
   readonly sensitive?: boolean;
+  /** Whether its source has nothing but white space there. */
+  readonly isBlank?: boolean;
+  /** The template that it was made from, unless that is a secret itself. */
+  readonly written?: string;
+}
+
+/** Gives a passage's final text. */
+export type TextOf = (passage: Passage) => Promise<string>;
+
+/** Those of the values made from a passage that may have come from a Secret. */
+export function secretsAmong(value: unknown, { sensitive, written = "" }: Passage): string[] {
+  return sensitive ? valuesIn(value).filter((text) => !written.includes(text)) : [];
 }
 
 /** Makes a text that comes out differently each time. The result stays good for as long as `key` is the same. */
 export interface Generator {
   readonly key: string;
-  readonly generate: () => string | Promise<string>;
+  readonly generate: (draws: Draws, now: number) => Promise<string>;
+  /** Quickly, with a stub of its own for each random value. A script has no such mode. */
+  readonly trace?: (draws: Draws) => string;
 }
 
 export type Context = Pick<RenderOptions, "data" | "resources">;
@@ -36,8 +51,6 @@ export class Templates {
   readonly #parsed = { content: newCache(), name: newCache() };
   readonly #oneAtATime = pLimit(1);
 
-  constructor(private readonly clock: Clock) {}
-
   /** The stand-in is what decides whether anything that the template reads has changed. */
   expand(text: string, location: string, context: Context): Passage {
     if (!text.includes("{{")) return { location, text };
@@ -45,9 +58,10 @@ export class Templates {
     const probe = template.render({ ...context, probe: true, now: 0 });
     if (!probe.isImpure) return { location, text: probe.text };
     // Making a key holds the thread for some tenths of a second, so watches and the Lease get a turn before each.
-    const generate = (): Promise<string> =>
-      this.#oneAtATime(() => setImmediate().then(() => template.render({ ...context, now: this.clock.now() }).text));
-    return { location, text: probe.text, generator: { key: sha256(`${location}\n${probe.text}`), generate } };
+    const generate = (draws: Draws, now: number): Promise<string> =>
+      this.#oneAtATime(() => setImmediate().then(() => template.render({ ...context, draws, now }).text));
+    const trace = (draws: Draws): string => template.render({ ...context, draws, probe: true, now: 0 }).text;
+    return { location, text: probe.text, generator: { key: sha256(`${location}\n${probe.text}`), generate, trace } };
   }
 
   /** For the name or namespace of a reference, or another short field. It has to come out the same every time. */

@@ -145,7 +145,11 @@ test("shard keys split a running fleet without redeploying it, and a cluster mov
   await edit("red");
   expect(statusWrites(fleet.controller)).toEqual(new Set(["web-sveltos-oslo"]));
   expect(statusWrites(south)).toEqual(new Set(["web-sveltos-lima"]));
-  expect(south.proxy.history.filter(({ resource }) => resource === "clusterprofiles")).toEqual([]);
+  expect(
+    south.proxy.history.filter(
+      ({ resource, verb }) => resource === "clusterprofiles" && !["list", "watch", "get"].includes(verb),
+    ),
+  ).toEqual([]);
 
   await setKey(fleet, "lima", null);
   await setKey(fleet, "oslo", "Lima / south");

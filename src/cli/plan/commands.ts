@@ -39,7 +39,6 @@ export function addPlanCommands(program: Command, io: Io): void {
     .description("print the manifests that a profile gives one cluster")
     .argument("<profile>", "a ClusterProfile's name, or NAMESPACE/NAME for a Profile")
     .requiredOption("--cluster <name>", "the cluster, as NAME or NAMESPACE/NAME")
-    .option("--show-secrets", "print the values of Secrets and of what was made from them", false)
     .action(async (profile: string, flags: RenderFlags) => {
       const { runRender } = await import("./render.ts");
       await runRender(profile, flags, io);
@@ -56,6 +55,7 @@ function withSharedOptions(command: Command): Command {
     .option("-f, --filename <path>", "files or directories to lay over the live objects; - for standard input", collect)
     .option("-R, --recursive", "read directories within directories too", false)
     .option("--offline", "contact no workload cluster", false)
+    .option("--show-secrets", "print the values of Secrets and of what was made from them", false)
     .addOption(allowedHostsOption("as given to the controller"))
     .option("--capi-onboard-annotation <key>", "as given to the controller")
     .option("--auto-deploy-dependencies <bool>", "as given to the controller", parseBoolean, true);

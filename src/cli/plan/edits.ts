@@ -82,7 +82,7 @@ export async function tryEdits(
       const path = withQuery(objectPath(type, manifest.metadata), { dryRun: "All", fieldValidation: "Strict" });
       const patch = { contentType: "application/merge-patch+json", body: patchFor(before, manifest) };
       const after = await requester.json<KubeObject>({ method: "PATCH", path, ...patch }, { signal });
-      return { type, before, after, action: diffObjects(before, after, false) ? "configured" : "unchanged" };
+      return { type, before, after, action: diffObjects(before, after, []) ? "configured" : "unchanged" };
     } catch (error) {
       if (!(error instanceof ApiError) || isUnauthorized(error) || isUnserved(error)) throw error;
       throw new CliError(explainRefusal(error, `${origin}: ${subject}`, type === secrets));
@@ -103,7 +103,9 @@ function explainRefusal(error: ApiError, subject: string, isSecret: boolean): st
   const cause = quoting?.replace(/^.*?(?<!\\)": /s, "");
   const unknown = (cause ?? error.message).match(/unknown field "[^"]*"/g);
   if (unknown) return `${subject}: ${unknown.join(", ")}`;
-  return cause && !isSecret ? `${subject}: ${cause}` : refusalOf(error, "InvalidSpec", subject, isSecret).message;
+  return cause && !isSecret
+    ? `${subject}: ${cause}`
+    : refusalOf(error, "InvalidSpec", subject, isSecret ? "all" : []).message;
 }
 
 function nameOf({ manifest }: Given): string {

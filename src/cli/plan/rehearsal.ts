@@ -47,7 +47,7 @@ export async function compare(world: World, subject: Subject): Promise<Compariso
   );
   if ("result" in attempt) return { changes: attempt.result };
   const isLeft = !revision && plan.profile.spec?.stopMatchingBehavior === "LeavePolicies";
-  const changes = isLeft ? [] : compareRevisions(current, revision);
+  const changes = isLeft ? [] : compareRevisions(current, revision, world.showsSecrets);
   const isOther = (profile: ProfileId): boolean => profileKey(profile) !== profileKey(plan.id);
   const deletes = changes.some(({ action }) => action === "Delete");
   const others = deletes ? await claimantsIn(world, undefined, true).cachedClaimants(subject.cluster, isOther) : [];

@@ -1,18 +1,19 @@
 /** `fleetwright render` */
 import { describeCluster, describeProfile, profileIdOf } from "../../api/identity.ts";
-import { isMapping } from "../../api/json.ts";
 import { keyOf, type Manifest } from "../../api/object.ts";
 import type { Profile } from "../../api/profile.ts";
+import type { Secrecy } from "../../api/redaction.ts";
 import { type Cluster, isSveltosCluster } from "../../cluster/cluster.ts";
 import { objectsIn } from "../../deploy/helm/documents.ts";
 import { CHART_FILE } from "../../deploy/helm/options.ts";
 import { describeRelease } from "../../deploy/helm/records.ts";
+import { withoutSecrets } from "../../deploy/preview/diff.ts";
 import type { Target } from "../../deploy/target.ts";
 import { KubeClient } from "../../kube/client.ts";
 import { Discovery } from "../../kube/discovery.ts";
 import { readPlan } from "../../profile/reading.ts";
 import { subscribingReader } from "../../revision/reader.ts";
-import { isSensitive, type Revision, type WantedRelease } from "../../revision/revision.ts";
+import { type Revision, secrecyOf, secretsOfRelease, type WantedRelease } from "../../revision/revision.ts";
 import { toYaml } from "../common/data.ts";
 import { CliError } from "../common/errors.ts";
 import type { Io } from "../common/io.ts";
@@ -20,17 +21,16 @@ import { sanitizeLine } from "../common/sanitize.ts";
 import { summaryOf } from "./forecast.ts";
 import { onCluster, revisionOf, type Subject } from "./rehearsal.ts";
 import { nameOf } from "./report.ts";
-import { type World, type WorldFlags, withWorld } from "./world.ts";
+import { withWorld, type World, type WorldFlags } from "./world.ts";
 
 export interface RenderFlags extends WorldFlags {
   readonly cluster: string;
-  readonly showSecrets: boolean;
 }
 
 interface Document {
   readonly origin: string;
   readonly manifest: Manifest;
-  readonly isSensitive: boolean;
+  readonly secrecy: Secrecy;
 }
 
 export async function runRender(name: string, flags: RenderFlags, io: Io): Promise<void> {
@@ -55,12 +55,12 @@ export async function runRender(name: string, flags: RenderFlags, io: Io): Promi
     const objects = revision.objects.map((object) => ({
       origin: `${object.location}${object.local ? ", for the management cluster" : ""}`,
       manifest: object.manifest,
-      isSensitive: isSensitive(object),
+      secrecy: secrecyOf(object),
     }));
     return [...objects, ...(await renderReleases(world, { plan, cluster, summary, proposal }, revision, warn))];
   });
-  for (const { origin, manifest, isSensitive: hasSecrets } of documents) {
-    const shown = hasSecrets && !flags.showSecrets ? masked(manifest) : manifest;
+  for (const { origin, manifest, secrecy } of documents) {
+    const shown = flags.showSecrets ? manifest : withoutSecrets(manifest, secrecy);
     io.out.write(`---\n# Source: ${sanitizeLine(origin)}\n${toYaml(shown)}`);
   }
 }
@@ -127,7 +127,8 @@ async function template(
   release: WantedRelease,
   flags: readonly string[],
 ): Promise<Document[]> {
-  const { namespace, name, chart, options, sensitive = false } = release;
+  const { namespace, name, chart, options } = release;
+  const secrets = secretsOfRelease(release);
   const args = [
     "template",
     `--namespace=${namespace}`,
@@ -141,14 +142,14 @@ async function template(
     name,
     CHART_FILE,
   ];
-  const invocation = { release, args, chart: chart.digest, inputs: release, isSensitive: sensitive };
+  const invocation = { release, args, chart: chart.digest, inputs: release, secrets };
   const origin = `${describeRelease(release)}, chart ${chart.name} ${chart.version}`;
   const manifests = objectsIn(await world.passes.helm.run(target, invocation), origin);
-  return manifests.map((manifest) => ({ origin, manifest, isSensitive: sensitive || manifest.kind === "Secret" }));
+  return manifests.map((manifest) => ({ origin, manifest, secrecy: manifest.kind === "Secret" ? "all" : secrets }));
 }
 
 /** Helm is always given a kubeconfig, though `template` alone connects to nothing. */
-function nowhere({ clock, signal }: World, { plan, cluster }: Subject): Target {
+function nowhere({ clock, signal, showsSecrets }: World, { plan, cluster }: Subject): Target {
   const login = { credentials: async () => ({ headers: {} }), invalidate: () => {} };
   const endpoint = { server: "https://cluster.invalid", login };
   const client = new KubeClient(endpoint);
@@ -158,21 +159,11 @@ function nowhere({ clock, signal }: World, { plan, cluster }: Subject): Target {
     ...connection,
     pair,
     isLocal: false,
+    showsSecrets,
     audit: { deleted() {}, handedOver() {}, kept() {} },
     openLocal: async () => connection,
     clock,
     signal,
     checkpoint: () => {},
   };
-}
-
-/** Keeps the keys, and what says which object it is. */
-function masked(manifest: Manifest): unknown {
-  const hide = (value: unknown): unknown => {
-    if (Array.isArray(value)) return value.map(hide);
-    return isMapping(value) ? Object.fromEntries(Object.entries(value).map(([key, item]) => [key, hide(item)])) : "***";
-  };
-  const { apiVersion, kind, metadata, ...body } = manifest;
-  const { name, namespace, ...others } = metadata;
-  return { apiVersion, kind, metadata: { name, namespace, ...(hide(others) as object) }, ...(hide(body) as object) };
 }

@@ -3,25 +3,34 @@ import { isRelease, RELEASE_TYPE } from "../../api/cluster-summary.ts";
 import { describeProfile } from "../../api/identity.ts";
 import { groupVersionKindOf, keyOf } from "../../api/object.ts";
 import type { Profile } from "../../api/profile.ts";
+import { joinSecrecy } from "../../api/redaction.ts";
 import { objectFor } from "../../deploy/claims.ts";
 import { entryKey, isContainer, isVolume } from "../../deploy/inventory.ts";
 import { prunePolicyOf } from "../../deploy/marks.ts";
 import type { Change, ObjectChange } from "../../deploy/preview/change.ts";
-import { diffKeys, diffObjects } from "../../deploy/preview/diff.ts";
+import { diffObjects, diffValues } from "../../deploy/preview/diff.ts";
 import { releaseChange } from "../../deploy/preview/releases.ts";
 import { sameJson } from "../../kube/equal.ts";
 import type { Claimant } from "../../revision/claimant.ts";
-import { isSensitive, type Revision, type RevisionObject, type WantedRelease } from "../../revision/revision.ts";
+import { type Revision, type RevisionObject, secrecyOf, type WantedRelease } from "../../revision/revision.ts";
 
 /** `before` is undefined for a cluster that joins, and `after` for one that leaves. */
-export function compareRevisions(before: Revision | undefined, after: Revision | undefined): Change[] {
+export function compareRevisions(
+  before: Revision | undefined,
+  after: Revision | undefined,
+  showsSecrets = false,
+): Change[] {
   return [
-    ...objectChanges(before?.objects ?? [], after?.objects ?? []),
-    ...releaseChanges(wanted(before), wanted(after)),
+    ...objectChanges(before?.objects ?? [], after?.objects ?? [], showsSecrets),
+    ...releaseChanges(wanted(before), wanted(after), showsSecrets),
   ];
 }
 
-function objectChanges(before: readonly RevisionObject[], after: readonly RevisionObject[]): Change[] {
+function objectChanges(
+  before: readonly RevisionObject[],
+  after: readonly RevisionObject[],
+  showsSecrets: boolean,
+): Change[] {
   const keyOfObject = (each: RevisionObject): string => {
     const identity = identityOf(each);
     return entryKey({ ...identity, namespace: identity.namespace ?? "default" });
@@ -37,7 +46,11 @@ function objectChanges(before: readonly RevisionObject[], after: readonly Revisi
   });
   const applied = after.flatMap((each) => {
     const old = earlier.get(keyOfObject(each));
-    const diff = diffObjects(old?.manifest, each.manifest, isSensitive(each) || isSensitive(old ?? each));
+    const diff = diffObjects(
+      old?.manifest,
+      each.manifest,
+      showsSecrets ? [] : joinSecrecy(secrecyOf(each), secrecyOf(old ?? each)),
+    );
     return diff ? [changeOf(each, old ? "Update" : "Create", diff)] : [];
   });
   return [...applied, ...before.filter((each) => !kept.has(keyOfObject(each))).map((each) => changeOf(each, "Delete"))];
@@ -52,11 +65,15 @@ function wanted(revision: Revision | undefined): Map<string, WantedRelease> {
   return new Map(revision?.releases?.flatMap((each) => (each.action === "Install" ? [[keyOf(each), each]] : [])));
 }
 
-function releaseChanges(before: Map<string, WantedRelease>, after: Map<string, WantedRelease>): Change[] {
+function releaseChanges(
+  before: Map<string, WantedRelease>,
+  after: Map<string, WantedRelease>,
+  showsSecrets: boolean,
+): Change[] {
   const installed = [...after].flatMap(([key, release]): Change[] => {
     const old = before.get(key);
     if (!old) return [releaseChange(release, "Install")];
-    const diff = diffKeys(old.values, release.values) || undefined;
+    const diff = diffValues(old.values, release.values, showsSecrets ? [] : "all") || undefined;
     if (old.chart.digest !== release.chart.digest) {
       return [{ ...releaseChange(release, "Upgrade"), message: `from ${old.chart.name} ${old.chart.version}`, diff }];
     }

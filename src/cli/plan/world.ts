@@ -20,6 +20,7 @@ export interface WorldFlags extends GlobalFlags {
   readonly filename?: readonly string[];
   readonly recursive: boolean;
   readonly offline: boolean;
+  readonly showSecrets?: boolean;
   readonly profileAllowedHosts?: readonly string[];
   readonly capiOnboardAnnotation?: string;
   readonly autoDeployDependencies: boolean;
@@ -69,6 +70,7 @@ function assemble(client: KubeClient, flags: WorldFlags): Parts {
     // Whoever can write a Secret in the management cluster must not get to run a program on this machine.
     trustKubeconfigs: false,
     profileAllowedHosts: flags.profileAllowedHosts,
+    showsSecrets: flags.showSecrets,
     capiOnboardAnnotation: flags.capiOnboardAnnotation,
     autoDeployDependencies: flags.autoDeployDependencies,
     clock: systemClock,

@@ -41,7 +41,7 @@ export function renewMarks(target: Target, entry: InventoryEntry): Promise<boole
     await client.mergePatch(type, entry, { metadata: { resourceVersion, annotations, ownerReferences: others } });
     return true;
   };
-  return about(`renewing the marks of ${describeEntry(entry)}`, () => pRetry(renew, RACES), true);
+  return about(`renewing the marks of ${describeEntry(entry)}`, () => pRetry(renew, RACES), "all");
 }
 
 /**
@@ -70,7 +70,7 @@ export function inheritRelease(target: Target, release: ReleaseName, unchanged?:
     }
     return hasWritten;
   };
-  return about(`taking over ${subject}`, inherit, true);
+  return about(`taking over ${subject}`, inherit, "all");
 }
 
 function inheritFields(target: Target, manifest: Manifest, home: string, deployer: Deployer): Promise<void> {
@@ -87,5 +87,5 @@ function inheritFields(target: Target, manifest: Manifest, home: string, deploye
   };
   const subject = `taking over the fields of ${describeObject(manifest.kind, manifest.metadata)}`;
   // A webhook that refuses the write can quote the object.
-  return about(subject, () => pRetry(move, RACES), true);
+  return about(subject, () => pRetry(move, RACES), "all");
 }

@@ -4,9 +4,10 @@ import { ReconcileError } from "../../api/failure.ts";
 import type { Pair } from "../../api/identity.ts";
 import { annotations } from "../../api/labels.ts";
 import { describeObject } from "../../api/object.ts";
+import type { Secrecy } from "../../api/redaction.ts";
 import type { Collection } from "../../kube/collection.ts";
 import { isConflict } from "../../kube/errors.ts";
-import { isSensitive, type RevisionObject, type WantedRelease } from "../../revision/revision.ts";
+import { type RevisionObject, secretsOf, type WantedRelease } from "../../revision/revision.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import type { EventRecorder } from "../../runtime/events.ts";
 import { releaseObjects } from "../helm/objects.ts";
@@ -48,7 +49,7 @@ export class Inspection {
       const records = lookout(subject).post(recordsOf(pass.target, release));
       if (!lookout(subject).isDue || this.fights.isResting(subject, this.deps.clock.now())) continue;
       const look = (): Promise<void> => records.read(() => this.#release(lookout(subject), release, records));
-      await this.#tolerate(subject, true, () => holding(pass, [releaseEntry(release)], look));
+      await this.#tolerate(subject, "all", () => holding(pass, [releaseEntry(release)], look));
     }
   }
 
@@ -78,7 +79,7 @@ export class Inspection {
     if (object.manifest.metadata.annotations?.[annotations.driftDetectionIgnore] !== undefined) return undefined;
     const { pass } = this.round;
     let post: Post | undefined;
-    await this.#tolerate(subjectOf(object), isSensitive(object), async () => {
+    await this.#tolerate(subjectOf(object), secretsOf(object), async () => {
       const charge = await chargeOf(pass, object, release);
       if (!charge) throw new ReconcileError("UnknownKind", unknownKind(object).message);
       const watched = (post = lookout.post(subjectFor(charge)));
@@ -109,14 +110,14 @@ export class Inspection {
   }
 
   /** One object's failure does not stop the repair of the next. */
-  async #tolerate(subject: string, sensitive: boolean, work: () => Promise<void>): Promise<void> {
+  async #tolerate(subject: string, secrecy: Secrecy, work: () => Promise<void>): Promise<void> {
     try {
       await work();
     } catch (error) {
       this.isUnfinished = true;
       if (isConflict(error)) return;
       const isOwn = error instanceof ReconcileError && error.reason !== "ClusterUnreachable";
-      const { message } = isOwn ? error : refusalOf(error, "ApplyFailed", subject, sensitive);
+      const { message } = isOwn ? error : refusalOf(error, "ApplyFailed", subject, secrecy);
       this.deps.events.record(this.round.pass.attempt.summary, "Warning", "DriftNotRepaired", message);
     }
   }

@@ -49,7 +49,12 @@ async function runCheck({ target, scripts }: Checker, check: Check, allowsNone: 
   const hasMetrics = Boolean(check.metricQueries?.length);
   if (!kind) {
     if (!hasMetrics && !check.script) return { message: "it has no kind, metricQueries or script to go by" };
-    const objection = await judge(scripts, check, undefined, await queryMetrics(target.client, check, target.signal));
+    const objection = await judge(
+      scripts,
+      check,
+      undefined,
+      await queryMetrics(target.client, check, target.signal, target.addressRule),
+    );
     return objection && { message: objection.message };
   }
   if (!version) return { message: `it names kind ${kind} but no version` };
@@ -61,7 +66,7 @@ async function runCheck({ target, scripts }: Checker, check: Check, allowsNone: 
   const { items, interest } = found;
   if (items.length === 0) return { message: noneMatch(interest), interest };
 
-  const metrics = await queryMetrics(target.client, check, target.signal);
+  const metrics = await queryMetrics(target.client, check, target.signal, target.addressRule);
   for (const object of items) {
     target.checkpoint();
     const objection = await judge(scripts, check, object, metrics);

@@ -1,7 +1,8 @@
 /** Finds the first object of a revision that is not ready. It reads live, so it never judges an older spec. */
 import pLimit from "p-limit";
 import { describeObject, groupVersionKindOf, type KubeObject, type ResourceType } from "../../api/object.ts";
-import { isSensitive, type RevisionObject } from "../../revision/revision.ts";
+import { redactMessage } from "../../api/redaction.ts";
+import { type RevisionObject, secretsOf } from "../../revision/revision.ts";
 import { namespaceFor } from "../inventory.ts";
 import { refusalOf } from "../refusal.ts";
 import type { Target } from "../target.ts";
@@ -53,7 +54,7 @@ async function holdOf(target: Target, object: RevisionObject): Promise<Hold | un
   const isUnused = live && isUnusedClaim(live);
   if (isUnused && (await bindsOnFirstUse(target, live))) return undefined;
   // A condition's message, which follows in brackets, may quote the spec.
-  const shown = isSensitive(object) ? lack.replace(/ \(.*/s, "") : lack;
+  const shown = lack.replace(/ \(.*/s, (said) => redactMessage(said, secretsOf(object)));
   const message = `${describeObject(manifest.kind, name)} is not ready: ${shown}`;
   // The claim's class may yet be created, which no event on the claim would tell of.
   return { message, interest: { client, type, ...name }, isDoubtful: isUnused };

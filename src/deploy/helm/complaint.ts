@@ -1,15 +1,6 @@
 /** Reads what Helm wrote on failing. */
+import { redactMessage } from "../../api/redaction.ts";
 import { blamesRequest } from "../refusal.ts";
-
-const HARMLESS = [
-  /context deadline exceeded|timed out waiting for the condition/,
-  /another operation \(install\/upgrade\/rollback\) is in progress/,
-  /cannot reuse a name that is still in use/,
-  /invalid ownership metadata/,
-  /values don't meet the specifications of the schema/,
-  /ensure CRDs are installed first/,
-  /[Kk]ubernetes cluster unreachable/,
-];
 
 /** Helm gives no status code, only the API server's or its own client's words for what went wrong. */
 const OUTAGES = [
@@ -30,11 +21,8 @@ export function isOutage(stderr: string): boolean {
 }
 
 /** In words that are safe to show. */
-export function complaintIn(stderr: string, isSensitive: boolean): string {
-  const text = errorIn(stderr);
-  if (!isSensitive) return text || "Helm gave no reason";
-  const phrase = HARMLESS.map((pattern) => pattern.exec(text)?.[0]).find(Boolean);
-  return `${phrase ? `${phrase}; ` : ""}the details are withheld because they may quote a Secret (see helm history)`;
+export function complaintIn(stderr: string, secrets: readonly string[]): string {
+  return redactMessage(errorIn(stderr), secrets) || "Helm gave no reason";
 }
 
 /** Warnings come first, and say nothing of the failure. */

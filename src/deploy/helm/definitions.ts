@@ -6,7 +6,7 @@ import { customResourceDefinitions } from "../../api/builtin.ts";
 import { ReconcileError } from "../../api/failure.ts";
 import { groupVersionKindOf, type KubeObject, type Manifest } from "../../api/object.ts";
 import { ApiError } from "../../kube/errors.ts";
-import type { WantedRelease } from "../../revision/revision.ts";
+import { secretsOfRelease, type WantedRelease } from "../../revision/revision.ts";
 import { sleep } from "../../runtime/clock.ts";
 import { unreadiness } from "../health/readiness.ts";
 import { DEFINITION_WAITS_MS, definitionsAmong } from "../provisions.ts";
@@ -97,7 +97,7 @@ async function ofEnabledCharts(
       args,
       chart: chart.digest,
       inputs: { values },
-      isSensitive: true,
+      secrets: secretsOfRelease(release),
     });
     const enabled = new Set((await place(target, objectsIn(output, originOf(release)), release)).map(manifestKey));
     return manifests.filter((manifest) => enabled.has(manifestKey(manifest)));

@@ -12,7 +12,7 @@ import type { Guard, Helmsman } from "./helm.ts";
 import { inputsOf, isOwnedBy, ownerLabels, recordLabels, rivalIn, runLabel, tierIn } from "./labels.ts";
 import { argumentsFor, maxHistoryOf } from "./options.ts";
 import { surplusRecords } from "./plan.ts";
-import { describeRelease, type History, isSensitive, readHeads, relabel } from "./records.ts";
+import { describeRelease, type History, isSensitive, readHeads, relabel, secretsIn } from "./records.ts";
 import { releaseEntry } from "./summaries.ts";
 
 /** Every record is labelled, because a rollback copies the labels of the record that it returns to. */
@@ -73,7 +73,7 @@ export async function installOrUpgrade(
   );
   const invocation = { release, args, chart: release.chart.digest, inputs: release, guard };
   try {
-    await helm.run(target, { ...invocation, isSensitive: isSensitive(release, history) });
+    await helm.run(target, { ...invocation, secrets: secretsIn(release, history) });
   } catch (error) {
     // This read also tells a cluster that has gone away, which is not the chart's failure, from one that refused.
     if (!target.signal.aborted) await trim(target, release);
@@ -96,7 +96,7 @@ export async function runTests(
     release,
     guard,
     args: argumentsFor("test", release),
-    isSensitive: isSensitive(release, history),
+    secrets: secretsIn(release, history),
   });
   const tested = (await readHeads(target.client, release)).at(-1);
   if (tested) await relabel(target.client, tested, { [recordLabels.owesTests]: "false" });
@@ -109,7 +109,7 @@ export async function uninstall(
   guard: Guard,
 ): Promise<void> {
   const args = argumentsFor("uninstall", release);
-  await helm.run(target, { release, args, guard, isSensitive: isSensitive(release, history) });
+  await helm.run(target, { release, args, guard, secrets: secretsIn(release, history) });
   // Told to ignore a release that is not found, Helm also ignores one that it could not look up.
   const status = (await readHeads(target.client, release)).at(-1)?.status ?? "uninstalled";
   if (status !== "uninstalled") {

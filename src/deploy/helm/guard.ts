@@ -3,8 +3,10 @@ import pLimit from "p-limit";
 import type { InventoryEntry } from "../../api/cluster-summary.ts";
 import type { Verdict } from "../../api/conditions.ts";
 import { groupVersionKindOf, keyOf, type Manifest, type ResourceType } from "../../api/object.ts";
+import { ROTATION_HINT } from "../../revision/generated/values.ts";
 import type { Release, Revision, WantedRelease } from "../../revision/revision.ts";
 import { deleteObject } from "../audit.ts";
+import { outdatedValueIn } from "../generated.ts";
 import { type Candidate, describeEntry, entryFor, isContainer, union } from "../inventory.ts";
 import { withCreationMark } from "../marks.ts";
 import { Owners, type Ownership, ownershipOf, reservationKey, type Want } from "../ownership.ts";
@@ -119,6 +121,8 @@ function review(
     const objection = objectionIn(sighted);
     if (objection) throw new Objection(objection);
 
+    await refuseNewValues(pass, revision, release, sighted);
+
     const members = sighted.filter(({ manifest }) => !isHook(manifest));
     for (const { type, live, entry, ownership } of members) {
       if (ownership.type === "take" && live) await takeOver(pass, { type, live, entry }, { release }, ownership.from);
@@ -138,4 +142,21 @@ function review(
       end: pass.locks.reserve(keys, describeRelease(release)),
     };
   });
+}
+
+/** A release of another name and another profile shows only here, when its objects are about to be taken. */
+async function refuseNewValues(
+  pass: Pass,
+  revision: Revision,
+  release: WantedRelease,
+  sighted: readonly Sighted[],
+): Promise<void> {
+  const owners = sighted.flatMap(({ ownership }) => (ownership.type === "take" && ownership.from?.release) || []);
+  for (const owner of new Map(owners.map((each) => [keyOf(each), each])).values()) {
+    const outdated = await outdatedValueIn(pass, revision, release, { ...release, ...owner });
+    if (!outdated) continue;
+    const advice = `move the release to this profile first and rename it afterwards, or ${ROTATION_HINT}`;
+    const message = `${describeRelease(release)} replaces ${describeRelease(owner)}, in which ${outdated.message}; ${advice}`;
+    throw new Objection({ reason: "GeneratedValueAtRisk", message });
+  }
 }

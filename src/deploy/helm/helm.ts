@@ -34,7 +34,8 @@ export interface Invocation {
   readonly chart?: string;
   /** Set where the command renders it. */
   readonly inputs?: Pick<WantedRelease, "values" | "patches">;
-  readonly isSensitive: boolean;
+  /** To be withheld from what Helm says. */
+  readonly secrets: readonly string[];
   /** Set where the command changes the cluster. */
   readonly guard?: Guard;
 }
@@ -83,7 +84,7 @@ export function problemOf(error: unknown, release: Release): Problem {
   const isTransient = error instanceof HelmError && error.isTransient;
   if (isOwn) return { reason: error.reason, message: error.message, feature: "Helm", isTransient };
   // The server can quote a record that it refuses, and a record holds the values.
-  return { ...refusalOf(error, "HelmFailed", describeRelease(release), true), feature: "Helm" };
+  return { ...refusalOf(error, "HelmFailed", describeRelease(release), "all"), feature: "Helm" };
 }
 
 const MAX_UNPACKED_BYTES = 16 * 2 ** 20;
@@ -106,7 +107,8 @@ export class Helm {
 
   /** Returns Helm's output, or fails as `HelmFailed`. The target's signal ends it, whether in line or running. */
   async run(target: Target, invocation: Invocation): Promise<string> {
-    const { release, args, isSensitive } = invocation;
+    const { release, args } = invocation;
+    const secrets = target.showsSecrets ? [] : invocation.secrets;
     const [command] = args;
     const chart = invocation.chart === undefined ? undefined : await this.#load(invocation.chart);
     const { profile, cluster } = target.pair;
@@ -123,7 +125,7 @@ export class Helm {
       .catch((error: unknown) => {
         throw error instanceof ProcessError ? failure(error.message) : error;
       });
-    if (result.status !== 0) throw failure(complaintIn(result.stderr, isSensitive), isOutage(result.stderr));
+    if (result.status !== 0) throw failure(complaintIn(result.stderr, secrets), isOutage(result.stderr));
     return result.stdout;
   }
 
@@ -132,7 +134,7 @@ export class Helm {
     const chart = release.chart.digest;
     const show = async (): Promise<string> =>
       (await mayHaveDefinitions(await this.#load(chart)))
-        ? this.run(target, { release, args: ["show", "crds", CHART_FILE], chart, isSensitive: false })
+        ? this.run(target, { release, args: ["show", "crds", CHART_FILE], chart, secrets: [] })
         : "";
     const text = this.#definitions.get(chart) ?? (await show());
     this.#definitions.set(chart, text);

@@ -6,7 +6,14 @@ import { type Candidate, entryFor, entryKey } from "../inventory.ts";
 import { definitionOf, isNamespaced } from "../provisions.ts";
 import type { Target } from "../target.ts";
 import { objectsIn } from "./documents.ts";
-import { describeRelease, type History, isSensitive, type ReleaseName, type ReleaseRecord } from "./records.ts";
+import {
+  describeRelease,
+  type History,
+  isSensitive,
+  type ReleaseName,
+  type ReleaseRecord,
+  secretsIn,
+} from "./records.ts";
 
 export const HELM_MANAGER = "helm";
 
@@ -60,6 +67,7 @@ export function releaseObjects(release: Release, history: History): RevisionObje
       source: { kind: "Release", namespace, name },
       location: describeRelease(release),
       sensitive: isSensitive(release, history) || undefined,
+      secrets: secretsIn(release, history),
     };
   });
 }

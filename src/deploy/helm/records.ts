@@ -5,8 +5,9 @@ import { type Secret, secrets } from "../../api/builtin.ts";
 import type { InventoryEntry } from "../../api/cluster-summary.ts";
 import { ReconcileError } from "../../api/failure.ts";
 import { describeObject, type ObjectName, type StringMap } from "../../api/object.ts";
+import { valuesIn } from "../../api/redaction.ts";
 import type { KubeClient } from "../../kube/client.ts";
-import type { Release } from "../../revision/revision.ts";
+import { type Release, secretsOfRelease } from "../../revision/revision.ts";
 import { recordLabels } from "./labels.ts";
 
 export type ReleaseName = Required<ObjectName>;
@@ -48,10 +49,20 @@ export function describeRelease(release: ObjectName): string {
   return describeObject("Helm release", release);
 }
 
-/** What Helm or the cluster says can quote the values that are being replaced, too. */
 export function isSensitive(release: Release, history: History | undefined): boolean {
-  const wasSensitive = history?.heads.some(({ labels }) => labels[recordLabels.sensitive] === "true") ?? false;
-  return wasSensitive || (release.action === "Install" && release.sensitive === true);
+  return wasSensitive(history) || (release.action === "Install" && release.sensitive === true);
+}
+
+export function wasSensitive(history: History | undefined): boolean {
+  return history?.heads.some(({ labels }) => labels[recordLabels.sensitive] === "true") ?? false;
+}
+
+/** What Helm or the cluster says can quote the values that are being replaced, too. */
+export function secretsIn(release: Release, history: History | undefined): readonly string[] {
+  const secrets = release.action === "Install" ? secretsOfRelease(release) : [];
+  if (!wasSensitive(history)) return secrets;
+  const current = new Set(release.action === "Install" ? valuesIn(release.values) : []);
+  return [...secrets, ...valuesIn(history?.latest?.values).filter((text) => !current.has(text))];
 }
 
 export async function readHeads(client: KubeClient, { namespace, name }: ReleaseName): Promise<RecordHead[]> {

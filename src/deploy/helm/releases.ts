@@ -4,6 +4,7 @@ import { describeProfile, profileKey } from "../../api/identity.ts";
 import { DEFAULT_TIER } from "../../api/spec/references.ts";
 import type { Release, Revision, WantedRelease } from "../../revision/revision.ts";
 import type { Attempt } from "../attempt.ts";
+import { outdatedValueIn } from "../generated.ts";
 import { entryKey, type Inventory, pendingIn, union, without } from "../inventory.ts";
 import { settleBetween } from "../ownership.ts";
 import type { Pass } from "../pass.ts";
@@ -118,6 +119,11 @@ async function stepFor(pass: Pass, revision: Revision, release: Release): Promis
       history,
       action: planRelease(pair, release, history, clock.now(), tier, settled === "take"),
     };
+    const outdated =
+      release.action === "Install" &&
+      step.action.type === "upgrade" &&
+      (await outdatedValueIn(pass, revision, release));
+    if (outdated) throw new Objection({ ...outdated, message: `${describeRelease(release)}: ${outdated.message}` });
     const isAtRest = release.action === "Install" && ["none", "adopt"].includes(step.action.type);
     return isAtRest ? { ...step, ...(await reviewPending(pass, revision, release, history)) } : step;
   } catch (error) {

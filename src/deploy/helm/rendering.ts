@@ -11,7 +11,7 @@ import { HelmError, type Helmsman } from "./helm.ts";
 import { inputsOf, recordLabels } from "./labels.ts";
 import { manifestsOf, place } from "./objects.ts";
 import { argumentsFor } from "./options.ts";
-import { describeRelease, type History, isSensitive, readHistory } from "./records.ts";
+import { describeRelease, type History, readHistory, secretsIn } from "./records.ts";
 
 export interface Rendering {
   /** Hooks are not among them. */
@@ -81,7 +81,7 @@ async function dryRun(
     "--take-ownership",
   );
   const invocation = { release, args, chart: release.chart.digest, inputs: release };
-  const output = await helm.run(target, { ...invocation, isSensitive: isSensitive(release, history) });
+  const output = await helm.run(target, { ...invocation, secrets: secretsIn(release, history) });
   return objectsIn(manifestIn(output, origin), origin);
 }
 

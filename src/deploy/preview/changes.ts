@@ -1,7 +1,8 @@
 /** Lists what a deployment or a withdrawal would change, from the plan that it would carry out. Nothing is written. */
 import pLimit from "p-limit";
 import { groupVersionKindOf, type Manifest } from "../../api/object.ts";
-import { isSensitive, type Revision, type RevisionObject } from "../../revision/revision.ts";
+import { joinSecrecy, type Secrecy } from "../../api/redaction.ts";
+import { type Revision, type RevisionObject, secrecyOf } from "../../revision/revision.ts";
 import { obstacleTo } from "../helm/releases.ts";
 import { releaseEntry } from "../helm/summaries.ts";
 import { type Candidate, entriesOf, entryKey, union, without } from "../inventory.ts";
@@ -10,13 +11,8 @@ import { planRemovals, type Removal } from "../removal.ts";
 import { planRevision, planWithdrawal, pruningFor } from "../revision-plan.ts";
 import type { Change } from "./change.ts";
 import { previewStep } from "./objects.ts";
-import { previewRelease, type ReleaseOptions } from "./releases.ts";
+import { type PreviewOptions, previewRelease } from "./releases.ts";
 import { previewRemoval } from "./removals.ts";
-
-export interface PreviewOptions extends ReleaseOptions {
-  /** The revision that the cluster runs. What is sensitive there stays masked, even if it no longer is. */
-  readonly current?: Revision;
-}
 
 const PARALLEL_TRIALS = 4;
 
@@ -45,9 +41,9 @@ async function previewRevision(pass: Pass, revision: Revision, options: PreviewO
     remote.push(...preview.manifests);
     dropped.push(...preview.dropped);
   }
-  const isMasked = maskingAfter(options.current);
+  const secrecyFor = pass.target.showsSecrets ? () => [] : secrecyAfter(options.current);
   const objects = await pLimit(PARALLEL_TRIALS).map(plan.steps, (step) =>
-    previewStep(pass, step, { company: step.object.local ? local : remote, isMasked }),
+    previewStep(pass, step, { company: step.object.local ? local : remote, secrecyFor }),
   );
   const changes = [...objects, ...releases];
   if (plan.isBlocked) return changes;
@@ -72,10 +68,12 @@ async function previewRevision(pass: Pass, revision: Revision, options: PreviewO
   ];
 }
 
-function maskingAfter(current: Revision | undefined): (object: RevisionObject) => boolean {
+function secrecyAfter(current: Revision | undefined): (object: RevisionObject) => Secrecy {
   // The namespace is left out, since it may be implied on either side. That can only mask too much.
   const nameOf = ({ manifest }: RevisionObject): string =>
     entryKey({ ...groupVersionKindOf(manifest), name: manifest.metadata.name });
-  const names = new Set(current?.objects.filter(isSensitive).map(nameOf));
-  return (object) => isSensitive(object) || names.has(nameOf(object));
+  const earlier = new Map<string, Secrecy>();
+  for (const each of current?.objects ?? [])
+    earlier.set(nameOf(each), joinSecrecy(earlier.get(nameOf(each)) ?? [], secrecyOf(each)));
+  return (object) => joinSecrecy(secrecyOf(object), earlier.get(nameOf(object)) ?? []);
 }

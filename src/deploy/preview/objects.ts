@@ -1,7 +1,8 @@
 /** What the plan for each object of `policyRefs` and `kustomizationRefs` comes to. */
 import { describeProfile } from "../../api/identity.ts";
 import { groupVersionKindOf, type Manifest } from "../../api/object.ts";
-import { isSensitive, type RevisionObject } from "../../revision/revision.ts";
+import type { Secrecy } from "../../api/redaction.ts";
+import type { RevisionObject } from "../../revision/revision.ts";
 import { describeRelease } from "../helm/records.ts";
 import { FIELD_MANAGER } from "../marks.ts";
 import { subjectOf } from "../observe.ts";
@@ -16,8 +17,8 @@ import { type Result, tryApply, unchecked } from "./trial.ts";
 export interface Surroundings {
   /** Everything that the same deployment applies to the object's cluster. */
   readonly company: readonly Manifest[];
-  /** Whether the object's values, present or future, must not be shown. */
-  readonly isMasked: (object: RevisionObject) => boolean;
+  /** Which of the object's values, present or future, must not be shown. */
+  readonly secrecyFor: (object: RevisionObject) => Secrecy;
 }
 
 export async function previewStep(pass: Pass, step: Step, surroundings: Surroundings): Promise<ObjectChange> {
@@ -36,14 +37,14 @@ export async function previewStep(pass: Pass, step: Step, surroundings: Surround
   const written = manifest.metadata.namespace;
   const namespace = hasNamespace === undefined ? written : hasNamespace ? written || "default" : undefined;
   const placed = { ...manifest, metadata: { ...manifest.metadata, namespace } };
-  if (definition) return changeOf(object, placed, unchecked(placed, isSensitive(object), "CRD"));
+  if (definition) return changeOf(object, placed, unchecked(placed, surroundings.secrecyFor(object), "CRD"));
   return changeOf(object, placed, { action: reason === "OwnershipConflict" ? "Conflict" : "Error", message });
 }
 
-async function tryStep(pass: Pass, step: Apply, { company, isMasked }: Surroundings): Promise<Result> {
+async function tryStep(pass: Pass, step: Apply, { company, secrecyFor }: Surroundings): Promise<Result> {
   const { object, type, manifest, live } = step;
   if (step.awaitsDefinition) {
-    if (!live) return unchecked(manifest, isSensitive(object), "CRD");
+    if (!live) return unchecked(manifest, secrecyFor(object), "CRD");
     return { action: "Update", message: `not compared, since the cluster is yet to serve ${manifest.apiVersion}` };
   }
   return tryApply(await targetFor(pass, object), {
@@ -51,7 +52,7 @@ async function tryStep(pass: Pass, step: Apply, { company, isMasked }: Surroundi
     manifest,
     fieldManager: FIELD_MANAGER,
     subject: subjectOf(object),
-    isSensitive: isMasked(object),
+    secrecy: secrecyFor(object),
     replaces: object.force,
     createsNamespace: !object.skipNamespaceCreation,
     company,

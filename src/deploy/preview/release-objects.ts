@@ -2,6 +2,7 @@
 import pLimit from "p-limit";
 import { isMapping } from "../../api/json.ts";
 import { describeObject, groupVersionKindOf, type KubeObject, type Manifest } from "../../api/object.ts";
+import type { Secrecy } from "../../api/redaction.ts";
 import type { Revision } from "../../revision/revision.ts";
 import { sight } from "../helm/guard.ts";
 import { HELM_MANAGER, manifestKey, place, withHelmMarks } from "../helm/objects.ts";
@@ -21,7 +22,7 @@ export interface Comparison extends Order {
   readonly rendering: Rendering;
   /** The objects of the release as it is. */
   readonly deployed: readonly Manifest[];
-  readonly isSensitive: boolean;
+  readonly secrecy: Secrecy;
 }
 
 export async function compareRelease(pass: Pass, revision: Revision, comparison: Comparison): Promise<ObjectChange[]> {
@@ -65,9 +66,9 @@ async function tryObject(
 ): Promise<Result> {
   const gvk = groupVersionKindOf(manifest);
   const subject = describeObject(manifest.kind, manifest.metadata);
-  const isSensitive = comparison.isSensitive || manifest.kind === "Secret";
+  const secrecy = manifest.kind === "Secret" && !target.showsSecrets ? "all" : comparison.secrecy;
   const type = await target.discovery.resolve(gvk);
-  if (!type && definitionOf(company, gvk)) return unchecked(manifest, isSensitive, "CRD");
+  if (!type && definitionOf(company, gvk)) return unchecked(manifest, secrecy, "CRD");
   if (!type) return { action: "Error", message: `the cluster does not serve ${gvk.kind} in ${manifest.apiVersion}` };
   const createsNamespace =
     operation === "install" &&
@@ -76,7 +77,7 @@ async function tryObject(
   // Under another field manager, as after Sveltos or Helm 3, the dry run does not show that a dropped field goes.
   const amend = (result: KubeObject, live: KubeObject): object =>
     isAppliedByHelm(live) ? result : (withoutDropped(result, before, manifest) as object);
-  const trial = { type, manifest, subject, isSensitive, company, createsNamespace, amend };
+  const trial = { type, manifest, subject, secrecy, company, createsNamespace, amend };
   return tryApply(target, { ...trial, fieldManager: HELM_MANAGER });
 }
 

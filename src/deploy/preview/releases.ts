@@ -1,12 +1,13 @@
 /** What the plan for each Helm release comes to. */
-import type { Manifest } from "../../api/object.ts";
+import { keyOf, type Manifest } from "../../api/object.ts";
+import type { Secrecy } from "../../api/redaction.ts";
 import { sameJson } from "../../kube/equal.ts";
-import type { Release, Revision, WantedRelease } from "../../revision/revision.ts";
+import { type Release, type Revision, secretsOfRelease, type WantedRelease } from "../../revision/revision.ts";
 import { problemOf } from "../helm/helm.ts";
 import { mayLeaveObjects } from "../helm/leftovers.ts";
 import { droppedBy, manifestsOf } from "../helm/objects.ts";
 import { planRelease } from "../helm/plan.ts";
-import { isSensitive, type ReleaseName, type ReleaseRecord } from "../helm/records.ts";
+import { type ReleaseName, type ReleaseRecord, secretsIn, wasSensitive } from "../helm/records.ts";
 import { objectionToUninstalling, obstacleTo, type ReleaseStep } from "../helm/releases.ts";
 import { type Order, render, type Rendering } from "../helm/rendering.ts";
 import type { Candidate } from "../inventory.ts";
@@ -14,10 +15,12 @@ import type { Pass } from "../pass.ts";
 import type { Problem } from "../refusal.ts";
 import type { Target } from "../target.ts";
 import { type Change, isDifference, type ReleaseChange } from "./change.ts";
-import { diffKeys } from "./diff.ts";
+import { diffValues } from "./diff.ts";
 import { compareRelease } from "./release-objects.ts";
 
-export interface ReleaseOptions {
+export interface PreviewOptions {
+  /** The revision that the cluster runs. What is secret there stays masked, even if it no longer is. */
+  readonly current?: Revision;
   /** An upgrade that keeps the chart's version and the values, and changes no object, is no action. */
   readonly takeover?: boolean;
   /** Each rendering of a chart goes through it. */
@@ -38,7 +41,7 @@ export async function previewRelease(
   revision: Revision,
   step: ReleaseStep,
   company: readonly Manifest[],
-  options: ReleaseOptions,
+  options: PreviewOptions,
 ): Promise<ReleasePreview> {
   const { release } = step;
   const only = (changes: readonly Change[]): ReleasePreview => ({ changes, manifests: [], dropped: [] });
@@ -81,14 +84,15 @@ async function previewRun(
   revision: Revision,
   order: Order,
   isNew: boolean,
-  { takeover, inTurn = (work) => work() }: ReleaseOptions,
+  { current: running, takeover, inTurn = (work) => work() }: PreviewOptions,
 ): Promise<ReleasePreview> {
   const { release, history } = order;
   const current = isNew ? undefined : history.latest;
   const rendering = await inTurn(() => render(pass, order));
   const replaced = mayLeaveObjects(release, history) ? history.latest : current;
   const deployed = manifestsOf(release, replaced);
-  const comparison = { ...order, rendering, deployed, isSensitive: isSensitive(release, history) };
+  const { showsSecrets } = pass.target;
+  const comparison = { ...order, rendering, deployed, secrecy: showsSecrets ? [] : secrecyOfUpgrade(order, running) };
   const objects = await compareRelease(pass, revision, comparison);
   const dropped = await droppedBy(pass.target, release, replaced, rendering.objects);
   const isNeedless =
@@ -97,14 +101,25 @@ async function previewRun(
     runsAsWanted(pass.target, release, current) &&
     dropped.length === 0 &&
     !objects.some(isDifference);
-  const own = isNeedless ? releaseChange(release, "No Action") : runOf(release, current);
+  const own = isNeedless ? releaseChange(release, "No Action") : runOf(release, current, showsSecrets ? [] : "all");
   return { changes: [own, ...objects], manifests: [...rendering.definitions, ...rendering.objects], dropped };
 }
 
-function runOf(release: WantedRelease, current: ReleaseRecord | undefined): ReleaseChange {
+/** The running revision tells which of the deployed values are secret. Without it, any that is being replaced may be. */
+function secrecyOfUpgrade({ release, history }: Order, running: Revision | undefined): Secrecy {
+  if (!wasSensitive(history)) return secretsOfRelease(release);
+  // After a failure, the objects may hold the values of any earlier version.
+  if (history.latest?.status !== "deployed") return "all";
+  const deployed = running?.releases?.find((each) => keyOf(each) === keyOf(release));
+  const isKnown =
+    deployed?.action === "Install" && deployed.secrets && sameJson(deployed.values, history.latest.values);
+  return isKnown ? [...secretsOfRelease(release), ...secretsOfRelease(deployed)] : secretsIn(release, history);
+}
+
+function runOf(release: WantedRelease, current: ReleaseRecord | undefined, secrecy: Secrecy): ReleaseChange {
   if (!current) return releaseChange(release, "Install");
   // Values that were set by hand, or that end up in a Secret, are not known to be sensitive.
-  const diff = diffKeys(current.values, release.values) || undefined;
+  const diff = diffValues(current.values, release.values, secrecy) || undefined;
   if (hasChart(release, current) && !sameJson(current.values, release.values)) {
     return { ...releaseChange(release, "Update Values"), diff };
   }

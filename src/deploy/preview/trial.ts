@@ -1,7 +1,9 @@
 /** Asks the API server what applying one object would do. Every request that could write carries `dryRun=All`. */
 import { customResourceDefinitions } from "../../api/builtin.ts";
 import type { KubeObject, Manifest, ResourceType } from "../../api/object.ts";
+import type { Secrecy } from "../../api/redaction.ts";
 import { ApiError } from "../../kube/errors.ts";
+import { secretValuesOf } from "../../revision/revision.ts";
 import { lacksNamespace, requireReplaceable } from "../apply.ts";
 import { marks } from "../marks.ts";
 import { definitionOf, providesNamespace } from "../provisions.ts";
@@ -15,7 +17,7 @@ export interface Trial {
   readonly manifest: Manifest;
   readonly fieldManager: string;
   readonly subject: string;
-  readonly isSensitive: boolean;
+  readonly secrecy: Secrecy;
   /** Whether an object that cannot be updated is deleted and created again. */
   readonly replaces?: boolean;
   readonly createsNamespace?: boolean;
@@ -33,15 +35,21 @@ export async function tryApply(target: Target, trial: Trial): Promise<Result> {
   try {
     return await compare(target, trial, MAX_REREADS);
   } catch (error) {
-    const refusal = refusalOf(error, "ApplyFailed", trial.subject, trial.isSensitive);
+    const { secrecy, manifest } = trial;
+    const refusal = refusalOf(
+      error,
+      "ApplyFailed",
+      trial.subject,
+      secrecy === "all" ? secretValuesOf(manifest) : secrecy,
+    );
     return { action: "Error", message: withLocalHint(refusal, error, { local: target.isLocal }).message };
   }
 }
 
 /** For an object that the server cannot judge yet, because `missing` comes with the same deployment. */
-export function unchecked(manifest: Manifest, isSensitive: boolean, missing: "namespace" | "CRD"): Result {
+export function unchecked(manifest: Manifest, secrecy: Secrecy, missing: "namespace" | "CRD"): Result {
   const message = `not checked by the server, since its ${missing} is yet to be created`;
-  return { action: "Create", message, diff: diffObjects(undefined, manifest, isSensitive) };
+  return { action: "Create", message, diff: diffObjects(undefined, manifest, secrecy) };
 }
 
 async function compare(target: Target, trial: Trial, rereads: number): Promise<Result> {
@@ -58,18 +66,18 @@ async function compare(target: Target, trial: Trial, rereads: number): Promise<R
     return compare(target, trial, rereads - 1);
   }
   // The server would pick an address or a port afresh each time, and the report would never stand still.
-  if (!live) return { action: "Create", diff: diffObjects(undefined, manifest, trial.isSensitive) };
-  const diff = diffObjects(live, amend(result, live), isMasked(trial, live));
+  if (!live) return { action: "Create", diff: diffObjects(undefined, manifest, trial.secrecy) };
+  const diff = diffObjects(live, amend(result, live), secrecyBeside(target, trial, live));
   return diff ? { action: "Update", diff } : { action: "No Action" };
 }
 
 async function recover(target: Target, trial: Trial, live: KubeObject | undefined, error: unknown): Promise<Result> {
-  const { type, manifest, company, isSensitive } = trial;
+  const { type, manifest, company, secrecy } = trial;
   if (!(error instanceof ApiError)) throw error;
   if (lacksNamespace(error) && (trial.createsNamespace || providesNamespace(company, manifest.metadata.namespace))) {
-    return unchecked(manifest, isSensitive, "namespace");
+    return unchecked(manifest, secrecy, "namespace");
   }
-  const diff = (): string => diffObjects(live, manifest, isMasked(trial, live));
+  const diff = (): string => diffObjects(live, manifest, secrecyBeside(target, trial, live));
   if (!lacksNamespace(error) && (await isRedefined(target, trial))) {
     const message = "not checked by the server, since its CRD changes too";
     return { action: live ? "Update" : "Create", message, diff: diff() };
@@ -88,7 +96,8 @@ async function isRedefined({ client }: Target, { company, type, fieldManager }: 
 }
 
 /** What is there now may have come from a Secret, even if what replaces it does not. */
-function isMasked({ isSensitive }: Trial, live: KubeObject | undefined): boolean {
+function secrecyBeside({ showsSecrets }: Target, { secrecy }: Trial, live: KubeObject | undefined): Secrecy {
   const { annotations, labels } = live?.metadata ?? {};
-  return isSensitive || (annotations?.[marks.referenceKind] ?? labels?.[marks.referenceKind]) === "Secret";
+  const source = annotations?.[marks.referenceKind] ?? labels?.[marks.referenceKind];
+  return source === "Secret" && !showsSecrets ? "all" : secrecy;
 }

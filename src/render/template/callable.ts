@@ -1,4 +1,5 @@
 import type { Budget } from "./budget.ts";
+import type { Draws, Reuse } from "./draws.ts";
 import type { Value, ValueMap } from "./values.ts";
 
 interface Kinds {
@@ -28,6 +29,9 @@ export interface CallContext {
   readonly resources: ValueMap;
   /** Whether stubs stand in for impure functions. */
   readonly probe: boolean;
+  /** Varies what the stubs of random functions give. */
+  readonly salt?: string;
+  readonly draws?: Draws;
 }
 
 /**
@@ -41,6 +45,8 @@ export interface Callable {
   readonly call: (args: Value[], context: CallContext) => Value;
   /** Marks a function of chance or time, and stands in for it in a probe: cheap, deterministic and of the same shape. */
   readonly stub?: (args: Value[], context: CallContext) => Value;
+  /** Marks a random function. */
+  readonly reuse?: Reuse;
 }
 
 export type Functions = ReadonlyMap<string, Callable>;

@@ -92,14 +92,17 @@ export class Evaluator {
     this.at = at;
 
     const { context } = this;
-    const { params, rest = "any", call, stub } = callable;
+    const { params, rest = "any", call, stub, reuse } = callable;
     if (stub !== undefined) this.isImpure = true;
     let steps = CALL_STEPS;
     for (const value of values) steps += weight(value);
     context.budget.chargeSteps(steps);
     try {
       const converted = values.map((value, i) => convert(value, params[i] ?? rest, args[i]?.type === "constant"));
-      const result = (context.probe ? (stub ?? call) : call)(converted, context);
+      const result =
+        reuse && context.draws
+          ? context.draws.call(callable, reuse, converted, context)
+          : (context.probe ? (stub ?? call) : call)(converted, context);
       context.budget.chargeSteps(weight(result));
       return result;
     } catch (error) {

@@ -2,6 +2,7 @@ import { ReconcileError } from "../../api/failure.ts";
 import { TemplateError } from "./budget.ts";
 import { builtins } from "./builtins.ts";
 import type { Functions } from "./callable.ts";
+import type { Draws } from "./draws.ts";
 import { Execution } from "./execution.ts";
 import { Parser } from "./parser.ts";
 import { encode, fromJson, type Value, type ValueMap } from "./values.ts";
@@ -13,6 +14,8 @@ export interface RenderOptions {
   readonly resources?: ReadonlyMap<string, object>;
   /** Puts deterministic stubs in place of the functions of chance and time. */
   readonly probe?: boolean;
+  /** Sees, and may answer, every call of a random function. */
+  readonly draws?: Draws;
   /** Milliseconds since the epoch. */
   readonly now: number;
   /** Escapes what actions print, as Go's html/template does in running text. */
@@ -60,7 +63,7 @@ export function parseTemplate(text: string, origin: string, functions: Functions
         converted.set(resource, copy);
         copies.set(encode(identifier), copy);
       }
-      const execution = new Execution(program, { now, probe, resources: copies }, escapeHtml);
+      const execution = new Execution(program, { now, probe, draws: options.draws, resources: copies }, escapeHtml);
       return locating(options.origin ?? origin, execution, () => execution.run(fromJson(data, converted)));
     },
   };

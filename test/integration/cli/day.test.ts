@@ -57,7 +57,7 @@ test("an operator installs, registers, plans, applies, waits and undoes a bad ed
     const after = await deployed();
     const happened = Object.keys({ ...before, ...after }).flatMap((key) => {
       if (!after[key]) return [[key, ["Delete", undefined]]];
-      const diff = diffObjects(before[key], after[key], false);
+      const diff = diffObjects(before[key], after[key], []);
       return diff ? [[key, [before[key] ? "Update" : "Create", diff]]] : [];
     });
     const predicted = plan.changes.flatMap(({ action, object, diff, clusters }) =>

@@ -1,34 +1,11 @@
 import { existsSync } from "node:fs";
-import { mkdtemp, rm, writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { delimiter, dirname, join } from "node:path";
-import { expect, onTestFinished, test, vi } from "vitest";
+import { join } from "node:path";
+import { expect, test } from "vitest";
 import { labels, SOURCE_SECRET_TYPE } from "../../../src/api/labels.ts";
 import { parseManifests } from "../../../src/render/manifests.ts";
-import { cli } from "../../support/cli.ts";
 import { startFleet } from "../../support/fleet.ts";
-import { contentTools, startProxy } from "../../support/planes.ts";
+import { laptop, text } from "../../support/laptop.ts";
 import { chart, startStage } from "../helm/stage.ts";
-
-const text = (...objects) => objects.map((object) => `---\n${JSON.stringify(object)}\n`).join("");
-
-/** The user's way to the management cluster, through a proxy that sees every write. */
-async function laptop(fleet) {
-  const proxy = await startProxy(fleet.management.server);
-  const directory = await mkdtemp(join(tmpdir(), "plan-"));
-  onTestFinished(() => rm(directory, { recursive: true }));
-  const kubeconfig = join(directory, "kubeconfig");
-  await writeFile(kubeconfig, proxy.kubeconfig());
-  const shared = ["-n", fleet.namespace, "--controller-namespace", fleet.management.namespace];
-  const run = (args, objects = []) =>
-    cli([...args, ...shared, ...(objects.length > 0 ? ["-f", "-"] : [])], { kubeconfig, stdin: text(...objects) });
-  const plan = async (objects, ...args) => {
-    const { code, stdout, stderr } = await run(["plan", "-o", "json", ...args], objects);
-    expect(stderr).toBe("");
-    return { code, ...JSON.parse(stdout.replaceAll(`${fleet.namespace}/`, "")) };
-  };
-  return { proxy, directory, run, plan };
-}
 
 const source = (name, files, annotations = {}) => ({
   apiVersion: "v1",
@@ -181,8 +158,6 @@ test("secrets stay masked, passwords carry over, and a cluster out of reach is c
 });
 
 test("a chart is planned and rendered with its values and patches, with the cluster or without", async () => {
-  vi.stubEnv("PATH", `${dirname((await contentTools()).helm)}${delimiter}${process.env.PATH}`);
-  onTestFinished(() => void vi.unstubAllEnvs());
   const { fleet, server, entry } = await startStage();
   const { proxy, run, plan } = await laptop(fleet);
   await fleet.applyProfile("web", { helmCharts: [entry({ values: "colour: red" })] });

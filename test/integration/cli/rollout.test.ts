@@ -70,7 +70,9 @@ test("pause holds back a source edit, expedite skips a soak, and approve shows t
   await fleet.cluster("oslo").relabel({ fleet: null });
   expect(await run("wait", "web")).toMatchObject(failure("WithdrawalHeld"));
   const shown = await succeed("rollout", "approve", "web", "--dry-run");
-  expect(shown).toMatch(/withdraw from 1 cluster.*\n {2}\S+\/oslo\nNothing was approved/);
+  expect(shown).toMatch(
+    /withdraw from 1 cluster.*\n {2}\S+\/oslo\n {2}Delete ConfigMap \S+\/settings on \S+\nNothing was approved/,
+  );
   expect(await run("rollout", "approve", "web", "--id=other")).toMatchObject(failure("nothing was approved"));
   await succeed("rollout", "approve", "web", "--id", /--id (\w+)/.exec(shown)![1]!);
   await succeed("rollout", "status", "web");

@@ -62,7 +62,7 @@ test("more hanging clusters than there are workers do not hold up a healthy one"
     controller: { timings: { requestTimeoutMs: forever, probe: { timeoutMs: forever } } },
   });
   const proxy = await fleet.startProxy();
-  const deploys = proxy.hang(({ path }) => path !== "/version");
+  const deploys = proxy.hang(({ path }) => path !== "/version" && !path.endsWith("/kube-system"));
   const names = Array.from({ length: 40 }, (_, index) => `hung-${index}`);
   const hung = await Promise.all(names.map((name) => fleet.addCluster(name, {}, { proxy })));
   await fleet.deploy("web", fleet.configMap("a"));

@@ -81,7 +81,7 @@ test("a tenant's kubeconfig does the applying, checking, Helm and pruning, and t
 
   await fleet.deleteProfile(profile);
   expect(await oslo.names("ConfigMap")).toEqual([]);
-  expect(oslo.proxy.requests(({ path }) => !path.startsWith("/version")).map(String)).toEqual([]);
+  expect(oslo.proxy.requests(({ path }) => !/^\/version|\/kube-system$/.test(path)).map(String)).toEqual([]);
 });
 
 test("a Profile's Local objects are written with its service account's rights, and only in its namespace", async () => {

@@ -61,11 +61,17 @@ test("a withdrawal waits for a claimant's download, and one that fails still kee
   const { fleet, oslo } = await startOslo();
   const [working, broken] = [await serveAnyChart(fleet), await serveAnyChart(fleet)];
   const source = await fleet.putSource("shared", fleet.configMap("plain"));
-  const helmCharts = [working.release("named", [fleet.configMap("a")]), working.release("other", [fleet.configMap("b")])];
+  const helmCharts = [
+    working.release("named", [fleet.configMap("a")]),
+    working.release("other", [fleet.configMap("b")]),
+  ];
   await fleet.ready(await fleet.applyProfile("old", { helmCharts, policyRefs: [source] }));
   const answer = broken.server.hang();
 
-  await fleet.applyProfile("new", { helmCharts: [broken.release("named", [], { chartVersion: "9.9.9" })], policyRefs: [source] });
+  await fleet.applyProfile("new", {
+    helmCharts: [broken.release("named", [], { chartVersion: "9.9.9" })],
+    policyRefs: [source],
+  });
   await fleet.deleteProfile("old", { wait: false });
   await fleet.reason("old", "Withdrawing");
   await expect.poll(() => broken.server.requests.length).toBeGreaterThan(0);
@@ -91,29 +97,36 @@ test("an object that was handed to a revision which never comes is pruned after 
   await oslo.gone("ConfigMap", "a");
 });
 
-test.each(["a manifest", "a chart"])("a lower tier takes an object from %s to the other kind, and gives it back", async (kind) => {
-  const { fleet, oslo } = await startOslo();
-  const { release } = await serveAnyChart(fleet);
-  const deploy = (name, asChart, spec) => {
-    const object = fleet.configMap("shared", { [name]: "yes" });
-    return asChart ? fleet.applyProfile(name, { helmCharts: [release(name, [object])], ...spec }) : fleet.deploy(name, object, spec);
-  };
-  const data = async () => (await oslo.get("ConfigMap", "shared")).data;
-  await fleet.ready(await deploy("first", kind === "a chart", {}));
+test.each(["a manifest", "a chart"])(
+  "a lower tier takes an object from %s to the other kind, and gives it back",
+  async (kind) => {
+    const { fleet, oslo } = await startOslo();
+    const { release } = await serveAnyChart(fleet);
+    const deploy = (name, asChart, spec) => {
+      const object = fleet.configMap("shared", { [name]: "yes" });
+      return asChart
+        ? fleet.applyProfile(name, { helmCharts: [release(name, [object])], ...spec })
+        : fleet.deploy(name, object, spec);
+    };
+    const data = async () => (await oslo.get("ConfigMap", "shared")).data;
+    await fleet.ready(await deploy("first", kind === "a chart", {}));
 
-  await deploy("second", kind !== "a chart", {});
-  expect((await fleet.reason("second", "OwnershipConflict")).message).toMatch(/shared.* belongs to ClusterProfile first/);
-  expect(await data()).toEqual({ first: "yes" });
+    await deploy("second", kind !== "a chart", {});
+    expect((await fleet.reason("second", "OwnershipConflict")).message).toMatch(
+      /shared.* belongs to ClusterProfile first/,
+    );
+    expect(await data()).toEqual({ first: "yes" });
 
-  await fleet.ready(await deploy("second", kind !== "a chart", { tier: 50 }));
-  await fleet.reason("first", "OwnershipConflict");
-  expect(await data()).toEqual({ second: "yes" });
+    await fleet.ready(await deploy("second", kind !== "a chart", { tier: 50 }));
+    await fleet.reason("first", "OwnershipConflict");
+    expect(await data()).toEqual({ second: "yes" });
 
-  await fleet.deleteProfile("second");
-  await fleet.ready("first");
-  expect(await data()).toEqual({ first: "yes" });
-  expect(deleted(oslo)).toEqual([]);
-});
+    await fleet.deleteProfile("second");
+    await fleet.ready("first");
+    expect(await data()).toEqual({ first: "yes" });
+    expect(deleted(oslo)).toEqual([]);
+  },
+);
 
 test("a manifest and a chart of one profile conflict over an object, until the reference has a tier", async () => {
   const { fleet, oslo } = await startOslo();
@@ -164,7 +177,11 @@ test.each([
   const { fleet, oslo } = await startOslo();
   const { release } = await serveAnyChart(fleet);
   const objects = kept.map((each) => fleet.configMap(each));
-  await fleet.ready(await fleet.deploy("web", [...objects, fleet.configMap("dropped")], { helmCharts: [release("web", [fleet.configMap("in-chart")])] }));
+  await fleet.ready(
+    await fleet.deploy("web", [...objects, fleet.configMap("dropped")], {
+      helmCharts: [release("web", [fleet.configMap("in-chart")])],
+    }),
+  );
   await oslo.deregister();
   await expect.poll(() => fleet.summaries()).toEqual([]);
 
@@ -179,7 +196,8 @@ test("no password or token of a URL is written on an object, and one that was is
   const { server } = await serveAnyChart(fleet);
   const clean = server.put("/a.yaml", JSON.stringify(fleet.configMap("a")));
   const url = `${clean.replace("//", "//bob:PASSWORD@")}?token=TOKEN`;
-  const source = async () => (await oslo.get("ConfigMap", "a")).metadata.annotations["projectsveltos.io/reference-name"];
+  const source = async () =>
+    (await oslo.get("ConfigMap", "a")).metadata.annotations["projectsveltos.io/reference-name"];
   await fleet.ready(await fleet.applyProfile("web", { policyRefs: [{ remoteURL: { url } }] }));
   expect(await source()).toBe(clean);
 

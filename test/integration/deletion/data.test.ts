@@ -35,10 +35,12 @@ test.each(ways)("data in %s stays when %s, and what is empty goes, as a dry run 
   const [used, unused] = ["used", "unused"].map((name) => `${uniqueName(name)}.example.com`);
   const [older, occupied, empty] = ["older", "occupied", "empty"].map((name) => uniqueName(name));
   const stays = fleet.configMap("stays");
-  await fleet.ready(await fleet.deploy("namespaces", stays, { stopMatchingBehavior: "LeavePolicies" }));
-  await fleet.deleteProfile("namespaces");
+  await oslo.createNamespace();
   const helmMarks = { "meta.helm.sh/release-name": "web", "meta.helm.sh/release-namespace": fleet.target };
-  await oslo.apply({ ...namespace(older), metadata: { name: older, annotations: helmMarks, labels: { "app.kubernetes.io/managed-by": "Helm" } } });
+  await oslo.apply({
+    ...namespace(older),
+    metadata: { name: older, annotations: helmMarks, labels: { "app.kubernetes.io/managed-by": "Helm" } },
+  });
   await deploy([
     stays,
     ...[older, occupied, empty].map((name) => namespace(name)),
@@ -50,19 +52,29 @@ test.each(ways)("data in %s stays when %s, and what is empty goes, as a dry run 
   ]);
   await fleet.ready("web");
   await oslo.apply(configMap("foreign", {}, occupied));
-  await expect.poll(() => oslo.apply({ apiVersion: `${used}/v1`, kind: "Widget", metadata: { name: "mine" } })).toBeDefined();
+  await expect
+    .poll(() => oslo.apply({ apiVersion: `${used}/v1`, kind: "Widget", metadata: { name: "mine" } }))
+    .toBeDefined();
   // No controller runs here to take the finalizer off a claim that is unused.
   await oslo.patch("PersistentVolumeClaim", "scratch", { metadata: { finalizers: null } });
-  const doomed = [empty, "inside", "scratch", `widgets.${unused}`, ...(way.includes("deleted") ? ["stays"] : [])].sort();
+  const doomed = [
+    empty,
+    "inside",
+    "scratch",
+    `widgets.${unused}`,
+    ...(way.includes("deleted") ? ["stays"] : []),
+  ].sort();
 
   await fleet.editProfile("web", { spec: { syncMode: "DryRun" } });
   await fleet.reason("web", "Previewed");
-  if (way.includes("deleted")) await fleet.editProfile("web", { spec: { clusterSelector: { matchLabels: { none: "such" } } } });
+  if (way.includes("deleted"))
+    await fleet.editProfile("web", { spec: { clusterSelector: { matchLabels: { none: "such" } } } });
   else await deploy([stays]);
   const reported = async (action) => {
-    const { resourceReports = [], helmResourceReports = [] } = (await fleet.admin.list("ClusterReport"))[0]?.status ?? {};
+    const { resourceReports = [], helmResourceReports = [] } =
+      (await fleet.admin.list("ClusterReport"))[0]?.status ?? {};
     const named = [...resourceReports, ...helmResourceReports].filter((each) => action(each));
-    return named.map(({ resource }) => resource.name).sort();
+    return named.map(({ resource }): string => resource.name).sort();
   };
   const kept = ["data", occupied, older, `widgets.${used}`].sort();
   await expect.poll(() => reported(({ action }) => action === "Delete")).toEqual(doomed);
@@ -75,26 +87,47 @@ test.each(ways)("data in %s stays when %s, and what is empty goes, as a dry run 
   expect(deleted(oslo)).toEqual(doomed);
   const { annotations } = (await oslo.get("PersistentVolumeClaim", "data")).metadata;
   expect(Object.keys(annotations).filter((key) => /\/owner-|release-name/.test(key))).toEqual([]);
-  const named = (texts, verb) => texts.flatMap((text) => new RegExp(`^${verb} \\w+ (?:\\S+/)?(\\S+):`).exec(text)?.[1] ?? []).sort();
+  const named = (texts, verb) =>
+    texts.flatMap((text) => new RegExp(`^${verb} \\w+ (?:\\S+/)?(\\S+):`).exec(text)?.[1] ?? []).sort();
   const logged = fleet.logs.at("info").map(({ msg }) => msg);
   expect(named(logged, "deleted")).toEqual(doomed);
   expect(named(logged, "kept")).toEqual(kept);
-  await expect.poll(async () => named((await fleet.events()).map(({ message }) => message), "kept")).toEqual(kept);
+  await expect
+    .poll(async () =>
+      named(
+        (await fleet.events()).map(({ message }) => message),
+        "kept",
+      ),
+    )
+    .toEqual(kept);
 });
 
 test("what Kubernetes puts in a Namespace does not keep it, and neither do the dependents of what goes", async () => {
   const server = await privateServer();
-  await server.startControllerManager(["serviceaccount-controller", "root-ca-certificate-publisher-controller", "deployment-controller", "endpoints-controller", "endpointslice-controller", "namespace-controller"]);
+  await server.startControllerManager([
+    "serviceaccount-controller",
+    "root-ca-certificate-publisher-controller",
+    "deployment-controller",
+    "endpoints-controller",
+    "endpointslice-controller",
+    "namespace-controller",
+  ]);
   const fleet = await startFleet();
   const oslo = await fleet.addCluster("oslo", {}, { server });
   const [labels, metadata] = [{ app: "web" }, { name: "web", namespace: fleet.target }];
   const template = { metadata: { labels }, spec: { containers: [{ name: "web", image: "web" }] } };
   await fleet.deploy("web", [
     namespace(fleet.target),
-    { apiVersion: "apps/v1", kind: "Deployment", metadata, spec: { replicas: 0, selector: { matchLabels: labels }, template } },
+    {
+      apiVersion: "apps/v1",
+      kind: "Deployment",
+      metadata,
+      spec: { replicas: 0, selector: { matchLabels: labels }, template },
+    },
     { apiVersion: "v1", kind: "Service", metadata, spec: { selector: labels, ports: [{ port: 80 }] } },
   ]);
-  for (const kind of ["ReplicaSet", "Endpoints", "ServiceAccount", "ConfigMap"]) await expect.poll(() => oslo.names(kind)).toHaveLength(1);
+  for (const kind of ["ReplicaSet", "Endpoints", "ServiceAccount", "ConfigMap"])
+    await expect.poll(() => oslo.names(kind)).toHaveLength(1);
 
   await fleet.deleteProfile("web");
 
@@ -138,7 +171,9 @@ test("force replaces a claim only if that is asked for", async () => {
   await oslo.patch("PersistentVolumeClaim", "data", { metadata: { finalizers: null } });
 
   await deploy("fast");
-  expect((await fleet.reason("web", "ApplyFailed")).message).toMatch(/would delete data.*fleetwright.io\/prune=enabled/);
+  expect((await fleet.reason("web", "ApplyFailed")).message).toMatch(
+    /would delete data.*fleetwright.io\/prune=enabled/,
+  );
   expect(deleted(oslo)).toEqual([]);
 
   await deploy("fast", ENABLED);
@@ -152,7 +187,10 @@ test("an atomic install that fails takes away what it created, but no claim and 
   await fleet.ready(await fleet.deploy("web", fleet.configMap("moved")));
   const objects = [fleet.configMap("moved"), fleet.configMap("new"), volumeClaim("data"), fleet.configMap("Not_Valid")];
 
-  await fleet.applyProfile("web", { maxConsecutiveFailures: 1, helmCharts: [release("web", objects, { options: { atomic: true } })] });
+  await fleet.applyProfile("web", {
+    maxConsecutiveFailures: 1,
+    helmCharts: [release("web", objects, { options: { atomic: true } })],
+  });
   await fleet.reason("web", "RetriesExhausted");
 
   expect(deleted(oslo)).toEqual(["new"]);
@@ -168,8 +206,13 @@ test.each([
   const { fleet, oslo } = await startOslo();
   const { release } = await serveAnyChart(fleet);
   const evaluateCEL = [{ name: "unused", rule: "resource.metadata.name != 'user'" }];
-  const preDeleteChecks = [{ name: "unused", featureID, version: "v1", kind: "ConfigMap", namespace: fleet.target, evaluateCEL }];
-  const content = { helmCharts: [release("web", [fleet.configMap("helm")])], policyRefs: [await fleet.putSource("web", fleet.configMap("resources"))] };
+  const preDeleteChecks = [
+    { name: "unused", featureID, version: "v1", kind: "ConfigMap", namespace: fleet.target, evaluateCEL },
+  ];
+  const content = {
+    helmCharts: [release("web", [fleet.configMap("helm")])],
+    policyRefs: [await fleet.putSource("web", fleet.configMap("resources"))],
+  };
   await fleet.ready(await fleet.applyProfile("web", { ...content, preDeleteChecks }));
   await oslo.apply(fleet.configMap("user"));
 

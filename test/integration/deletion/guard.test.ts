@@ -8,8 +8,13 @@ import { volumeClaim } from "../../support/manifests.ts";
 const NAMES = ["lima", "oslo", "pune"];
 
 async function startThree(timings = {}) {
-  const fleet = await startFleet({ clusters: Object.fromEntries(NAMES.map((name) => [name, { env: "prod" }])), controller: { timings } });
-  await fleet.ready(await fleet.applyProfile("web", { policyRefs: [await release(fleet, "1")] }, { select: { env: "prod" } }));
+  const fleet = await startFleet({
+    clusters: Object.fromEntries(NAMES.map((name) => [name, { env: "prod" }])),
+    controller: { timings },
+  });
+  await fleet.ready(
+    await fleet.applyProfile("web", { policyRefs: [await release(fleet, "1")] }, { select: { env: "prod" } }),
+  );
   return fleet;
 }
 
@@ -28,7 +33,11 @@ test.each([
   await fleet.stop();
   await restoreFromBackup(fleet);
   await fleet.start();
-  await fleet.until("web", "three held", ({ status }) => status?.waiting?.[0]?.count === 3 && status.waiting[0].reason === "AwaitingApproval");
+  await fleet.until(
+    "web",
+    "three held",
+    ({ status }) => status?.waiting?.[0]?.count === 3 && status.waiting[0].reason === "AwaitingApproval",
+  );
   await fleet.settled();
   await fleet.reason("web", "WithdrawalHeld");
   expect(await versions(fleet, NAMES)).toEqual(["1", "1", "1"]);
@@ -45,7 +54,9 @@ test("clusters that are relabelled one after the other are held together", async
     await fleet.settled();
   }
 
-  expect((await fleet.profile("web")).status.withdrawals).toEqual({ held: { id: expect.any(String), count: 3, byDefault: true } });
+  expect((await fleet.profile("web")).status.withdrawals).toEqual({
+    held: { id: expect.any(String), count: 3, byDefault: true },
+  });
 });
 
 test("a selector that moves to more clusters than it leaves is held all the same", async () => {
@@ -84,17 +95,28 @@ test("a prerequisite follows a deleted dependent out, but is held when the depen
 
 test("approve --dry-run says what each cluster would lose, keep and hand over", async () => {
   const fleet = await startThree();
-  await fleet.putSource("web", [fleet.configMap("settings"), fleet.configMap("shared"), volumeClaim("data", fleet.target)]);
+  await fleet.putSource("web", [
+    fleet.configMap("settings"),
+    fleet.configMap("shared"),
+    volumeClaim("data", fleet.target),
+  ]);
   await fleet.settled();
   await fleet.cluster("oslo").relabel({ heir: "yes" });
   await fleet.deploy("heir", fleet.configMap("shared"), {}, { select: { heir: "yes" } });
   await typo(fleet);
   await fleet.reason("web", "WithdrawalHeld");
 
-  const { stdout } = await cli(["rollout", "approve", "web", "--dry-run"], { kubeconfig: fleet.management.server.kubeconfigPath });
+  const { stdout } = await cli(["rollout", "approve", "web", "--dry-run"], {
+    kubeconfig: fleet.management.server.kubeconfigPath,
+  });
 
   const lines = stdout.replaceAll(`${fleet.namespace}/`, "").replaceAll(`${fleet.target}/`, "").split("\n");
-  expect(lines.filter((line) => line.includes(" on ")).map((line) => line.trim()).sort()).toEqual([
+  expect(
+    lines
+      .filter((line) => line.includes(" on "))
+      .map((line) => line.trim())
+      .sort(),
+  ).toEqual([
     "Delete ConfigMap settings on lima, oslo, pune",
     "Delete ConfigMap shared on lima, pune",
     "Hand over ConfigMap shared on oslo",

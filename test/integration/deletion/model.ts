@@ -124,7 +124,11 @@ export const edits: Readonly<Record<string, (model: Model, random: Random) => Ed
     const [into, from] = random.shuffled(profiles);
     if (!into || !from) return undefined;
     const objects = Object.fromEntries(Object.keys(from.objects).map((name) => [name, random.route()]));
-    const merged = { ...into, objects: { ...into.objects, ...objects }, dependsOn: into.dependsOn.filter((name) => name !== from.name) };
+    const merged = {
+      ...into,
+      objects: { ...into.objects, ...objects },
+      dependsOn: into.dependsOn.filter((name) => name !== from.name),
+    };
     const dependents = repointed(profiles, from.name).filter(({ name }) => name !== into.name);
     return {
       title: `merge ${from.name} into ${into.name}`,
@@ -134,7 +138,10 @@ export const edits: Readonly<Record<string, (model: Model, random: Random) => Ed
 
   reroute({ profiles }, random) {
     const profile = random.pick(profiles);
-    const flipped = Object.entries(profile.objects).map(([name, route]) => [name, route === "chart" ? "source" : "chart"]);
+    const flipped = Object.entries(profile.objects).map(([name, route]) => [
+      name,
+      route === "chart" ? "source" : "chart",
+    ]);
     return {
       title: `swap the chart and the manifests of ${profile.name}`,
       writes: [apply({ ...profile, objects: Object.fromEntries(flipped) })],
@@ -152,19 +159,30 @@ export const edits: Readonly<Record<string, (model: Model, random: Random) => Ed
   relabel({ profiles }, random) {
     const generation = random.name("generation");
     const renamed = (name: string) => `${name.replace(/-.*/, "")}-${generation}`;
-    const successors = profiles.map((each) => ({ ...each, name: renamed(each.name), selects: generation, dependsOn: each.dependsOn.map(renamed) }));
+    const successors = profiles.map((each) => ({
+      ...each,
+      name: renamed(each.name),
+      selects: generation,
+      dependsOn: each.dependsOn.map(renamed),
+    }));
     return {
       title: `relabel the clusters for ${generation}`,
-      writes: [...successors.map(apply), { type: "relabel", generation }, ...profiles.map(({ name }) => ({ type: "delete", name }) as const)],
+      writes: [
+        ...successors.map(apply),
+        { type: "relabel", generation },
+        ...profiles.map(({ name }) => ({ type: "delete", name }) as const),
+      ],
     };
   },
 
   reregister(model, random) {
     const meanwhile = edits.drop!(model, random);
-    return meanwhile && {
-      title: `register the clusters again, and meanwhile ${meanwhile.title}`,
-      writes: [{ type: "deregister" }, ...meanwhile.writes, { type: "register" }],
-    };
+    return (
+      meanwhile && {
+        title: `register the clusters again, and meanwhile ${meanwhile.title}`,
+        writes: [{ type: "deregister" }, ...meanwhile.writes, { type: "register" }],
+      }
+    );
   },
 };
 

@@ -30,7 +30,7 @@ test("failures keep the last good record and any dropped release, blame Helm alo
   await deploy({ helmCharts, maxConsecutiveFailures: 3, continueOnError: true });
   const { message } = await fleet.reason("web", "RetriesExhausted");
 
-  expect(message).toMatch(/helm upgrade failed: .*withheld/);
+  expect(message).toMatch(/helm upgrade failed: .*\.data\.colour/);
   expect(await history()).toEqual(["1 deployed", "4 failed"]);
   expect([await data("dropped"), await data("next")]).toEqual([await data(), await data()]);
   const { status } = await fleet.summary("web", "oslo");
@@ -69,7 +69,11 @@ test("an outage uses up no try, and a mended install deletes what only the faile
   expect(await oslo.names("ConfigMap")).toEqual(["dropped", "kept", "web"]);
   const { uid } = (await oslo.get("ConfigMap", "web")).metadata;
 
-  oslo.proxy.fail({ verb: "patch", name: "web" }, { code: 500, message: "etcdserver: leader changed" }, { times: 1 });
+  oslo.proxy.fail(
+    { verb: "patch", name: "web" },
+    { code: 500, message: "etcdserver: request timed out" },
+    { times: 1 },
+  );
   await deploy("1.0.0");
   await fleet.ready("web");
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { contains, removalWaves, union, without } from "../../../src/deploy/inventory.ts";
+import { REMOVAL_STAGES, removedIn, union, without } from "../../../src/deploy/inventory.ts";
 import { entry } from "./fixtures.ts";
 
 const namespace = entry("default", { kind: "Namespace", namespace: undefined });
@@ -22,16 +22,10 @@ test("a union lists each object once, as last seen", () => {
   expect(union([entry("a"), entry("b")], [newer, newer])).toEqual([entry("b"), newer]);
 });
 
-test("a Namespace contains what is in it, and a CRD its group", () => {
-  const entries = [entry("a"), entry("b", { namespace: "x" }), widget];
-
-  expect(entries.map((each) => contains(namespace, each))).toEqual([true, false, true]);
-  expect(entries.map((each) => contains(definition, each))).toEqual([false, false, true]);
-  expect(contains(entry("default"), entry("a"))).toBe(false);
-});
-
 test("instances go before their operator, and containers last, each in reverse", () => {
-  const waves = removalWaves([namespace, definition, widget, entry("a"), entry("b")]);
+  const waves = REMOVAL_STAGES.map((stage) =>
+    removedIn(stage, [namespace, definition, widget, entry("a"), entry("b")]),
+  );
 
-  expect(waves).toEqual([[widget], [entry("b"), entry("a")], [definition, namespace]]);
+  expect(waves).toEqual([[widget], [], [entry("b"), entry("a")], [definition, namespace]]);
 });

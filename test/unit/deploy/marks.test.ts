@@ -41,7 +41,7 @@ test("disowning removes the owner from exactly the version that was looked at", 
   const version = { uid: "u", resourceVersion: "7" };
   const annotations = { [marks.ownerName]: null, [marks.ownerNamespace]: null };
 
-  expect(disowning({ metadata: version })).toMatchObject({ metadata: { ...version, annotations } });
+  expect(disowning({ metadata: version }, pair.profile)).toMatchObject({ metadata: { ...version, annotations } });
 });
 
 test("the hash is taken over JSON as Go writes it, so that it equals the one Sveltos left", () => {

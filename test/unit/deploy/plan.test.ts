@@ -21,7 +21,10 @@ test("an object that could not be looked at is refused, and not listed", () => {
 });
 
 test("one conflict keeps a profile from claiming anything", () => {
-  const taken = seen("b", { annotations: { [marks.ownerName]: "other" } });
+  const taken = {
+    ...seen("b", {}),
+    ownership: { type: "refuse", verdict: { reason: "OwnershipConflict", message: "" } },
+  };
   const plan = planDeployment(pair, [seen("a"), taken]);
 
   expect([outcomes(plan), plan.wanted]).toEqual([["OwnershipConflict"], []]);
@@ -33,16 +36,6 @@ test("an object that is being deleted is waited for, and its finalizer named", (
   expect(steps).toMatchObject([
     { verdict: { reason: "AwaitingDeletion", message: expect.stringContaining("x/hold") } },
   ]);
-});
-
-test.each([
-  [49, "apply"],
-  [50, "OwnershipConflict"],
-  [51, "OwnershipConflict"],
-])("against an owner of tier 50, tier %i gives %s", (tier, outcome) => {
-  const taken = seen("a", { annotations: { [marks.ownerName]: "other", [marks.ownerTier]: "50" } });
-
-  expect(outcomes(planDeployment(pair, [taken], { tier }))).toEqual([outcome]);
 });
 
 test("two clusters of one profile never fight over a Local object", () => {

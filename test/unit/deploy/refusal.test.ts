@@ -3,7 +3,7 @@ import { isOutage } from "../../../src/deploy/helm/complaint.ts";
 import { refusalOf } from "../../../src/deploy/refusal.ts";
 import { ApiError, ConnectionError } from "../../../src/kube/errors.ts";
 
-const refusal = (status, sensitive = false) => refusalOf(new ApiError(status), "ApplyFailed", "Thing a", sensitive);
+const refusal = (status, secrecy?) => refusalOf(new ApiError(status), "ApplyFailed", "Thing a", secrecy);
 
 test("a refusal names the object and quotes the cluster", () => {
   expect(refusal({ code: 422, message: "bad" })).toEqual({ reason: "ApplyFailed", message: "Thing a: bad" });
@@ -34,11 +34,11 @@ test("a connection that Helm loses is an outage, and its own timeout is not", ()
 
 test("of a sensitive object, only field names and known phrases are shown", () => {
   const details = { causes: [{ field: "metadata.labels", message: "hunter2" }] };
-  const { message } = refusal({ code: 422, reason: "Invalid", message: "hunter2", details }, true);
+  const { message } = refusal({ code: 422, reason: "Invalid", message: "hunter2", details }, "all");
 
   expect(message).toContain("422 Invalid for metadata.labels");
   expect(message).not.toContain("hunter2");
-  expect(refusal({ code: 500, message: "hunter2: .dta: field not declared in schema" }, true).message).toBe(
+  expect(refusal({ code: 500, message: "hunter2: .dta: field not declared in schema" }, "all").message).toBe(
     "Thing a: .dta: field not declared in schema",
   );
 });

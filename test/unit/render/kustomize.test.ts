@@ -119,9 +119,10 @@ test("builds each input once, however many ask, and one caller's broken source f
 
 test("remembers a failed build, tells each origin in its own name, and quotes nothing of a Secret", async () => {
   const { build, starts } = await scripted("echo 'Error: hunter2' >&2; exit 1");
+  const tree = async () => new Map([["secret.env", Buffer.from("password=hunter2")]]);
 
   expect(await build()).toMatchObject({ reason: "KustomizeFailed", message: "one: kustomize build failed: hunter2" });
-  expect((await build({ origin: "two", sensitive: true })).message).toMatch(/^two: (?!.*hunter2)/);
+  expect((await build({ origin: "two", sensitive: true, tree })).message).toBe("two: kustomize build failed: ***");
   expect(await starts()).toBe(1);
 });
 

@@ -1,5 +1,6 @@
 import { digestOf } from "../../../src/api/digest.ts";
 import { Renderer } from "../../../src/revision/renderer.ts";
+import { revisionDigest } from "../../../src/revision/revision.ts";
 import { contentSpecOf, resolveRollout, rolloutDigest } from "../../../src/revision/rollout.ts";
 import { Templates } from "../../../src/revision/templates.ts";
 import { systemClock } from "../../../src/runtime/clock.ts";
@@ -29,7 +30,7 @@ export function cluster(name = "oslo", { namespace = "east", labels = {}, type =
 
 export function newRenderer(workshop = {}) {
   const shelf = { pin: async ({ name, version }) => ({ name, version, digest: "v1-chart" }) };
-  return new Renderer({ templates: new Templates(systemClock), shelf, ...workshop });
+  return new Renderer({ clock: systemClock, templates: new Templates(), shelf, ...workshop });
 }
 
 export async function gather(spec, things, { on = cluster(), owner = profile, renderer = newRenderer() } = {}) {
@@ -38,7 +39,18 @@ export async function gather(spec, things, { on = cluster(), owner = profile, re
   return renderer.gather({ digest: rolloutDigest(rollout), rollout }, on, read);
 }
 
-export async function revisionOf(spec, things, { previous, renderer = newRenderer(), ...options } = {}) {
+export async function revisionOf(
+  spec,
+  things,
+  { previous, live = async () => undefined, renderer = newRenderer(), ...options } = {},
+) {
   const inputs = await gather(spec, things, { ...options, renderer });
-  return (await renderer.render(inputs, async () => previous)).revision;
+  return (
+    await renderer.render(inputs, {
+      key: previous ? revisionDigest(previous) : "",
+      previous: async () => previous,
+      isApplied: true,
+      live,
+    })
+  ).revision;
 }

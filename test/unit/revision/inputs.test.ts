@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { annotations } from "../../../src/api/labels.ts";
-import { isSensitive } from "../../../src/revision/revision.ts";
+import { secrecyOf } from "../../../src/revision/revision.ts";
 import { cluster, gather, newRenderer, profile, reader, ref, revisionOf, source } from "./fixtures.ts";
 
 const settings = (value) => `{apiVersion: v1, kind: ConfigMap, metadata: {name: s}, data: {value: "${value}"}}`;
@@ -41,7 +41,7 @@ test("only what a template reads is an input, so clusters that agree on it share
   await expect(digestFor(cluster())).rejects.toThrow(/ConfigMap shared\/a, key "key", line 1, column \d+: .*env/);
 });
 
-test("a generated password is each cluster's own, and outlives changes to anything but its template", async () => {
+test("a generated password is each cluster's own, and outlives a change to the profile", async () => {
   const things = template("{{ randAlphaNum 20 }}");
   const renderer = newRenderer();
   const previous = await revisionOf(spec, things, { renderer });
@@ -49,7 +49,6 @@ test("a generated password is each cluster's own, and outlives changes to anythi
   expect(valueIn(await revisionOf(spec, things, { renderer, on: cluster("lima") }))).not.toBe(valueIn(previous));
   expect((await gather(spec, things)).digest).toBe((await gather(spec, things)).digest);
   expect(valueIn(await revisionOf({ ...spec, extraLabels: { a: "b" } }, things, { previous }))).toBe(valueIn(previous));
-  expect(valueIn(await revisionOf(spec, template("{{ randAlphaNum 21 }}"), { previous }))).toHaveLength(21);
 });
 
 test("a password generated in Kustomize's output is each cluster's own too", async () => {
@@ -99,7 +98,7 @@ test.each([
   );
 
   expect(valueIn(revision)).toBe(keys);
-  expect(revision.objects.map(isSensitive)).toEqual([true]);
+  expect(revision.objects.map(secrecyOf)).toEqual([expect.arrayContaining([keys])]);
 });
 
 test("a missing template resource is an error unless it is optional", async () => {

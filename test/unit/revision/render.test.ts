@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { annotations } from "../../../src/api/labels.ts";
 import { MAX_OBJECTS } from "../../../src/revision/render.ts";
-import { isSensitive, revisionDigest } from "../../../src/revision/revision.ts";
+import { revisionDigest, secrecyOf } from "../../../src/revision/revision.ts";
 import { ref, revisionOf, source } from "./fixtures.ts";
 
 const manifest = (kind, name, metadata = {}, apiVersion = "v1") =>
@@ -74,8 +74,8 @@ test("a revision's digest never changes with an upgrade, a comment or a change o
 test("Secrets, and anything that came from one, are sensitive", async () => {
   const files = { x: manifest("Secret", "a") + manifest("Pod", "a") };
 
-  expect((await render(files)).objects.map(isSensitive)).toEqual([true, false]);
-  expect((await render(files, { kind: "Secret" })).objects.map(isSensitive)).toEqual([true, true]);
+  expect((await render(files)).objects.map(secrecyOf)).toEqual(["all", []]);
+  expect((await render(files, { kind: "Secret" })).objects.map(secrecyOf)).toEqual(["all", "all"]);
 });
 
 test("patches apply in order, inline ones first, and extra labels come last", async () => {
@@ -97,4 +97,18 @@ test("patches apply in order, inline ones first, and extra labels come last", as
     { a: "inline", b: "extra" },
     { a: "oslo", b: "extra" },
   ]);
+});
+
+test("a key that held objects may be removed or commented out, but not left blank", async () => {
+  const spec = { policyRefs: [ref("a")] };
+  const after = async (files) => {
+    const previous = await render({ x: manifest("Pod", "a"), spare: "" });
+    return revisionOf(spec, { "ConfigMap/shared/a": source(files) }, { previous });
+  };
+
+  await expect(after({ x: " \r\n" })).rejects.toThrow(
+    failure("SourceInvalid", 'key "x" held objects and is now blank'),
+  );
+  expect((await after({ x: "# nothing for now", spare: "" })).objects).toEqual([]);
+  expect((await after({})).objects).toEqual([]);
 });

@@ -3,9 +3,11 @@ import { clearWithdrawals, isCleared } from "../../../src/rollout/withdrawals.ts
 import { behind, MINUTE, NOW } from "./fixtures.ts";
 
 /** Clusters are named by one letter each. */
-function decide(previous, leaving, staying, rules = {}) {
+function decide(previous, leaving, staying, rules: any = {}) {
   const members = [
-    ...leaving.split("").map((name) => behind(name, { position: "leaving", isWithdrawal: true })),
+    ...leaving
+      .split("")
+      .map((name) => behind(name, { position: "leaving", withdrawal: { since: NOW, isRoutine: rules.isRoutine } })),
     ...staying.split("").map((name) => behind(name)),
   ];
   return clearWithdrawals(previous, members, { limit: 2, approval: undefined, now: NOW, ...rules });
@@ -15,7 +17,6 @@ const cleared = (record) => ["a", "b", "c", "d"].filter((uid) => isCleared(recor
 
 test("withdrawals within the limit go ahead, and one more holds them all", () => {
   expect(cleared(decide(undefined, "ab", "cd"))).toBe("ab");
-  expect(cleared(decide(undefined, "abcd", "", { limit: undefined }))).toBe("abcd");
   expect(decide(undefined, "abc", "d")).toEqual({ held: { id: expect.any(String), count: 3 } });
 });
 
@@ -57,4 +58,23 @@ test("a withdrawal under way is counted once, and its clearance lapses if the cl
 
   expect(decide(going, "ab", "cd", { now: NOW + MINUTE })).toEqual(going);
   expect(cleared(decide(going, "a", "bcd"))).toBe("a");
+});
+
+test.each([
+  ["ab", "", "ab"],
+  ["abc", "", ""],
+  ["abc", "de", ""],
+  ["abc", "def", "abc"],
+])("by default, leaving %j while staying on %j clears %j", (leaving, staying, expected) => {
+  expect(cleared(decide(undefined, leaving, staying, { limit: undefined }))).toBe(expected);
+});
+
+test("a failover passes the default limit, but not a policy's", () => {
+  expect(cleared(decide(undefined, "abc", "", { limit: undefined, isRoutine: true }))).toBe("abc");
+  expect(cleared(decide(undefined, "abc", "", { isRoutine: true }))).toBe("");
+});
+
+test("none is cleared while more may be on their way", () => {
+  expect(cleared(decide(undefined, "a", "bcd", { gatherMs: 1000, now: NOW + 999 }))).toBe("");
+  expect(cleared(decide(undefined, "a", "bcd", { gatherMs: 1000, now: NOW + 1000 }))).toBe("a");
 });

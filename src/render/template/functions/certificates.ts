@@ -1,6 +1,7 @@
-import { createPrivateKey, generateKeyPairSync, type KeyObject, X509Certificate } from "node:crypto";
+import { createPrivateKey, generateKeyPairSync, type KeyObject, randomBytes, X509Certificate } from "node:crypto";
 import { TemplateError } from "../budget.ts";
-import { define } from "../callable.ts";
+import { type Arguments, type Callable, define, type Kind } from "../callable.ts";
+import type { Part, Reuse } from "../draws.ts";
 import { Opaque, type Value, type ValueMap, wrongType } from "../values.ts";
 import { type Chance, ofChance } from "./chance.ts";
 import { decodeBase64 } from "./encodings.ts";
@@ -17,11 +18,17 @@ class Certificate extends Opaque {
   readonly typeName = "sprig.certificate";
   readonly kind = "struct";
 
+  /** The key is unknown for a certificate that was found in a cluster without it. */
   constructor(
     readonly cert: string,
-    readonly key: string,
+    readonly knownKey: string | undefined,
   ) {
     super();
+  }
+
+  get key(): string {
+    if (this.knownKey === undefined) throw new TemplateError("the key of the deployed certificate was never deployed");
+    return this.knownKey;
   }
 
   toString(): string {
@@ -33,7 +40,7 @@ class Certificate extends Opaque {
   }
 
   override field(name: string): Value | undefined {
-    return this.toValue().get(name);
+    return name === "Cert" ? this.cert : this.toValue().get(name);
   }
 }
 
@@ -74,18 +81,73 @@ function issuerOf(authority: Value): Request["issuer"] {
   return { certificate, key };
 }
 
-function certify(request: Request, chance: Chance, pem?: string): Certificate {
+/** What a template asks for. `key` is the certificate's own, in PEM. */
+interface Order extends Omit<Request, "issuer"> {
+  readonly authority?: Value;
+  readonly key?: string;
+}
+
+function certify({ authority, key: pem, ...request }: Order, chance: Chance): Certificate {
+  const issuer = authority === undefined ? undefined : issuerOf(authority);
   chance.budget.chargeSteps(
     CERTIFICATE_STEPS + 10 * ((request.addresses?.length ?? 0) + (request.dnsNames?.length ?? 0)),
   );
   const key = pem === undefined ? generateKey("rsa2048", chance) : readKey(pem);
-  return new Certificate(issue(request, key, chance), writeKey(key));
+  return new Certificate(issue({ ...request, issuer }, key, chance), writeKey(key));
 }
+
+function fulfils(pem: string, { authority, key, ...request }: Order, chance: Chance): boolean {
+  const found = readCertificate(pem);
+  const model = readCertificate(certify(request, { ...chance, probe: true }).cert);
+  const termsOf = (each: X509Certificate): string =>
+    [each.subject, each.subjectAltName, each.ca, Date.parse(each.validTo) - Date.parse(each.validFrom)].join();
+  const signer = authority instanceof Certificate ? readCertificate(authority.cert) : found;
+  return (
+    termsOf(found) === termsOf(model) && found.verify(signer.publicKey) && (!key || found.checkPrivateKey(readKey(key)))
+  );
+}
+
+function pemPart(label: string, text: string): Part {
+  return { text, pattern: String.raw`-----BEGIN [A-Z ]*${label}-----[^-]+-----END [A-Z ]*${label}-----` };
+}
+
+/** A block that was found inside a larger text may be indented, or have its line breaks escaped. */
+function tidied(pem: string): string {
+  return `${pem.trim().replace(/\s*(\n|\\n)\s*/g, "\n")}\n`;
+}
+
+/** A certificate that no longer says what the template asks for is issued again, for the key that it had. */
+function certifying<const P extends readonly Kind[]>(params: P, orderOf: (args: Arguments<P>) => Order): Callable {
+  const reuse: Reuse<Arguments<P>> = {
+    partsOf: (result) =>
+      result instanceof Certificate
+        ? [pemPart("CERTIFICATE", result.cert), pemPart("PRIVATE KEY", result.knownKey ?? "")]
+        : [],
+    restore([cert, key], args, context) {
+      const asked = orderOf(args);
+      const order = { ...asked, key: asked.key ?? (key && tidied(key)) };
+      const chance = { ...context, bytes: randomBytes };
+      if (!cert || !fulfils(tidied(cert), order, chance)) return certify(order, chance);
+      return new Certificate(tidied(cert), order.key && writeKey(readKey(order.key)));
+    },
+  };
+  return ofChance(params, reuse, (args, chance) => certify(orderOf(args), chance));
+}
+
+const KEY_TYPES: Readonly<Record<string, string>> = { "": "rsa", ecdsa: "ec" };
+
+const PRIVATE_KEY: Reuse<[string]> = {
+  partsOf: (result) => (typeof result === "string" ? [pemPart("PRIVATE KEY", result)] : []),
+  restore([pem = ""], [type]) {
+    if (readKey(tidied(pem)).asymmetricKeyType === (KEY_TYPES[type] ?? type)) return tidied(pem);
+    throw new TemplateError("the deployed key is of another type");
+  },
+};
 
 const LEAF = ["string", "list", "list", "int"] as const;
 
 export const certificateFunctions: Family = {
-  genPrivateKey: ofChance(["string"], ([type], chance) => {
+  genPrivateKey: ofChance(["string"], PRIVATE_KEY, ([type], chance) => {
     if (type === "" || type === "rsa") return writeKey(generateKey("rsa4096", chance));
     if (type === "ecdsa" || type === "ed25519") return writeKey(generateKey(type, chance));
     throw new TemplateError("the key type is not one of rsa, ecdsa, ed25519");
@@ -98,24 +160,23 @@ export const certificateFunctions: Family = {
     readKey(key);
     return new Certificate(cert, key);
   }),
-  genCA: ofChance(["string", "int"], ([commonName, days], chance) =>
-    certify({ commonName, days, isAuthority: true }, chance),
-  ),
-  genCAWithKey: ofChance(["string", "int", "string"], ([commonName, days, key], chance) =>
-    certify({ commonName, days, isAuthority: true }, chance, key),
-  ),
-  genSelfSignedCert: ofChance(LEAF, ([commonName, addresses, dnsNames, days], chance) =>
-    certify({ commonName, addresses, dnsNames, days }, chance),
-  ),
-  genSelfSignedCertWithKey: ofChance([...LEAF, "string"], ([commonName, addresses, dnsNames, days, key], chance) =>
-    certify({ commonName, addresses, dnsNames, days }, chance, key),
-  ),
-  genSignedCert: ofChance([...LEAF, "any"], ([commonName, addresses, dnsNames, days, authority], chance) =>
-    certify({ commonName, addresses, dnsNames, days, issuer: issuerOf(authority) }, chance),
-  ),
-  genSignedCertWithKey: ofChance(
-    [...LEAF, "any", "string"],
-    ([commonName, addresses, dnsNames, days, authority, key], chance) =>
-      certify({ commonName, addresses, dnsNames, days, issuer: issuerOf(authority) }, chance, key),
-  ),
+  genCA: certifying(["string", "int"], ([commonName, days]) => ({ commonName, days, isAuthority: true })),
+  genCAWithKey: certifying(["string", "int", "string"], ([commonName, days, key]) => ({
+    commonName,
+    days,
+    key,
+    isAuthority: true,
+  })),
+  genSelfSignedCert: certifying(LEAF, leaf),
+  genSelfSignedCertWithKey: certifying([...LEAF, "string"], (args) => ({ ...leaf(args), key: args[4] })),
+  genSignedCert: certifying([...LEAF, "any"], (args) => ({ ...leaf(args), authority: args[4] })),
+  genSignedCertWithKey: certifying([...LEAF, "any", "string"], (args) => ({
+    ...leaf(args),
+    authority: args[4],
+    key: args[5],
+  })),
 };
+
+function leaf([commonName, addresses, dnsNames, days]: [...Arguments<typeof LEAF>, ...Value[]]): Order {
+  return { commonName, addresses, dnsNames, days };
+}

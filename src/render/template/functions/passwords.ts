@@ -1,7 +1,8 @@
-import { createCipheriv, createDecipheriv, createHmac, scryptSync } from "node:crypto";
 import { isUtf8 } from "node:buffer";
+import { createCipheriv, createDecipheriv, createHmac, scryptSync } from "node:crypto";
 import { TemplateError } from "../budget.ts";
 import { define } from "../callable.ts";
+import { reusableText, type Reuse } from "../draws.ts";
 import { decode } from "../values.ts";
 import { type Chance, ofChance } from "./chance.ts";
 import { decodeBase64, toBytes } from "./encodings.ts";
@@ -66,9 +67,38 @@ function scoped(name: string): Buffer {
   return Buffer.concat([toBytes(SCOPE), uint32(name.length), toBytes(name)]);
 }
 
+/** For `bcrypt` and `htpasswd`, whose last argument is the password. */
+const HASH: Reuse<string[]> = {
+  partsOf: (result) =>
+    typeof result === "string"
+      ? [{ text: result.slice(-60), pattern: String.raw`\$2[aby]\$\d\d\$[./A-Za-z\d]{53}` }]
+      : [],
+  restore([hash], args, { budget }) {
+    budget.chargeSteps(SLOW_HASH_STEPS);
+    // The cost is part of the hash, and a cluster could name one that takes days.
+    const isSame = hash?.startsWith(BCRYPT_PREFIX) && libraries.bcrypt().compareSync(decode(args.at(-1) ?? ""), hash);
+    return isSame ? [...args.slice(0, -1), hash].join(":") : undefined;
+  },
+};
+
+const CIPHERTEXT: Reuse<[string, string]> = {
+  ...reusableText(() => String.raw`[A-Za-z\d+/]{43,}=*`),
+  restore: ([sealed], [password, text]) =>
+    sealed && decrypted(password, Buffer.from(sealed, "base64")) === text ? sealed : undefined,
+};
+
+function decrypted(password: string, sealed: Buffer): string | undefined {
+  try {
+    const cipher = createDecipheriv("aes-256-cbc", aesKey(password), sealed.subarray(0, BLOCK));
+    return Buffer.concat([cipher.update(sealed.subarray(BLOCK)), cipher.final()]).toString("latin1");
+  } catch {
+    return undefined;
+  }
+}
+
 export const passwordFunctions: Family = {
-  bcrypt: ofChance(["string"], ([password], chance) => bcrypt(password, chance)),
-  htpasswd: ofChance(["string", "string"], ([user, password], chance) => {
+  bcrypt: ofChance(["string"], HASH, ([password], chance) => bcrypt(password, chance)),
+  htpasswd: ofChance(["string", "string"], HASH, ([user, password], chance) => {
     if (user.includes(":")) throw new TemplateError("the user name has a colon");
     return `${user}:${bcrypt(password, chance)}`;
   }),
@@ -85,7 +115,7 @@ export const passwordFunctions: Family = {
       return Array.from(choose(choices, 0), (name, at) => choose(classes[name] ?? "", at + 1)).join("");
     },
   ),
-  encryptAES: ofChance(["string", "string"], ([password, text], { budget, bytes }) => {
+  encryptAES: ofChance(["string", "string"], CIPHERTEXT, ([password, text], { budget, bytes }) => {
     if (text === "") return "";
     budget.chargeSteps(50);
     const vector = bytes(BLOCK);
@@ -95,12 +125,8 @@ export const passwordFunctions: Family = {
   decryptAES: define(["string", "string"], ([password, text], { budget }) => {
     if (text === "") return "";
     budget.chargeSteps(50);
-    const sealed = decodeBase64(text, "the encrypted text");
-    try {
-      const cipher = createDecipheriv("aes-256-cbc", aesKey(password), sealed.subarray(0, BLOCK));
-      return Buffer.concat([cipher.update(sealed.subarray(BLOCK)), cipher.final()]).toString("latin1");
-    } catch {
-      throw new TemplateError("the password is wrong or the encrypted text is damaged");
-    }
+    const plain = decrypted(password, decodeBase64(text, "the encrypted text"));
+    if (plain === undefined) throw new TemplateError("the password is wrong or the encrypted text is damaged");
+    return plain;
   }),
 };

@@ -1,5 +1,6 @@
 import { TemplateError } from "../budget.ts";
 import type { Callable } from "../callable.ts";
+import { reusableText, type Reuse } from "../draws.ts";
 import { runesOf } from "../escapes.ts";
 import { type Chance, ofChance } from "./chance.ts";
 import type { Family } from "./family.ts";
@@ -14,9 +15,24 @@ function draw(count: number, { budget, bytes }: Chance): number[] {
   return Array.from({ length: count }, (_, index) => pool.readUIntBE(index * DRAW_BYTES, DRAW_BYTES));
 }
 
+function sameLength<A>(character: string): Reuse<A> {
+  return reusableText(({ length }) => `${character}{${length}}`);
+}
+
+const INTEGER: Reuse<[bigint, bigint]> = {
+  partsOf: (result) => (typeof result === "bigint" ? [{ text: String(result), pattern: String.raw`-?\d+` }] : []),
+  restore: ([text], [low, high]) => (text && BigInt(text) >= low && BigInt(text) < high ? BigInt(text) : undefined),
+};
+
+const SHUFFLED: Reuse<[string]> = {
+  ...sameLength("."),
+  restore: ([text], [letters]) =>
+    text?.split("").sort().join("") === letters.split("").sort().join("") ? text : undefined,
+};
+
 function randomText(allowed: RegExp): Callable {
   const alphabet = PRINTABLE.match(allowed) ?? [];
-  return ofChance(["int"], ([length], chance) =>
+  return ofChance(["int"], sameLength(allowed.source), ([length], chance) =>
     draw(Math.max(0, Number(length)), chance)
       .map((number) => alphabet[number % alphabet.length])
       .join(""),
@@ -24,21 +40,21 @@ function randomText(allowed: RegExp): Callable {
 }
 
 export const randomFunctions: Family = {
-  randAlpha: randomText(/[a-z]/gi),
-  randAlphaNum: randomText(/[a-z\d]/gi),
+  randAlpha: randomText(/[A-Za-z]/g),
+  randAlphaNum: randomText(/[A-Za-z\d]/g),
   randNumeric: randomText(/\d/g),
   randAscii: randomText(/./g),
-  randBytes: ofChance(["int"], ([count], { budget, bytes }) => {
+  randBytes: ofChance(["int"], sameLength(String.raw`[A-Za-z\d+/=]`), ([count], { budget, bytes }) => {
     if (count < 0n) throw new TemplateError("the count is negative");
     budget.chargeBytes(count);
     return bytes(Number(count)).toString("base64");
   }),
-  randInt: ofChance(["int", "int"], ([low, high], { budget, bytes }) => {
+  randInt: ofChance(["int", "int"], INTEGER, ([low, high], { budget, bytes }) => {
     if (high <= low) throw new TemplateError("the maximum is not above the minimum");
     budget.chargeSteps(20);
     return low + (BigInt(`0x${bytes(16).toString("hex")}`) % (high - low));
   }),
-  shuffle: ofChance(["string"], ([text], chance) => {
+  shuffle: ofChance(["string"], SHUFFLED, ([text], chance) => {
     const all = runesOf(text, chance.budget);
     const ranked = draw(all.length, chance).map((rank, at) => ({ rank, rune: all[at] }));
     return ranked
@@ -46,7 +62,7 @@ export const randomFunctions: Family = {
       .map(({ rune }) => rune)
       .join("");
   }),
-  uuidv4: ofChance([], (_, { budget, bytes }) => {
+  uuidv4: ofChance([], sameLength(String.raw`[a-f\d-]`), (_, { budget, bytes }) => {
     budget.chargeSteps(20);
     const id = bytes(16);
     id[6] = 0x40 | (id.readUInt8(6) & 0x0f);

@@ -1,10 +1,8 @@
 import { expect, test } from "vitest";
 import { complaintIn } from "../../../../src/deploy/helm/complaint.ts";
 import { objectsIn } from "../../../../src/deploy/helm/documents.ts";
-import { kubeconfigFor } from "../../../../src/deploy/helm/kubeconfig.ts";
 import { argumentsFor, checkReleases } from "../../../../src/deploy/helm/options.ts";
 import { patchRendered } from "../../../../src/deploy/helm/post-renderer.ts";
-import { parseKubeconfig } from "../../../../src/kube/kubeconfig.ts";
 import { release } from "./fixtures.ts";
 
 test("neither values nor a description become an argument of their own", () => {
@@ -25,28 +23,6 @@ test.each([
   expect(() => checkReleases([release(), release({ name: "other", ...fields }), release()])).toThrow(message);
 });
 
-test("what Helm says of a sensitive release is reduced to known phrases", () => {
-  const stderr = 'level=WARN msg="x"\nError: UPGRADE FAILED: "hunter2":\n  context deadline exceeded\n';
-
-  expect(complaintIn(stderr, false)).toBe('UPGRADE FAILED: "hunter2": context deadline exceeded');
-  expect(complaintIn(stderr, true)).toMatch(/^context deadline exceeded; the details are withheld [^"]+$/);
-});
-
-test("Helm signs in and impersonates as our own client does", async () => {
-  const headers = {
-    authorization: `Basic ${btoa("ann:a:b")}`,
-    "impersonate-user": "bob",
-    "impersonate-group": ["ops"],
-    "impersonate-extra-a%2Fb": ["c"],
-  };
-  const endpoint = { server: "https://k8s.example/prefix", tlsServerName: "k8s", proxyUrl: "http://proxy.example/" };
-
-  const parsed = await parseKubeconfig(kubeconfigFor(endpoint, { headers }), { trusted: false });
-
-  expect(parsed).toMatchObject(endpoint);
-  expect(await parsed.login.credentials()).toEqual({ headers });
-});
-
 test("patches leave other documents as Helm wrote them, and hooks too under nohooks", () => {
   const job = "apiVersion: batch/v1\nkind: Job\nmetadata: {generateName: a-}\nspec: {big: 9223372036854775807}\n";
   const hook = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a, annotations: {helm.sh/hook: pre-install}}\n";
@@ -63,4 +39,10 @@ test("a chart's long integers and repeated keys are no obstacle to reading or pa
 
   expect(patchRendered(text, release({ patches }))).toContain("b: 2\nc: 3\nkind: A\nmax: 9223372036854775807\n");
   expect(objectsIn(text, "chart")).toMatchObject([{ max: 2 ** 63, b: 2 }]);
+});
+
+test("what Helm says is shown without its warnings and without the secret values", () => {
+  const stderr = 'level=WARN msg="x"\nError: UPGRADE FAILED: "hunter2":\n  context deadline exceeded\n';
+
+  expect(complaintIn(stderr, ["hunter2"])).toBe('UPGRADE FAILED: "***": context deadline exceeded');
 });

@@ -49,10 +49,10 @@ test.each([
   expect(plan(heads, wanted)).toBe(expected);
 });
 
-test("a pending release is left alone while its Helm is known to run, or a stranger's has time left", () => {
+test("a pending release is left alone only while a stranger's Helm has time left", () => {
   const pending = [record({ status: "pending-install" })];
 
-  expect(plan([ours({ status: "pending-install" })], {}, { isWriterAlive: true })).toBe("wait");
+  expect(plan([ours({ status: "pending-install" })], {})).toBe("recover");
   expect(plan(pending, {}, { now: 899_999 })).toBe("wait");
   expect(plan(pending, {}, { now: 900_000 })).toBe("recover");
   expect(plan(pending, { options: { timeout: "1h" } }, { now: 900_000 })).toBe("wait");

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { diffKeys, diffObjects } from "../../../../src/deploy/preview/diff.ts";
+import { diffValues, diffObjects } from "../../../../src/deploy/preview/diff.ts";
 
 const object = (data, metadata = {}, rest = {}) => ({
   apiVersion: "v1",
@@ -18,8 +18,8 @@ test("the server's bookkeeping, status and ownership marks are no change", () =>
     annotations: { "projectsveltos.io/hash": "x", "fleetwright.io/owner-namespace": "team" },
   };
 
-  expect(diffObjects(live, object({ a: "1" }, marks), false)).toBe("");
-  expect(diffObjects(live, object({ a: "1" }, { annotations: { "fleetwright.io/prune": "disabled" } }), false)).toMatch(
+  expect(diffObjects(live, object({ a: "1" }, marks), [])).toBe("");
+  expect(diffObjects(live, object({ a: "1" }, { annotations: { "fleetwright.io/prune": "disabled" } }), [])).toMatch(
     /\+ +fleetwright.io\/prune: disabled/,
   );
 });
@@ -28,7 +28,7 @@ test("a masked diff shows which keys are changed, added and removed", () => {
   const diff = diffObjects(
     object({ same: "1", edit: "2", gone: "3" }),
     object({ same: "1", edit: "4", new: "5" }),
-    true,
+    "all",
   );
 
   expect(changed(diff).map((line) => line.replace(/['"]/g, ""))).toEqual([
@@ -51,9 +51,9 @@ test("a masked diff is empty only for equal objects, and never holds a value", (
   }));
   fc.assert(
     fc.property(tree, tree, (before, after) => {
-      const diff = diffObjects(object(before), object(after), true);
-      expect(diff + diffKeys({ before }, { before: after })).not.toMatch(/hush|98765/);
-      expect(/^[-+](?![-+]{2} [dp])/m.test(diff)).toBe(diffObjects(object(before), object(after), false) !== "");
+      const diff = diffObjects(object(before), object(after), "all");
+      expect(diff + diffValues({ before }, { before: after }, "all")).not.toMatch(/hush|98765/);
+      expect(/^[-+](?![-+]{2} [dp])/m.test(diff)).toBe(diffObjects(object(before), object(after), []) !== "");
     }),
     { seed: 5 },
   );
@@ -62,7 +62,7 @@ test("a masked diff is empty only for equal objects, and never holds a value", (
 test("two objects with nothing in common are still shown in full", () => {
   const data = (prefix) => Object.fromEntries(Array.from({ length: 800 }, (_, i) => [`${prefix}${i}`, "x"]));
 
-  const diff = diffObjects(object(data("a")), object(data("b")), false);
+  const diff = diffObjects(object(data("a")), object(data("b")), []);
 
   expect(changed(diff)).toEqual(expect.arrayContaining(["-  a799: x", "+  b799: x"]));
 });

@@ -1,0 +1,48 @@
+/** Lets one run of a template use the random values of an earlier one, although the template has been edited since. */
+import type { Callable, CallContext } from "./callable.ts";
+import type { Value } from "./values.ts";
+
+/** One text in the result of a random function. A certificate has two, the second being its key. */
+export interface Part {
+  readonly text: string;
+  /** A regular expression that any result for the same arguments would fit. */
+  readonly pattern: string;
+}
+
+/** Undefined for a part that has not been found. */
+export type Remains = readonly (string | undefined)[];
+
+export interface Reuse<A = Value[]> {
+  readonly partsOf: (result: Value, args: A) => Part[];
+  /** Undefined if they do not suit the arguments, as a hash does not suit another password. */
+  readonly restore: (remains: Remains, args: A, context: CallContext) => Value | undefined;
+}
+
+/** The calls of random functions in one run, numbered in the order in which they are made. */
+export class Draws {
+  readonly made: Part[][] = [];
+
+  /** `salt` gives each stub a value of its own, by which it can be found in the output. */
+  constructor(
+    private readonly salt: string,
+    private readonly remainsOf: (index: number) => Remains | undefined = () => undefined,
+  ) {}
+
+  call({ call, stub = call }: Callable, reuse: Reuse, args: Value[], context: CallContext): Value {
+    const index = this.made.length;
+    const remains = this.remainsOf(index);
+    const result = context.probe
+      ? stub(args, { ...context, salt: `${this.salt}/${index}` })
+      : ((remains && reuse.restore(remains, args, context)) ?? call(args, context));
+    this.made.push(reuse.partsOf(result, args));
+    return result;
+  }
+}
+
+/** For a function whose result is one text, any of which is as good as another. */
+export function reusableText<A>(patternFor: (result: string) => string): Reuse<A> {
+  return {
+    partsOf: (result) => (typeof result === "string" ? [{ text: result, pattern: patternFor(result) }] : []),
+    restore: ([text]) => text,
+  };
+}
