@@ -6,7 +6,7 @@ import { isInherited, type Order, stageOf } from "../api/stamp.ts";
 import type { Revision, RevisionObject } from "../revision/revision.ts";
 import { wantedReleases } from "./claims.ts";
 import { outdatedValueIn } from "./generated.ts";
-import { ownerIn, rivalIn } from "./helm/labels.ts";
+import { ownerIn, recordLabels, rivalIn } from "./helm/labels.ts";
 import { isInConflict, planReleases, type ReleaseStep } from "./helm/releases.ts";
 import { releaseEntry } from "./helm/summaries.ts";
 import { type Inventory, without } from "./inventory.ts";
@@ -36,7 +36,7 @@ export async function planRevision(pass: Pass, revision: Revision): Promise<Revi
     const steps = objects.isBlocked ? objects.steps : [];
     return { steps, wanted: [], lost: objects.lost, isBlocked: true, releases, found: [] };
   }
-  return { ...objects, releases, found: hasBeenHere(pass, objects, releases) ? await survey(pass.target) : [] };
+  return { ...objects, releases, found: await findEarlierContent(pass, objects, releases) };
 }
 
 /** The part of the plan that is about objects. */
@@ -86,30 +86,29 @@ async function withOwnership(
 }
 
 /** A new summary has no inventory, but its cluster may have been registered before. */
-function hasBeenHere(
+async function findEarlierContent(
   { attempt, target, neighbours }: Pass,
   { steps }: Plan,
   releases: readonly ReleaseStep[],
-): boolean {
+): Promise<Inventory> {
   const { summary, inventory } = attempt;
-  if (inventory.some(({ pending }) => !pending) || stageOf(summary) || isInherited(summary)) return false;
-  if (hasAnnotation(summary, annotations.returned)) return true;
+  if (inventory.some(({ pending }) => !pending) || stageOf(summary) || isInherited(summary)) return [];
   const { profile } = target.pair;
   const unlisted = (entry: InventoryEntry): boolean => !neighbours.isListedBy(entry, () => true);
-  return (
-    steps.some(
-      (step) =>
-        step.action === "apply" &&
-        !step.entry.local &&
-        step.live &&
-        isMarkedFor(step.live, profile) &&
-        unlisted(step.entry),
-    ) ||
-    releases.some((step) => {
+  const earlier = {
+    objects: steps.flatMap((step) => {
+      if (step.action !== "apply" || step.entry.local || !step.live || !isMarkedFor(step.live, profile)) return [];
+      return (unlisted(step.entry) && step.live.metadata.annotations?.[marks.cluster]) || [];
+    }),
+    releases: releases.flatMap((step) => {
       const labels = ("history" in step && step.history.latest?.labels) || {};
-      return ownerIn(labels) && !rivalIn(labels, profile) && unlisted(releaseEntry(step.release));
-    })
-  );
+      const isOurs = ownerIn(labels) && !rivalIn(labels, profile) && unlisted(releaseEntry(step.release));
+      return (isOurs && labels[recordLabels.ownerCluster]) || [];
+    }),
+  };
+  const hasBeenHere =
+    earlier.objects.length + earlier.releases.length > 0 || hasAnnotation(summary, annotations.returned);
+  return hasBeenHere ? survey(target, earlier) : [];
 }
 
 /** What an order to withdraw does with each inventory entry. `last` is the revision that the summary last had. */

@@ -5,17 +5,33 @@ import type { InventoryEntry } from "../api/cluster-summary.ts";
 import { labelValue } from "../api/names.ts";
 import type { KubeObject, ResourceType } from "../api/object.ts";
 import { ApiError, isUnauthorized } from "../kube/errors.ts";
-import { recordLabels } from "./helm/labels.ts";
+import { ownerLabels, recordLabels } from "./helm/labels.ts";
 import { releaseEntry } from "./helm/summaries.ts";
 import { entryFor, union } from "./inventory.ts";
-import { FIELD_MANAGER, isMarkedFor, marks } from "./marks.ts";
+import { clusterMark, FIELD_MANAGER, isMarkedFor, marks } from "./marks.ts";
 import { about } from "./refusal.ts";
 import type { Target } from "./target.ts";
 
 const PARALLEL_LISTS = 8;
 
-/** It passes over what may not be listed: an object that it misses merely stays. */
-export async function survey({ client, discovery, pair: { profile } }: Target): Promise<InventoryEntry[]> {
+/** As deployed objects and releases name them, which is not in the same way. */
+export interface EarlierRegistrations {
+  readonly objects: readonly string[];
+  readonly releases: readonly string[];
+}
+
+/**
+ * Takes what was deployed through this registration and the `earlier` ones, or through any if none is known. It skips
+ * what may not be listed: an object that it misses merely stays.
+ */
+export async function survey(
+  { client, discovery, pair }: Target,
+  earlier: EarlierRegistrations,
+): Promise<InventoryEntry[]> {
+  const { profile } = pair;
+  const own = { objects: clusterMark(pair), releases: ownerLabels(pair)[recordLabels.ownerCluster] };
+  const isKnown = (kind: keyof EarlierRegistrations, registration?: string): boolean =>
+    earlier[kind].length === 0 || [own[kind], ...earlier[kind]].includes(registration);
   const list = async (type: ResourceType, labelSelector: string): Promise<KubeObject[]> => {
     try {
       return (await client.list(type, { labelSelector, metadataOnly: true })).items;
@@ -27,6 +43,7 @@ export async function survey({ client, discovery, pair: { profile } }: Target): 
   // Controllers copy labels and annotations to what they create, but not the record of who applied them.
   const isOurs = (live: KubeObject): boolean =>
     isMarkedFor(live, profile) &&
+    isKnown("objects", live.metadata.annotations?.[marks.cluster]) &&
     live.metadata.annotations?.[marks.deploymentType] !== "Local" &&
     (live.metadata.managedFields ?? []).some(({ manager }) => manager === FIELD_MANAGER);
 
@@ -41,8 +58,10 @@ export async function survey({ client, discovery, pair: { profile } }: Target): 
 
   const owner = `${recordLabels.ownerName}=${labelValue(profile.name)},${recordLabels.ownerNamespace}=${profile.namespace ?? ""}`;
   const records = await about("looking for the profile's releases", () => list(secrets, `owner=helm,${owner}`));
-  const releases = records.map(({ metadata: { namespace = "", labels } }) =>
-    releaseEntry({ action: "Uninstall", namespace, name: labels?.name ?? "" }),
-  );
+  const releases = records
+    .filter(({ metadata }) => isKnown("releases", metadata.labels?.[recordLabels.ownerCluster]))
+    .map(({ metadata: { namespace = "", labels } }) =>
+      releaseEntry({ action: "Uninstall", namespace, name: labels?.name ?? "" }),
+    );
   return union([], [...objects, ...releases]);
 }

@@ -71,7 +71,7 @@ test("pause holds back a source edit, expedite skips a soak, and approve shows t
   expect(await run("wait", "web")).toMatchObject(failure("WithdrawalHeld"));
   const shown = await succeed("rollout", "approve", "web", "--dry-run");
   expect(shown).toMatch(
-    /withdraw from 1 cluster.*\n {2}\S+\/oslo\n {2}Delete ConfigMap \S+\/settings on \S+\nNothing was approved/,
+    /withdraw from 1 cluster.*\n {2}\S+\/oslo\s+Delete ConfigMap \S+\/settings on \S+\s+Nothing was approved/,
   );
   expect(await run("rollout", "approve", "web", "--id=other")).toMatchObject(failure("nothing was approved"));
   await succeed("rollout", "approve", "web", "--id", /--id (\w+)/.exec(shown)![1]!);

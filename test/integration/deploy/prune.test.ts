@@ -58,7 +58,7 @@ test.each(["the same profile", "another profile"])("a Namespace and a CRD stay w
   await fleet.ready("web");
   if (own.length === 0) await fleet.ready(await fleet.deploy("other", instance));
 
-  await fleet.putSource("web", own);
+  await fleet.putSource("web", own.length > 0 ? own : {});
   await oslo.gone("ConfigMap", "old");
   await fleet.settled();
   await fleet.ready("web");

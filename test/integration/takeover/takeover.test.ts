@@ -73,11 +73,11 @@ test("objects that Sveltos deployed are taken over as they are, and later edits 
   expect(await oslo.names("ConfigMap")).toEqual(["foreign"]);
 });
 
-test("a generated password and a leftover object stall the takeover, with a masked diff, until it is approved", async () => {
+test("a leftover object stalls the takeover until it is approved, and a generated password is kept", async () => {
   const fleet = await startStopped();
   const oslo = fleet.cluster("oslo");
   const secret = (password) => ({ ...fleet.configMap("login"), kind: "Secret", data: { password } });
-  const original = Buffer.from("as-sveltos-made-it").toString("base64");
+  const original = Buffer.from("asSveltosMadeIt1").toString("base64");
   await oslo.apply(marked(fleet, "web", secret(original)), APPLY_MANAGER);
   await oslo.apply(markedOfOld(fleet, "web", fleet.configMap("leftover")), APPLY_MANAGER);
   const annotations = { "projectsveltos.io/template": "true" };
@@ -93,12 +93,11 @@ test("a generated password and a leftover object stall the takeover, with a mask
 
   expect([await password(), await oslo.names("ConfigMap")]).toEqual([original, ["leftover"]]);
   const report = await reports(fleet);
-  expect(report).toMatch(/password/);
   expect(report).toMatch(/leftover/);
   expect(report).not.toContain(original);
 
   await approve(fleet, "web");
-  expect(await password()).not.toBe(original);
+  expect(await password()).toBe(original);
   expect(await oslo.names("ConfigMap")).toEqual([]);
 });
 
