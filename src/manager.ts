@@ -51,8 +51,8 @@ export class Manager {
     const { client, clock, log, observer } = this.options;
     await pRetry(() => checkDefinitions(client), { ...START_RETRIES, shouldRetry: ({ error }) => isBusy(error) });
     const stopCounting = observer?.countTraffic(client.server);
-    const lookout = { client, clock, log, intervalMs: timingsOf(this.options).lookoutIntervalMs };
-    await whileSveltosIsStopped(lookout, signal, (alone) =>
+    const monitoring = { client, clock, log, intervalMs: timingsOf(this.options).sveltosCheckIntervalMs };
+    await whileSveltosIsStopped(monitoring, signal, (alone) =>
       this.#stand(alone).finally(() => {
         this.#isStandingBy = false;
       }),
@@ -97,8 +97,8 @@ export class Manager {
     if (signal.aborted) return;
     const stopped = once(signal, "abort");
     const caches = createCaches(this.options);
-    const watching = caches.mirrors.map((watch) => watch.run(signal));
-    await Promise.race([stopped, Promise.all([...caches.mirrors, caches.clusters].map((each) => each.whenSynced()))]);
+    const watching = caches.informers.map((watch) => watch.run(signal));
+    await Promise.race([stopped, Promise.all([...caches.informers, caches.clusters].map((each) => each.whenSynced()))]);
 
     if (!signal.aborted) {
       const events = new EventRecorder({ client, clock, log, instance: identity });
@@ -109,8 +109,11 @@ export class Manager {
         perCluster: series?.families ?? [],
       });
       const tenure = { isHeld: () => isHolding({ ...parts, name: LEADER_LEASE, identity }, signal) };
-      const passes = parts.passes.within({ tenure: leaderElect ? tenure : undefined, claimFinder: claimantsIn(parts) });
-      const deploying = sharding ? capiProbeLoops(parts) : deployLoops({ ...parts, passes }, events, series);
+      const contexts = parts.contexts.within({
+        tenure: leaderElect ? tenure : undefined,
+        claimFinder: claimantsIn(parts),
+      });
+      const deploying = sharding ? capiProbeLoops(parts) : deployLoops({ ...parts, contexts }, events, series);
       this.#loops = [...deploying, ...profileLoops(parts, events)];
       log.info("caches are synced; reconciling");
       await Promise.all(this.#loops.map((loop) => loop.run(signal)));

@@ -33,7 +33,7 @@ export const observedGeneration = z
   .optional()
   .meta({ description: "The metadata.generation that this describes.", format: "int64" });
 
-const condition = z.object({
+const each = z.object({
   type: z.string().max(316).describe("Ready, Reconciling or Stalled."),
   status: z.enum(["True", "False", "Unknown"]).describe("Whether the condition holds."),
   reason: z.string().min(1).max(1024).describe("A fixed word for the cause."),
@@ -42,9 +42,9 @@ const condition = z.object({
   lastTransitionTime: z.string().meta({ description: "When status last changed.", format: "date-time" }),
 });
 
-export type Condition = Shape<typeof condition>;
+export type StatusCondition = Shape<typeof each>;
 
-export const conditions = keyedList(condition, "type", "The standard conditions Ready, Reconciling and Stalled.");
+export const conditions = keyedList(each, "type", "The standard conditions Ready, Reconciling and Stalled.");
 
 export const featureID = z
   .enum(["Resources", "Helm", "Kustomize"])

@@ -1,5 +1,5 @@
 /** The one place where a state of affairs becomes the conditions `Ready`, `Reconciling` and `Stalled`. */
-import type { Condition } from "./common.ts";
+import type { StatusCondition } from "./common.ts";
 import { type Failure, type FailureReason, isRetriable } from "./failure.ts";
 import { shorten } from "./wording.ts";
 
@@ -37,7 +37,7 @@ export type Reason = ProgressReason | FailureReason;
 
 export const progressReasonNames = Object.keys(progressReasons) as readonly ProgressReason[];
 
-export interface Verdict {
+export interface Condition {
   readonly reason: Reason;
   readonly message: string;
 }
@@ -49,35 +49,35 @@ export function clip(message: string): string {
   return shorten(message, MAX_MESSAGE);
 }
 
-export function isFailure(verdict: Verdict): verdict is Failure {
-  return !Object.hasOwn(progressReasons, verdict.reason);
+export function isFailure(condition: Condition): condition is Failure {
+  return !Object.hasOwn(progressReasons, condition.reason);
 }
 
-export function isReady(verdict: Verdict | undefined): boolean {
-  return verdict !== undefined && trueCondition(verdict) === "Ready";
+export function isReady(condition: Condition | undefined): boolean {
+  return condition !== undefined && trueCondition(condition) === "Ready";
 }
 
-function trueCondition(verdict: Verdict): TrueCondition {
-  if (isFailure(verdict)) return isRetriable(verdict) ? "Reconciling" : "Stalled";
-  return progressReasons[verdict.reason as ProgressReason];
+function trueCondition(condition: Condition): TrueCondition {
+  if (isFailure(condition)) return isRetriable(condition) ? "Reconciling" : "Stalled";
+  return progressReasons[condition.reason as ProgressReason];
 }
 
 /** Equal to `previous` when nothing changed, so that the result can be compared to skip a write. */
 export function conditionsFor(
-  verdict: Verdict,
+  condition: Condition,
   observedGeneration: number,
-  previous: readonly Condition[] | undefined,
+  previous: readonly StatusCondition[] | undefined,
   now: string,
-): Condition[] {
+): StatusCondition[] {
   return (["Ready", "Reconciling", "Stalled"] as const).map((type) => {
-    const status = type === trueCondition(verdict) ? "True" : "False";
-    const before = previous?.find((condition) => condition.type === type);
+    const status = type === trueCondition(condition) ? "True" : "False";
+    const before = previous?.find((each) => each.type === type);
     const lastTransitionTime = before?.status === status ? before.lastTransitionTime : now;
     return {
       type,
       status,
-      reason: verdict.reason,
-      message: clip(verdict.message),
+      reason: condition.reason,
+      message: clip(condition.message),
       observedGeneration,
       lastTransitionTime,
     };
@@ -85,7 +85,7 @@ export function conditionsFor(
 }
 
 /** The inverse of `conditionsFor`. */
-export function verdictIn(conditions: readonly Condition[] | undefined): Verdict | undefined {
+export function conditionIn(conditions: readonly StatusCondition[] | undefined): Condition | undefined {
   const ready = conditions?.find(({ type }) => type === "Ready");
   return ready && { reason: ready.reason as Reason, message: ready.message };
 }

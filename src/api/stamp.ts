@@ -3,7 +3,7 @@
  * The deploy half answers in the summary's status, quoting the stamp's attempt.
  */
 import type { ClusterSummary, SummaryStatus } from "./cluster-summary.ts";
-import { type Reason, type Verdict, verdictIn } from "./conditions.ts";
+import { type Reason, type Condition, conditionIn } from "./conditions.ts";
 import { canonicalJson } from "./digest.ts";
 import { OWN_PREFIX } from "./labels.ts";
 import { withMetadata } from "./metadata.ts";
@@ -41,7 +41,7 @@ export type Order = (typeof ORDERS)[number];
 /** What to compare the cluster with: a revision, or the profile's absence. */
 export type Preview = Assignment | "withdrawal";
 
-export interface Stamp {
+export interface DesiredState {
   /** Grows whenever the deploy half has something new to do, so an old answer is never taken for a new one. */
   readonly attempt: number;
   readonly assignment?: Assignment;
@@ -95,8 +95,8 @@ export function assignmentIn(annotations: StringMap = {}): Assignment | undefine
   };
 }
 
-export function stampAnnotations(stamp: Stamp): StringMap {
-  const { attempt, assignment, terms, held, order, fence = 0, awaits, preview } = stamp;
+export function desiredAnnotations(desired: DesiredState): StringMap {
+  const { attempt, assignment, terms, held, order, fence = 0, awaits, preview } = desired;
   return {
     [keys.attempt]: String(attempt),
     ...(assignment && assignmentAnnotations(assignment)),
@@ -109,7 +109,7 @@ export function stampAnnotations(stamp: Stamp): StringMap {
   };
 }
 
-export function stampOf({ metadata: { annotations = {} } }: ClusterSummary): Stamp {
+export function desiredStateOf({ metadata: { annotations = {} } }: ClusterSummary): DesiredState {
   const order = annotations[keys.order];
   return {
     attempt: Number(annotations[keys.attempt]) || 0,
@@ -142,15 +142,15 @@ function parsed<T>(text: string | undefined): T | undefined {
   }
 }
 
-export function withStamp(summary: ClusterSummary, stamp: Stamp): ClusterSummary {
-  const stampKeys: readonly string[] = Object.values(keys);
-  const others = Object.entries(summary.metadata.annotations ?? {}).filter(([key]) => !stampKeys.includes(key));
-  return withMetadata(summary, { annotations: { ...Object.fromEntries(others), ...stampAnnotations(stamp) } });
+export function withDesiredState(summary: ClusterSummary, desired: DesiredState): ClusterSummary {
+  const ownKeys: readonly string[] = Object.values(keys);
+  const others = Object.entries(summary.metadata.annotations ?? {}).filter(([key]) => !ownKeys.includes(key));
+  return withMetadata(summary, { annotations: { ...Object.fromEntries(others), ...desiredAnnotations(desired) } });
 }
 
 /** Counts on from the status as well, so that a stamp erased by hand cannot be matched with an old answer. */
 export function nextAttempt(summary: ClusterSummary): number {
-  const { attempt, fence = 0 } = stampOf(summary);
+  const { attempt, fence = 0 } = desiredStateOf(summary);
   return Math.max(attempt, fence, summary.status?.attempt ?? 0) + 1;
 }
 
@@ -160,29 +160,29 @@ export function deploysTheSame(a: Assignment | undefined, b: Assignment): boolea
 }
 
 /** The deploy half's answer to the current stamp; undefined until it has given one. */
-export function answerOf(summary: ClusterSummary): Verdict | undefined {
-  return verdictIn(statusOfStamp(summary)?.conditions);
+export function observedConditionOf(summary: ClusterSummary): Condition | undefined {
+  return conditionIn(observedStatusOf(summary)?.conditions);
 }
 
 /** How far the deploy half has come with the current stamp; undefined while it has written nothing to the cluster. */
 export function stageOf(summary: ClusterSummary): SummaryStatus["stage"] {
-  return statusOfStamp(summary)?.stage;
+  return observedStatusOf(summary)?.stage;
 }
 
-function statusOfStamp(summary: ClusterSummary): SummaryStatus | undefined {
-  const { attempt, assignment } = stampOf(summary);
+function observedStatusOf(summary: ClusterSummary): SummaryStatus | undefined {
+  const { attempt, assignment } = desiredStateOf(summary);
   const { status } = summary;
   return status?.attempt === attempt && status.revision === assignment?.revision ? status : undefined;
 }
 
 /** Names the request for a preview. The generation stands for the options in the summary's spec. */
 export function previewIdOf(summary: ClusterSummary): string | undefined {
-  const { preview } = stampOf(summary);
+  const { preview } = desiredStateOf(summary);
   return preview && `${preview === "withdrawal" ? preview : preview.revision}/${summary.metadata.generation}`;
 }
 
 /** The answer to the current request for a preview; undefined until there is one. */
-export function previewOf(summary: ClusterSummary): (Verdict & { readonly changes?: number }) | undefined {
+export function previewOf(summary: ClusterSummary): (Condition & { readonly changes?: number }) | undefined {
   const { id, reason, message = "", changes } = summary.status?.preview ?? {};
   return id !== undefined && id === previewIdOf(summary) ? { reason: reason as Reason, message, changes } : undefined;
 }
@@ -190,7 +190,7 @@ export function previewOf(summary: ClusterSummary): (Verdict & { readonly change
 /** Whether Sveltos wrote its status and we have yet to take it over. Only a preview may touch such a summary. */
 export function isInherited(summary: ClusterSummary): boolean {
   const { attempt, featureSummaries, deployedGVKs, helmReleaseSummaries } = summary.status ?? {};
-  const { assignment, order } = stampOf(summary);
+  const { assignment, order } = desiredStateOf(summary);
   return (
     !assignment && !order && attempt === undefined && Boolean(featureSummaries ?? deployedGVKs ?? helmReleaseSummaries)
   );

@@ -6,7 +6,7 @@ import { CliError } from "./common/errors.ts";
 import type { Io } from "./common/io.ts";
 import type { OutputFlags } from "./common/options.ts";
 import { nameOf } from "./status/reference.ts";
-import { type ProfileReport, profileReport } from "./status/reports.ts";
+import { type ProfileLine, profileReport } from "./status/reports.ts";
 import { groupLines, reasonSpan } from "./status/text.ts";
 import { Progress } from "./wait/progress.ts";
 import { type SessionFlags, withSession } from "./wait/session.ts";
@@ -16,7 +16,7 @@ export interface WaitFlags extends SessionFlags, OutputFlags {}
 /** `wait` asks for what the spec and sources say. `rollout` asks only for the end of the rollout on record. */
 export type Goal = "wait" | "rollout";
 
-export function outcomeOf({ ready, stalled, reason }: ProfileReport, goal: Goal): "done" | "failed" | "pending" {
+export function outcomeOf({ ready, stalled, reason }: ProfileLine, goal: Goal): "done" | "failed" | "pending" {
   if (reason === "Undone") return goal === "rollout" ? "done" : "failed";
   if (ready) return "done";
   return stalled || reason === "RollingBack" ? "failed" : "pending";

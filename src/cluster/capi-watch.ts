@@ -3,7 +3,7 @@ import { type CustomResourceDefinition, customResourceDefinitions } from "../api
 import { CLUSTER_API_GROUP } from "../api/identity.ts";
 import { keyOf, type ObjectName } from "../api/object.ts";
 import type { KubeClient } from "../kube/client.ts";
-import { Collection } from "../kube/collection.ts";
+import { CachedClient } from "../kube/collection.ts";
 import type { Clock } from "../runtime/clock.ts";
 import { Controller, type Result } from "../runtime/controller.ts";
 import { Listeners } from "../runtime/listeners.ts";
@@ -13,7 +13,7 @@ const CRD_NAME = `clusters.${CLUSTER_API_GROUP}`;
 const VERSIONS = ["v1beta2", "v1beta1"];
 
 interface Watch {
-  readonly clusters: Collection<CapiCluster>;
+  readonly clusters: CachedClient<CapiCluster>;
   readonly stop: AbortController;
 }
 
@@ -29,7 +29,7 @@ export class CapiWatch {
 
   constructor(
     private readonly client: KubeClient,
-    private readonly definitions: Collection<CustomResourceDefinition>,
+    private readonly definitions: CachedClient<CustomResourceDefinition>,
     private readonly log: Logger,
     clock: Clock,
   ) {
@@ -45,7 +45,7 @@ export class CapiWatch {
   }
 
   /** Undefined while Cluster API is not installed. */
-  get clusters(): Collection<CapiCluster> | undefined {
+  get clusters(): CachedClient<CapiCluster> | undefined {
     return this.#active?.clusters;
   }
 
@@ -88,7 +88,7 @@ export class CapiWatch {
 
   #start(version: string): Watch {
     this.log.info({ version }, "watching Cluster API clusters");
-    const clusters = new Collection(this.client, capiClusters(version), { log: this.log });
+    const clusters = new CachedClient(this.client, capiClusters(version), { log: this.log });
     const watch = { clusters, stop: new AbortController() };
     clusters.onChange((current, previous) => {
       const cluster = current ?? previous;

@@ -1,5 +1,5 @@
 /** A SveltosCluster and a Cluster API Cluster, seen as one kind of thing. */
-import type { Verdict } from "../api/conditions.ts";
+import type { Condition } from "../api/conditions.ts";
 import type { Failure } from "../api/failure.ts";
 import { CLUSTER_API_GROUP, type ClusterId, clusterKey } from "../api/identity.ts";
 import { isTerminating, type KubeObject, type ResourceType, type StringMap } from "../api/object.ts";
@@ -21,7 +21,7 @@ export interface Cluster extends ClusterId {
   readonly pauseReason: string;
   readonly terminating: boolean;
   /** Why nothing can be deployed to it now; undefined when it is ready and answering. */
-  readonly obstacle: Verdict | undefined;
+  readonly obstacle: Condition | undefined;
   readonly kubeconfig: { readonly secret: string; readonly key?: string };
   readonly object: SveltosCluster | CapiCluster;
 }
@@ -106,6 +106,6 @@ function identitiesIn({ clusterID, endpoint }: Health = {}): string[] {
   return [clusterID, endpoint].filter((each) => each !== undefined);
 }
 
-function notReady(why: string): Verdict {
+function notReady(why: string): Condition {
   return { reason: "ClusterNotReady", message: `the cluster is not ready: ${why}` };
 }

@@ -1,7 +1,7 @@
 import { type ClusterId, clusterKey } from "../api/identity.ts";
 import { keyOf } from "../api/object.ts";
 import type { SveltosCluster } from "../api/sveltos-cluster.ts";
-import type { Collection } from "../kube/collection.ts";
+import type { CachedClient } from "../kube/collection.ts";
 import { sameJson } from "../kube/equal.ts";
 import { IndexedMap } from "../kube/indexed-map.ts";
 import type { Clock } from "../runtime/clock.ts";
@@ -20,7 +20,7 @@ export class Clusters {
   #synced = false;
 
   constructor(
-    readonly sveltos: Collection<SveltosCluster>,
+    readonly sveltos: CachedClient<SveltosCluster>,
     private readonly capi: CapiWatch,
     private readonly clock: Clock,
   ) {

@@ -10,7 +10,7 @@ import type { ContentCache } from "../kube/content-cache.ts";
 import { Discovery } from "../kube/discovery.ts";
 import { type Endpoint, KubeconfigError, parseKubeconfig } from "../kube/kubeconfig.ts";
 import { impersonating } from "../kube/login.ts";
-import { Turns } from "../kube/turns.ts";
+import { KeyedMutex } from "../kube/turns.ts";
 import { Listeners } from "../runtime/listeners.ts";
 import type { Cluster } from "./cluster.ts";
 import { clusterServedBy, type Kubeconfig, readKubeconfig, readTenantKubeconfig } from "./kubeconfigs.ts";
@@ -49,7 +49,7 @@ export class Connections {
   readonly #entries = new Map<string, Map<string, Entry>>();
   /** By user. */
   readonly #local = new Map<string, Connection>();
-  readonly #turns = new Turns();
+  readonly #mutex = new KeyedMutex();
   readonly #stopListening: () => void;
   #closed = false;
 
@@ -66,7 +66,7 @@ export class Connections {
   open(cluster: Cluster, tenant?: Tenant): Promise<Connection> {
     const account = tenant?.name === ADMIN_NAME ? undefined : tenant;
     const user = account ? userNameOf(account) : NO_TENANT;
-    return this.#turns.take(cluster.key, async () => {
+    return this.#mutex.take(cluster.key, async () => {
       const entries = this.#entries.get(cluster.key) ?? new Map<string, Entry>();
       const old = entries.get(user);
       const live = old?.wasRejected ?? false;
@@ -112,7 +112,7 @@ export class Connections {
   /** Its tenants' connections too. */
   close(cluster: ClusterId): Promise<void> {
     const key = clusterKey(cluster);
-    return this.#turns.take(key, async () => {
+    return this.#mutex.take(key, async () => {
       for (const { client } of this.#entries.get(key)?.values() ?? []) client.close();
       this.#entries.delete(key);
     });

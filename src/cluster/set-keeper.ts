@@ -1,6 +1,6 @@
 import type { Logger } from "pino";
 import type { ClusterSet, SetStatus } from "../api/cluster-set.ts";
-import { conditionsFor, type Verdict } from "../api/conditions.ts";
+import { conditionsFor, type Condition } from "../api/conditions.ts";
 import { ReconcileError } from "../api/failure.ts";
 import { type ClusterId, clusterKey, parseProfileKey, profileKey, referenceTo } from "../api/identity.ts";
 import { keyOf } from "../api/object.ts";
@@ -22,7 +22,7 @@ interface Dependencies {
 }
 
 interface Outcome {
-  readonly verdict: Verdict;
+  readonly condition: Condition;
   /** Absent when the spec is invalid, which leaves the lists as they are. */
   readonly lists?: Pick<SetStatus, "matchingClusterRefs" | "selectedClusterRefs">;
 }
@@ -30,14 +30,14 @@ interface Outcome {
 const MAX_LISTED = 1000;
 
 /** Keeps the status of every ClusterSet and Set. */
-export class SetKeeper {
+export class ClusterSetReconciler {
   readonly #controller: Controller;
 
   constructor(private readonly deps: Dependencies) {
     const { sets, clusters, clock, log, observer } = deps;
     const reconcile = (key: string): Promise<Result> => this.#reconcile(key);
     this.#controller = new Controller({ name: "set", log, clock, concurrency: 4, reconcile, observer });
-    for (const collection of sets.collections) collection.onChange((set) => set && this.#enqueue(set));
+    for (const cachedClient of sets.cachedClients) cachedClient.onChange((set) => set && this.#enqueue(set));
     clusters.changes.add((cluster) => {
       for (const set of this.#all()) {
         if (set.kind === "ClusterSet" || set.metadata.namespace === cluster.namespace) this.#enqueue(set);
@@ -55,7 +55,7 @@ export class SetKeeper {
   }
 
   #all(): ClusterSet[] {
-    return this.deps.sets.collections.flatMap((collection) => collection.list());
+    return this.deps.sets.cachedClients.flatMap((cachedClient) => cachedClient.list());
   }
 
   #enqueue(set: ClusterSet): void {
@@ -64,16 +64,16 @@ export class SetKeeper {
 
   async #reconcile(key: string): Promise<Result> {
     const id = parseProfileKey(key);
-    const collection = this.deps.sets.of(id);
-    const set = collection.get(keyOf(id));
+    const cachedClient = this.deps.sets.of(id);
+    const set = cachedClient.get(keyOf(id));
     if (!set) return;
-    const { verdict, lists } = await this.#decide(set).catch(asInvalid);
+    const { condition, lists } = await this.#decide(set).catch(asInvalid);
     const { generation = 0, resourceVersion } = set.metadata;
-    const conditions = conditionsFor(verdict, generation, set.status?.conditions, timestamp(this.deps.clock));
+    const conditions = conditionsFor(condition, generation, set.status?.conditions, timestamp(this.deps.clock));
     const status = { ...set.status, ...lists, observedGeneration: generation, conditions };
     try {
       // A newer version brings a pass of its own.
-      await collection.updateStatus(set, ({ metadata }) =>
+      await cachedClient.updateStatus(set, ({ metadata }) =>
         metadata.resourceVersion === resourceVersion ? status : undefined,
       );
     } catch (error) {
@@ -110,20 +110,21 @@ function outcomeOf(matching: readonly Cluster[], picks: readonly Cluster[], max:
     matchingClusterRefs: matching.slice(0, MAX_LISTED).map(referenceTo),
     selectedClusterRefs: picks.map(referenceTo),
   };
-  if (matching.length === 0) return { lists, verdict: { reason: "NoMatchingClusters", message: "no cluster matches" } };
+  if (matching.length === 0)
+    return { lists, condition: { reason: "NoMatchingClusters", message: "no cluster matches" } };
   const usable = picks.filter(({ obstacle }) => !obstacle).length;
   const wanted = Math.min(max, matching.length);
-  const verdict: Verdict =
+  const condition: Condition =
     usable < wanted
       ? {
           reason: "ClusterNotReady",
           message: `${wanted} clusters are wanted, and ${usable} of those that match are ready`,
         }
       : { reason: "Enforced", message: `${picks.length} of ${matching.length} matching clusters are picked` };
-  return { lists, verdict };
+  return { lists, condition };
 }
 
 function asInvalid(error: unknown): Outcome {
-  if (error instanceof ReconcileError && error.reason === "InvalidSpec") return { verdict: error };
+  if (error instanceof ReconcileError && error.reason === "InvalidSpec") return { condition: error };
   throw error;
 }

@@ -3,7 +3,7 @@ import { type ClusterSet, clusterSets, sets } from "../api/cluster-set.ts";
 import { type ClusterId, clusterKey, type ProfileId } from "../api/identity.ts";
 import { keyOf } from "../api/object.ts";
 import type { KubeClient } from "../kube/client.ts";
-import { Collection } from "../kube/collection.ts";
+import { CachedClient } from "../kube/collection.ts";
 import { sameJson } from "../kube/equal.ts";
 import { Listeners } from "../runtime/listeners.ts";
 import type { Cluster } from "./cluster.ts";
@@ -15,22 +15,22 @@ export type ProfileScope = Pick<ProfileId, "kind" | "namespace">;
 
 /** ClusterSets and Sets, as profiles see them. */
 export class Sets {
-  readonly collections: readonly [clusterScoped: Collection<ClusterSet>, namespaced: Collection<ClusterSet>];
+  readonly cachedClients: readonly [clusterScoped: CachedClient<ClusterSet>, namespaced: CachedClient<ClusterSet>];
   /** Fires when what `selected` returns has changed. */
   readonly changes = new Listeners<[scope: ProfileScope, name: string]>();
 
   constructor(client: KubeClient, log: Logger) {
-    this.collections = [new Collection(client, clusterSets, { log }), new Collection(client, sets, { log })];
-    for (const collection of this.collections) {
-      collection.onChange((current, previous) => {
+    this.cachedClients = [new CachedClient(client, clusterSets, { log }), new CachedClient(client, sets, { log })];
+    for (const cachedClient of this.cachedClients) {
+      cachedClient.onChange((current, previous) => {
         const set = current ?? previous;
         if (set && !sameJson(picksOf(current), picksOf(previous))) this.changes.notify(scopeOf(set), set.metadata.name);
       });
     }
   }
 
-  of({ kind }: ProfileScope): Collection<ClusterSet> {
-    return this.collections[kind === "Profile" ? 1 : 0];
+  of({ kind }: ProfileScope): CachedClient<ClusterSet> {
+    return this.cachedClients[kind === "Profile" ? 1 : 0];
   }
 
   /** Undefined if the set does not exist or has never been computed, which is not the same as picking none. */

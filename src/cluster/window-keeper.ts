@@ -2,7 +2,7 @@ import type { Logger } from "pino";
 import { OWN_PREFIX } from "../api/labels.ts";
 import { keyOf } from "../api/object.ts";
 import type { SveltosCluster } from "../api/sveltos-cluster.ts";
-import type { Collection } from "../kube/collection.ts";
+import type { CachedClient } from "../kube/collection.ts";
 import { sameJson } from "../kube/equal.ts";
 import { isNotFound } from "../kube/errors.ts";
 import type { Clock } from "../runtime/clock.ts";
@@ -21,9 +21,9 @@ interface Dependencies {
 const PAUSED_BY = `${OWN_PREFIX}paused-by`;
 
 /** Pauses and unpauses each SveltosCluster at the edges of its `activeWindow`. */
-export class WindowKeeper {
+export class ActiveWindowReconciler {
   readonly #controller: Controller;
-  readonly #registrations: Collection<SveltosCluster>;
+  readonly #registrations: CachedClient<SveltosCluster>;
   readonly #clock: Clock;
 
   constructor({ clusters, clock, log, observer }: Dependencies) {

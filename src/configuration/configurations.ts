@@ -8,10 +8,10 @@ import { withOwner, withoutOwner } from "../api/metadata.ts";
 import { clusterLabels, configurationName, labelValue } from "../api/names.ts";
 import { keyOf, type ObjectName, type OwnerReference } from "../api/object.ts";
 import type { KubeClient } from "../kube/client.ts";
-import { Collection } from "../kube/collection.ts";
+import { CachedClient } from "../kube/collection.ts";
 import { sameJson } from "../kube/equal.ts";
 import { isConflict, isNotFound } from "../kube/errors.ts";
-import { Turns } from "../kube/turns.ts";
+import { KeyedMutex } from "../kube/turns.ts";
 import { clusterOf, entryOf, profileKeysOf, profileOwners, withEntry } from "./entries.ts";
 
 const RESTARTS = { retries: 4, minTimeout: 5, randomize: true };
@@ -34,30 +34,30 @@ interface Party {
  * object back, except after a 409.
  */
 export class Configurations {
-  readonly collection: Collection<ClusterConfiguration>;
+  readonly cachedClient: CachedClient<ClusterConfiguration>;
   /** Whole chains take turns, so that profiles in this process never collide halfway. */
-  readonly #turns = new Turns();
+  readonly #mutex = new KeyedMutex();
   /** By cluster: the joins whose turn has not come yet. */
   readonly #waiting = new Map<string, Party>();
 
   constructor(client: KubeClient, log: Logger) {
-    this.collection = new Collection(client, clusterConfigurations, { log, indexes: { profile: profileKeysOf } });
+    this.cachedClient = new CachedClient(client, clusterConfigurations, { log, indexes: { profile: profileKeysOf } });
   }
 
   /** The clusters whose configuration still mentions the profile. */
   clustersOf(profile: ProfileId): readonly ClusterId[] {
-    return this.collection.byIndex("profile", profileKey(profile)).map(clusterOf);
+    return this.cachedClient.byIndex("profile", profileKey(profile)).map(clusterOf);
   }
 
   has({ profile, cluster }: Pair): boolean {
-    const configuration = this.collection.get(keyOf(nameOf(cluster)));
+    const configuration = this.cachedClient.get(keyOf(nameOf(cluster)));
     return configuration !== undefined && profileKeysOf(configuration).includes(profileKey(profile));
   }
 
   /** Makes the profile an owner with an entry, and returns that entry. Without `entry`, an existing one is kept. */
   async join({ profile, cluster }: Pair, owner: OwnerReference, entry?: ProfileEntry): Promise<ProfileEntry> {
     const join = { profile, owner, entry };
-    const known = this.collection.get(keyOf(nameOf(cluster)));
+    const known = this.cachedClient.get(keyOf(nameOf(cluster)));
     const joined = known && reflects(known, join) ? known : await this.#joinInCompany(cluster, join);
     return entryOf(joined, profile) ?? {};
   }
@@ -66,17 +66,17 @@ export class Configurations {
   leave({ profile, cluster }: Pair): Promise<void> {
     const chain = async (attempt: number): Promise<void> => {
       const name = nameOf(cluster);
-      let configuration = attempt === 1 ? this.collection.get(keyOf(name)) : await this.collection.fetch(name);
+      let configuration = attempt === 1 ? this.cachedClient.get(keyOf(name)) : await this.cachedClient.fetch(name);
       if (!configuration || !profileKeysOf(configuration).includes(profileKey(profile))) return;
       if (profileOwners(withoutOwner(configuration, profile)).length > 0) {
-        configuration = await this.collection.updateStatus(configuration, ({ status }) =>
+        configuration = await this.cachedClient.updateStatus(configuration, ({ status }) =>
           withEntry(status, profile, undefined),
         );
-        configuration = await this.collection.update(configuration, (current) => withoutOwner(current, profile));
+        configuration = await this.cachedClient.update(configuration, (current) => withoutOwner(current, profile));
         if (profileOwners(configuration).length > 0) return;
       }
       // Only as we saw it: another profile may be joining at this moment.
-      await this.collection.delete(configuration, { ifUnchanged: true });
+      await this.cachedClient.delete(configuration, { ifUnchanged: true });
     };
     return this.#inTurn(cluster, chain);
   }
@@ -108,9 +108,9 @@ export class Configurations {
 
   async #chain(cluster: ClusterId, joins: readonly Join[]): Promise<ClusterConfiguration> {
     const owners = joins.map(({ owner }) => owner);
-    const existing = this.collection.get(keyOf(nameOf(cluster))) ?? (await this.#create(cluster, owners));
-    const owned = await this.collection.update(existing, (current) => owners.reduce(withOwner, current));
-    return this.collection.updateStatus(owned, (current) =>
+    const existing = this.cachedClient.get(keyOf(nameOf(cluster))) ?? (await this.#create(cluster, owners));
+    const owned = await this.cachedClient.update(existing, (current) => owners.reduce(withOwner, current));
+    return this.cachedClient.updateStatus(owned, (current) =>
       joins.reduce(
         (status, { profile, entry }) => withEntry(status, profile, entry ?? entryOf(current, profile) ?? {}),
         current.status,
@@ -120,7 +120,7 @@ export class Configurations {
 
   /** The last leaver can delete the object between any two steps, and then a chain starts again. */
   #inTurn<R>(cluster: ClusterId, chain: (attempt: number) => Promise<R>): Promise<R> {
-    return this.#turns.take(clusterKey(cluster), () =>
+    return this.#mutex.take(clusterKey(cluster), () =>
       pRetry(chain, { ...RESTARTS, shouldRetry: ({ error }) => isLostRace(error) }),
     );
   }
@@ -130,9 +130,9 @@ export class Configurations {
     const fullName = labelValue(cluster.name) === cluster.name ? undefined : { [annotations.cluster]: cluster.name };
     try {
       const metadata = { ...name, labels: clusterLabels(cluster), annotations: fullName, ownerReferences };
-      return await this.collection.create({ metadata });
+      return await this.cachedClient.create({ metadata });
     } catch (error) {
-      const existing = isConflict(error) ? await this.collection.fetch(name) : undefined;
+      const existing = isConflict(error) ? await this.cachedClient.fetch(name) : undefined;
       if (!existing) throw error;
       return existing;
     }

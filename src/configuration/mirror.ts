@@ -2,14 +2,14 @@
 import type { ProfileEntry } from "../api/cluster-configuration.ts";
 import { type ClusterSummary, type InventoryEntry, isRelease, RELEASE_TYPE } from "../api/cluster-summary.ts";
 import { unlessEmpty } from "../api/json.ts";
-import { assignmentAnnotations, stampOf } from "../api/stamp.ts";
+import { assignmentAnnotations, desiredStateOf } from "../api/stamp.ts";
 
 const NEVER = "1970-01-01T00:00:00Z";
 const UNKNOWN_CHART = { repoURL: "unknown", chartVersion: "" };
 
 /** Undefined for a summary that has nothing to tell yet, whose entry must therefore be left alone. */
-export function mirrorOf(summary: ClusterSummary): ProfileEntry | undefined {
-  const { assignment } = stampOf(summary);
+export function configurationEntryOf(summary: ClusterSummary): ProfileEntry | undefined {
+  const { assignment } = desiredStateOf(summary);
   if (!assignment) return undefined;
   const { inventory = [], featureSummaries = [] } = summary.status ?? {};
   const features = new Set([...featureSummaries, ...inventory].map(({ featureID }) => featureID));

@@ -1,16 +1,16 @@
 /** Carries out the steps of a plan. */
 import pRetry from "p-retry";
 import { namespaces } from "../api/builtin.ts";
-import type { Verdict } from "../api/conditions.ts";
+import type { Condition } from "../api/conditions.ts";
 import { ReconcileError } from "../api/failure.ts";
 import type { KubeObject } from "../api/object.ts";
 import { ApiError, isConflict, isInvalid, isNotFound } from "../kube/errors.ts";
 import { secretsOf } from "../revision/revision.ts";
 import { sleep } from "../runtime/clock.ts";
 import { failureOf } from "../runtime/failure.ts";
-import { FIELD_MANAGER, marks, modernising, tierOf } from "./marks.ts";
+import { FIELD_MANAGER, ownershipKeys, modernising, tierOf } from "./marks.ts";
 import { subjectOf, unknownKind } from "./observe.ts";
-import type { Pass } from "./pass.ts";
+import type { ApplyContext } from "./pass.ts";
 import { type Apply, awaitingDeletion, keepingExcluded, type Step } from "./plan.ts";
 import { DEFINITION_WAITS_MS } from "./provisions.ts";
 import { RACES } from "./races.ts";
@@ -26,7 +26,7 @@ export interface Applied {
 
 /** A problem stops only the rest of its own feature, and a conflict that the plan let through stops nothing. */
 export async function applySteps(
-  pass: Pass,
+  context: ApplyContext,
   steps: readonly Step[],
   continueOnError: boolean,
   before?: Applied,
@@ -37,20 +37,20 @@ export async function applySteps(
     const { feature } = step.object;
     const isStopped = problems.some((each) => each.feature === feature && each.reason !== "OwnershipConflict");
     if (isStopped && !continueOnError) continue;
-    pass.target.checkpoint();
-    const result = step.action === "refuse" ? step.verdict : await applyStep(pass, step);
+    context.target.checkpoint();
+    const result = step.action === "refuse" ? step.condition : await applyStep(context, step);
     if ("metadata" in result) uids.add(result.metadata.uid);
     else problems.push({ ...result, feature });
   }
   return { uids, problems };
 }
 
-async function applyStep(pass: Pass, step: Apply): Promise<KubeObject | Verdict> {
-  const target = await targetFor(pass, step.object);
+async function applyStep(context: ApplyContext, step: Apply): Promise<KubeObject | Condition> {
+  const target = await targetFor(context, step.object);
   const { type, live, entry, ownership } = step;
   try {
     if (live && ownership?.type === "take")
-      await takeOver(pass, { type, live, entry }, { tier: tierOf(step.manifest) }, ownership.from);
+      await takeOver(context, { type, live, entry }, { tier: tierOf(step.manifest) }, ownership.from);
     return await send(target, step).catch((error: unknown) => recover(target, step, error));
   } catch (error) {
     if (error instanceof ReconcileError && error.reason === "OwnershipConflict") return failureOf(error);
@@ -63,13 +63,13 @@ async function applyStep(pass: Pass, step: Apply): Promise<KubeObject | Verdict>
   }
 }
 
-async function recover(target: Target, step: Apply, error: unknown): Promise<KubeObject | Verdict> {
+async function recover(target: Target, step: Apply, error: unknown): Promise<KubeObject | Condition> {
   const { object, live, type, manifest } = step;
   const isConfined = target.isLocal && target.pair.profile.kind === "Profile";
   if (lacksNamespace(error) && !object.skipNamespaceCreation && !isConfined) {
     await target.client
       .create(namespaces, {
-        metadata: { name: manifest.metadata.namespace ?? "", annotations: { [marks.created]: "true" } },
+        metadata: { name: manifest.metadata.namespace ?? "", annotations: { [ownershipKeys.created]: "true" } },
       })
       .catch(unless(isConflict));
     return send(target, step);

@@ -2,8 +2,8 @@ import type { ClusterSummary, ReleaseSummary } from "../api/cluster-summary.ts";
 import { annotations } from "../api/labels.ts";
 import { hasAnnotation } from "../api/metadata.ts";
 import { isTerminating, keyOf } from "../api/object.ts";
-import { answerOf, type Stamp, stampOf } from "../api/stamp.ts";
-import type { Collection } from "../kube/collection.ts";
+import { observedConditionOf, type DesiredState, desiredStateOf } from "../api/stamp.ts";
+import type { CachedClient } from "../kube/collection.ts";
 import { sameJson } from "../kube/equal.ts";
 import { isNotFound } from "../kube/errors.ts";
 import { type Clock, timestamp } from "../runtime/clock.ts";
@@ -12,7 +12,7 @@ import { type Inventory, pendingIn, union, without } from "./inventory.ts";
 import { type Report, type Stage, statusFor } from "./status.ts";
 
 /** Ends a pass whose summary now asks for something else. The change that caused it has queued another pass. */
-export class Overtaken extends Error {}
+export class Superseded extends Error {}
 
 /** A replica's right to the summaries that it works on, and what it must know beside them. */
 export interface Tenure {
@@ -26,7 +26,7 @@ type Notes = Pick<Report, "inventory" | "releases">;
 
 /** One pass's hold on a summary. Nothing that it reports can be taken for the answer to another stamp. */
 export class Attempt {
-  readonly stamp: Stamp;
+  readonly desired: DesiredState;
   readonly #request: unknown;
   #summary: ClusterSummary;
   #stage: Stage | undefined;
@@ -35,13 +35,13 @@ export class Attempt {
 
   constructor(
     summary: ClusterSummary,
-    private readonly summaries: Pick<Collection<ClusterSummary>, "get" | "fetch" | "updateStatus">,
+    private readonly summaries: Pick<CachedClient<ClusterSummary>, "get" | "fetch" | "updateStatus">,
     private readonly clock: Clock,
     private readonly signal: AbortSignal,
   ) {
     this.#summary = summary;
     this.#request = requestIn(summary);
-    this.stamp = stampOf(summary);
+    this.desired = desiredStateOf(summary);
   }
 
   /** As of this pass's last write. */
@@ -75,22 +75,25 @@ export class Attempt {
         // A neighbour may have handed something over since this pass last looked.
         const received = without(pendingIn(current.status?.inventory), pendingIn(known));
         const inventory = full.inventory && union(full.inventory, received);
-        return statusFor(this.#unlessOvertaken(current), { ...full, inventory }, timestamp(this.clock));
+        return statusFor(this.#unlessSuperseded(current), { ...full, inventory }, timestamp(this.clock));
       });
       this.#notes = {};
     } catch (error) {
-      throw isNotFound(error) ? new Overtaken() : error;
+      throw isNotFound(error) ? new Superseded() : error;
     }
   }
 
   /** Puts the inventory on record now, under the verdict that stands. */
   list(inventory: Inventory): Promise<void> {
-    const verdict = answerOf(this.#summary) ?? { reason: "Provisioning", message: "the revision is being applied" };
-    return this.report({ verdict, inventory });
+    const condition = observedConditionOf(this.#summary) ?? {
+      reason: "Provisioning",
+      message: "the revision is being applied",
+    };
+    return this.report({ condition, inventory });
   }
 
   checkpoint(): void {
-    this.#unlessOvertaken(this.summaries.get(keyOf(this.#summary.metadata)));
+    this.#unlessSuperseded(this.summaries.get(keyOf(this.#summary.metadata)));
   }
 
   async restOn(tenure: Tenure): Promise<void> {
@@ -100,18 +103,18 @@ export class Attempt {
 
   /** Like `checkpoint`, with live reads of the summary and the Lease. Nothing is removed from a cluster on the word of a cache. */
   async confirm(): Promise<void> {
-    this.#unlessOvertaken(await this.summaries.fetch(this.#summary.metadata));
-    if ((await this.#tenure?.isHeld()) === false) throw new Overtaken();
+    this.#unlessSuperseded(await this.summaries.fetch(this.#summary.metadata));
+    if ((await this.#tenure?.isHeld()) === false) throw new Superseded();
   }
 
-  #unlessOvertaken(current: ClusterSummary | undefined): ClusterSummary {
-    if (this.signal.aborted || !current || !sameJson(requestIn(current), this.#request)) throw new Overtaken();
+  #unlessSuperseded(current: ClusterSummary | undefined): ClusterSummary {
+    if (this.signal.aborted || !current || !sameJson(requestIn(current), this.#request)) throw new Superseded();
     return current;
   }
 }
 
 function requestIn(summary: ClusterSummary): unknown {
-  const { attempt, assignment, held, order, preview } = stampOf(summary);
+  const { attempt, assignment, held, order, preview } = desiredStateOf(summary);
   return {
     uid: summary.metadata.uid,
     attempt,

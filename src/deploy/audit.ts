@@ -26,8 +26,8 @@ export class Audit {
     this.#log(`deleted ${describe(entry)}: ${why}`);
   }
 
-  handedOver(entry: Named, heir: Pair): void {
-    this.#log(`handed ${describe(entry)} over to ${describeProfile(heir.profile)}`);
+  handedOver(entry: Named, nextOwner: Pair): void {
+    this.#log(`handed ${describe(entry)} over to ${describeProfile(nextOwner.profile)}`);
   }
 
   /** What the profile was told to leave behind is no news, and would crowd out other Events. */
@@ -45,7 +45,7 @@ export class Audit {
 
 /** Returns the object if it is on its way out but not gone yet. The resourceVersion ties the deletion to the decision. */
 export async function deleteObject(
-  pass: { readonly target: Target },
+  context: { readonly target: Target },
   entry: Named,
   { type, live }: { readonly type: ResourceType; readonly live: KubeObject },
   {
@@ -54,7 +54,7 @@ export async function deleteObject(
   }: { readonly why?: string; readonly propagationPolicy?: string } = {},
 ): Promise<KubeObject | undefined> {
   if (isTerminating(live)) return live;
-  const { client, audit } = await targetFor(pass, entry);
+  const { client, audit } = await targetFor(context, entry);
   const held = await client.delete(type, live.metadata, { propagationPolicy });
   audit.deleted(entry, why);
   return held;

@@ -4,7 +4,7 @@ import { isReady } from "../api/conditions.ts";
 import { type Pair, pairKey, type ProfileId, profileKey } from "../api/identity.ts";
 import { labelValue } from "../api/names.ts";
 import { keyOf } from "../api/object.ts";
-import type { Stamp } from "../api/stamp.ts";
+import type { DesiredState } from "../api/stamp.ts";
 import type { Claimant, ClaimFinder } from "../revision/claimant.ts";
 import type { Revision, RevisionObject, WantedRelease } from "../revision/revision.ts";
 import type { Container } from "./containers.ts";
@@ -18,10 +18,10 @@ import { releaseEntry } from "./helm/summaries.ts";
 import { entryFor, entryKey, isDefinition, keysOf } from "./inventory.ts";
 import { mayHold, type Neighbours } from "./neighbours.ts";
 import { failAtHome } from "./refusal.ts";
-import { standingAnswer } from "./status.ts";
+import { currentConditionOf } from "./status.ts";
 
 /** Who is next in line for something that its owner no longer wants. */
-export interface Heir {
+export interface NextOwner {
   readonly pair: Pair;
   readonly tier: number;
   readonly through: Route;
@@ -44,26 +44,26 @@ export class Claims {
     private readonly finder: ClaimFinder,
     private readonly helmsman: Helmsman,
     private readonly neighbours: Neighbours,
-    private readonly stamp: Stamp,
+    private readonly desired: DesiredState,
   ) {}
 
   /** The lowest tier comes first, and within it this profile's other registrations. */
-  async heirOf(entry: InventoryEntry): Promise<Heir | undefined> {
+  async nextOwnerOf(entry: InventoryEntry): Promise<NextOwner | undefined> {
     const { profile } = this.helmsman.target.pair;
-    const heirs: Heir[] = [];
+    const nextOwners: NextOwner[] = [];
     for (const claimant of await this.#others()) {
       const { pair, tier } = claimant;
       const through = await this.#routeOf(claimant, entry);
-      if (through) heirs.push({ pair, tier, through, summary: () => this.finder.summaryOf(claimant) });
+      if (through) nextOwners.push({ pair, tier, through, summary: () => this.finder.summaryOf(claimant) });
     }
     // Every cluster's profiles write to the management cluster, so there the other clusters' summaries count too.
-    const far = entry.local ? await this.neighbours.heirOf(entry) : undefined;
-    if (far) heirs.push({ ...far, through: far.object?.feature ?? "Resources", summary: async () => far.summary });
+    const far = entry.local ? await this.neighbours.nextOwnerOf(entry) : undefined;
+    if (far) nextOwners.push({ ...far, through: far.object?.feature ?? "Resources", summary: async () => far.summary });
 
-    const rank = ({ through }: Heir): number => Number(through === "crds");
-    const isKin = ({ pair }: Heir): number => Number(profileKey(pair.profile) === profileKey(profile));
-    const byName = (a: Heir, b: Heir): number => pairKey(a.pair).localeCompare(pairKey(b.pair));
-    return heirs.sort((a, b) => rank(a) - rank(b) || a.tier - b.tier || isKin(b) - isKin(a) || byName(a, b))[0];
+    const rank = ({ through }: NextOwner): number => Number(through === "crds");
+    const isKin = ({ pair }: NextOwner): number => Number(profileKey(pair.profile) === profileKey(profile));
+    const byName = (a: NextOwner, b: NextOwner): number => pairKey(a.pair).localeCompare(pairKey(b.pair));
+    return nextOwners.sort((a, b) => rank(a) - rank(b) || a.tier - b.tier || isKin(b) - isKin(a) || byName(a, b))[0];
   }
 
   /** Another profile that has, or is about to have, something inside a Namespace or CRD. */
@@ -81,7 +81,7 @@ export class Claims {
     const isUnknown = own.namedReleases !== undefined;
     if (isUnknown && (entry.pending || namesRelease(own, entry))) return true;
     const [next] = own.revisions;
-    const isLater = !own.isCurrent || this.stamp.order !== undefined;
+    const isLater = !own.isCurrent || this.desired.order !== undefined;
     return next !== undefined && isLater && (await this.routeIn(next, entry, { except })) !== undefined;
   }
 
@@ -142,7 +142,8 @@ export class Claims {
     const { pair, summary, revisions, isCurrent, namedReleases } = claimant;
     if (!mayHold(pair, entry)) return undefined;
     // The releases of a profile that is Ready own all that they want, so they need not be rendered.
-    const isDeployed = isCurrent && summary !== undefined && isReady(standingAnswer(summary)) && !hasPending(summary);
+    const isDeployed =
+      isCurrent && summary !== undefined && isReady(currentConditionOf(summary)) && !hasPending(summary);
     for (const revision of revisions) {
       const route = await this.routeIn(revision, entry, { isDeployed });
       if (route) return route;
@@ -159,7 +160,7 @@ export class Claims {
   #claimants(): Promise<readonly Claimant[]> {
     const { pair, clock } = this.helmsman.target;
     if (this.#live && clock.now() - this.#live.at < FRESH_FOR_MS) return this.#live.claimants;
-    const cause = [profileKey(pair.profile), this.stamp.assignment?.rollout, this.stamp.order].join();
+    const cause = [profileKey(pair.profile), this.desired.assignment?.rollout, this.desired.order].join();
     this.#live = { at: clock.now(), claimants: this.finder.claimantsOn(pair.cluster, cause).catch(failAtHome) };
     return this.#live.claimants;
   }

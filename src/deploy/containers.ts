@@ -85,21 +85,21 @@ function garbageTest(
   isRemoved: (object: KubeObject) => boolean,
 ): (object: KubeObject) => Promise<boolean> {
   const byUid = new Map(known.map((object) => [object.metadata.uid, object]));
-  const verdicts = new Map<string, boolean>();
+  const conditions = new Map<string, boolean>();
 
   const ownerGoes = async (owner: OwnerReference, namespace: string | undefined): Promise<boolean> => {
-    if (verdicts.has(owner.uid)) return verdicts.get(owner.uid) === true;
+    if (conditions.has(owner.uid)) return conditions.get(owner.uid) === true;
     // Owners can form a circle, which no collector ever breaks.
-    verdicts.set(owner.uid, false);
+    conditions.set(owner.uid, false);
     try {
       const type = await discovery.resolveAnyVersion(groupVersionKindOf(owner));
       const name = { namespace, name: owner.name };
       const live = byUid.get(owner.uid) ?? (type && (await client.find(type, name, { metadataOnly: true })));
-      verdicts.set(owner.uid, live?.metadata.uid !== owner.uid || (await isGoing(live)));
+      conditions.set(owner.uid, live?.metadata.uid !== owner.uid || (await isGoing(live)));
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;
     }
-    return verdicts.get(owner.uid) === true;
+    return conditions.get(owner.uid) === true;
   };
 
   const isGoing = async (object: KubeObject): Promise<boolean> => {

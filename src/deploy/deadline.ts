@@ -1,13 +1,13 @@
 /** The time by which an update under a RolloutPolicy must be healthy. */
 import type { ClusterSummary } from "../api/cluster-summary.ts";
-import type { Verdict } from "../api/conditions.ts";
+import type { Condition } from "../api/conditions.ts";
 import { type Failure, ReconcileError } from "../api/failure.ts";
-import { answerOf, stageOf, stampOf } from "../api/stamp.ts";
+import { observedConditionOf, stageOf, desiredStateOf } from "../api/stamp.ts";
 import type { Clock } from "../runtime/clock.ts";
 
 /** Undefined where none applies. A repair of what has been healthy is no update, and has all the time it needs. */
 export function deadlineOf(summary: ClusterSummary): number | undefined {
-  const { assignment, terms, held, order } = stampOf(summary);
+  const { assignment, terms, held, order } = desiredStateOf(summary);
   return !assignment || held || order || stageOf(summary) === "Healthy" ? undefined : terms?.deadline;
 }
 
@@ -16,9 +16,9 @@ export function isOverdue(summary: ClusterSummary, now: number): boolean {
 }
 
 /** This answer frees a slot, so nothing but a new stamp undoes it: not even a retrigger. */
-export function expiryOf(summary: ClusterSummary): Verdict | undefined {
-  const answer = answerOf(summary);
-  return answer?.reason === "ProgressDeadlineExceeded" ? answer : undefined;
+export function expiryOf(summary: ClusterSummary): Condition | undefined {
+  const observed = observedConditionOf(summary);
+  return observed?.reason === "ProgressDeadlineExceeded" ? observed : undefined;
 }
 
 /** Gives `work` a signal that also aborts at the deadline. One that has passed already is left to the caller. */
@@ -46,7 +46,7 @@ export async function untilDeadline<R>(
   }
 }
 
-export function expired(lastProblem: Verdict | undefined): Failure {
+export function expired(lastProblem: Condition | undefined): Failure {
   const message = `not healthy within the progress deadline: ${lastProblem?.message ?? "the update had not started"}`;
   return { reason: "ProgressDeadlineExceeded", message };
 }

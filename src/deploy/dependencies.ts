@@ -1,17 +1,17 @@
 /** Keeps `status.dependencies` current without a pass, which would cut a failing summary's backoff short. */
 import type { ClusterSummary } from "../api/cluster-summary.ts";
-import { stampOf } from "../api/stamp.ts";
-import type { Collection } from "../kube/collection.ts";
+import { desiredStateOf } from "../api/stamp.ts";
+import type { CachedClient } from "../kube/collection.ts";
 import { isNotFound } from "../kube/errors.ts";
 
 export function dependenciesOf(summary: ClusterSummary): string {
-  const { awaits, assignment } = stampOf(summary);
+  const { awaits, assignment } = desiredStateOf(summary);
   if (awaits) return awaits;
   const areMet = assignment && summary.spec.clusterProfileSpec?.dependsOn?.length;
   return areMet ? "All dependencies deployed" : "no dependencies";
 }
 
-export async function showDependencies(summaries: Collection<ClusterSummary>, key: string): Promise<void> {
+export async function showDependencies(summaries: CachedClient<ClusterSummary>, key: string): Promise<void> {
   const summary = summaries.get(key);
   if (!summary) return;
   try {

@@ -1,6 +1,6 @@
 /** Takes a cluster to a revision: check, record, apply, check again, prune. */
 import { type FeatureID, isRelease } from "../api/cluster-summary.ts";
-import type { Reason, Verdict } from "../api/conditions.ts";
+import type { Reason, Condition } from "../api/conditions.ts";
 import { shortDigest } from "../api/digest.ts";
 import { ReconcileError } from "../api/failure.ts";
 import { annotations } from "../api/labels.ts";
@@ -15,46 +15,46 @@ import { firstUnready } from "./health/workloads.ts";
 import { firstUnreadyRelease } from "./helm/readiness.ts";
 import { entriesOf, type Inventory, without } from "./inventory.ts";
 import { observe } from "./observe.ts";
-import { type Outcome, type Pass, summarize } from "./pass.ts";
+import { type ApplyResult, type ApplyContext, summarize } from "./pass.ts";
 import { confirmAndPrune } from "./prune.ts";
 import type { Problem } from "./refusal.ts";
 import { planRemovals, type Pruning } from "./removal.ts";
 import { pruningFor } from "./revision-plan.ts";
-import { consecutiveFailures, featuresOf, type Report, standingAnswer } from "./status.ts";
+import { consecutiveFailures, featuresOf, type Report, currentConditionOf } from "./status.ts";
 import { targetFor } from "./target.ts";
 import { isExhausted } from "./work.ts";
 
 /** Failures that are the content's doing. A conflict or an outage does not use up `maxConsecutiveFailures`. */
 const COUNTED: readonly Reason[] = ["ApplyFailed", "UnknownKind", "PruneFailed", "HelmFailed"];
 
-export async function deploy(pass: Pass, revision: Revision): Promise<Outcome> {
-  const { attempt } = pass;
+export async function deploy(context: ApplyContext, revision: Revision): Promise<ApplyResult> {
+  const { attempt } = context;
   const { features } = revision;
   const stage = stageOf(attempt.summary);
   // Once everything has been applied, the cluster is no longer in the state that these ask about.
   if (stage === undefined || stage === "Started") {
-    const hold = await runChecks(pass, "preDeployChecks", revision, features);
+    const hold = await runChecks(context, "preDeployChecks", revision, features);
     if (hold) return { features, ...waiting("CheckFailed", hold) };
     // Entries with `helmChartAction: Uninstall` are carried out before pruning.
     const isUninstall = revision.releases?.every(({ action }) => action === "Uninstall");
     const stale = isUninstall ? attempt.inventory.filter(isRelease) : [];
-    const gate = await checkBeforeDeleting(pass, { mode: "prune", stale, wanted: [], revision }, ["Helm"]);
+    const gate = await checkBeforeDeleting(context, { mode: "prune", stale, wanted: [], revision }, ["Helm"]);
     if (gate) return { features, ...waiting("CheckFailed", gate) };
   }
 
-  const applied = await recordAndApply(pass, revision);
+  const applied = await recordAndApply(context, revision);
   if (applied.problems.length > 0) return { features, ...setback(attempt, applied.problems) };
   attempt.reach("Applied");
 
-  const unhealthy = await examine(pass, revision);
+  const unhealthy = await examine(context, revision);
   if (unhealthy) return { features, failures: 0, applied: true, ...unhealthy };
-  return { applied: true, ...(await finish(pass, revision, applied.wanted, applied.uids)) };
+  return { applied: true, ...(await finish(context, revision, applied.wanted, applied.uids)) };
 }
 
 /** Goes on from a revision that has been applied. */
-export async function resume(pass: Pass, revision: Revision): Promise<Outcome> {
-  const { attempt, target } = pass;
-  const unhealthy = await examine(pass, revision);
+export async function resume(context: ApplyContext, revision: Revision): Promise<ApplyResult> {
+  const { attempt, target } = context;
+  const unhealthy = await examine(context, revision);
   if (unhealthy) return unhealthy;
 
   const wanted = entriesOf(attempt.inventory, revision.objects);
@@ -66,123 +66,123 @@ export async function resume(pass: Pass, revision: Revision): Promise<Outcome> {
     if ("failure" in observation) return setback(attempt, [observation.failure]);
     if (observation.live) spared.add(observation.live.metadata.uid);
   }
-  return finish(pass, revision, wanted, spared);
+  return finish(context, revision, wanted, spared);
 }
 
 /** The conflict to report if another profile has taken part of a revision that was applied. */
-export async function concede(pass: Pass, revision: Revision): Promise<Outcome | undefined> {
-  const losses = await findLosses(pass, revision);
-  return losses.length > 0 ? setback(pass.attempt, losses) : undefined;
+export async function concede(context: ApplyContext, revision: Revision): Promise<ApplyResult | undefined> {
+  const losses = await findLosses(context, revision);
+  return losses.length > 0 ? setback(context.attempt, losses) : undefined;
 }
 
 /** Asks again whether the revision is healthy, and changes nothing. */
-export async function verify(pass: Pass, revision: Revision): Promise<Outcome> {
+export async function verify(context: ApplyContext, revision: Revision): Promise<ApplyResult> {
   const { features } = revision;
-  const unhealthy = await examine(pass, revision);
-  pass.attempt.reach("Applied");
-  return { features, ...(unhealthy ?? { verdict: provisioned(pass.attempt) }) };
+  const unhealthy = await examine(context, revision);
+  context.attempt.reach("Applied");
+  return { features, ...(unhealthy ?? { condition: provisioned(context.attempt) }) };
 }
 
-function recordAndApply(pass: Pass, revision: Revision): Promise<Delivered> {
-  const { attempt, target } = pass;
+function recordAndApply(context: ApplyContext, revision: Revision): Promise<Delivered> {
+  const { attempt, target } = context;
   const checkpoint = (): void => {
     target.checkpoint();
     if (!isOverdue(attempt.summary, target.clock.now())) return;
-    const { reason, message } = expired(standingAnswer(attempt.summary));
+    const { reason, message } = expired(currentConditionOf(attempt.summary));
     throw new ReconcileError(reason, message);
   };
   // A retry goes on showing the failure that caused it.
-  const announce = (isObstructed: boolean): Verdict => {
-    const answer = standingAnswer(attempt.summary);
-    return answer && (COUNTED.includes(answer.reason) || isObstructed) ? answer : applying(attempt);
+  const announce = (isObstructed: boolean): Condition => {
+    const observed = currentConditionOf(attempt.summary);
+    return observed && (COUNTED.includes(observed.reason) || isObstructed) ? observed : applying(attempt);
   };
-  return inTime({ ...pass, target: { ...target, checkpoint } }, (timed) => deliver(timed, revision, announce));
+  return inTime({ ...context, target: { ...target, checkpoint } }, (timed) => deliver(timed, revision, announce));
 }
 
 /** Ends any Helm that `work` is running when the deadline passes. */
-function inTime<R>(pass: Pass, work: (pass: Pass) => Promise<R>): Promise<R> {
-  const { attempt, target } = pass;
+function inTime<R>(context: ApplyContext, work: (context: ApplyContext) => Promise<R>): Promise<R> {
+  const { attempt, target } = context;
   return untilDeadline(attempt.summary, target.clock, target.signal, (signal) =>
-    work({ ...pass, target: { ...target, signal } }),
+    work({ ...context, target: { ...target, signal } }),
   );
 }
 
 /** Undefined if the revision is healthy. */
-async function examine(pass: Pass, revision: Revision): Promise<Outcome | undefined> {
-  const failed = await runChecks(pass, "validateHealths", revision, revision.features);
+async function examine(context: ApplyContext, revision: Revision): Promise<ApplyResult | undefined> {
+  const failed = await runChecks(context, "validateHealths", revision, revision.features);
   if (failed) return waiting("CheckFailed", failed);
-  if (!pass.attempt.stamp.terms?.waitForWorkloads) return undefined;
+  if (!context.attempt.desired.terms?.waitForWorkloads) return undefined;
   const { objects, releases = [] } = revision;
   const local = objects.filter((object) => object.local);
   const unready =
-    (local[0] && (await firstUnready(await targetFor(pass, local[0]), local))) ??
+    (local[0] && (await firstUnready(await targetFor(context, local[0]), local))) ??
     (await firstUnready(
-      pass.target,
+      context.target,
       objects.filter((object) => !object.local),
     )) ??
-    (await firstUnreadyRelease(pass.target, releases));
+    (await firstUnreadyRelease(context.target, releases));
   return unready ? waiting("AwaitingHealth", unready) : undefined;
 }
 
 async function finish(
-  pass: Pass,
+  context: ApplyContext,
   revision: Revision,
   wantedObjects: Inventory,
   spared: ReadonlySet<string>,
-): Promise<Outcome> {
-  const { attempt } = pass;
+): Promise<ApplyResult> {
+  const { attempt } = context;
   const pruning = pruningFor(attempt.inventory, revision, wantedObjects, spared);
   // A feature whose last reference has gone leaves the cluster as a whole profile would.
   const leaving = featuresOf(attempt.summary).filter((each) => !revision.features.includes(each));
   const features = [...revision.features, ...leaving];
-  const before = await checkBeforeDeleting(pass, pruning, leaving);
+  const before = await checkBeforeDeleting(context, pruning, leaving);
   if (before) return { features, ...waiting("CheckFailed", before) };
 
-  const problems = await inTime(pass, (timed) => confirmAndPrune(timed, pruning));
+  const problems = await inTime(context, (timed) => confirmAndPrune(timed, pruning));
   if (problems.length > 0) return { features, ...setback(attempt, problems) };
-  const after = await runChecks(pass, "postDeleteChecks", attempt.summary.spec.clusterProfileSpec, leaving);
+  const after = await runChecks(context, "postDeleteChecks", attempt.summary.spec.clusterProfileSpec, leaving);
   if (after) return { features, ...waiting("CheckFailed", after) };
-  return { verdict: provisioned(attempt), features: revision.features, failures: 0 };
+  return { condition: provisioned(attempt), features: revision.features, failures: 0 };
 }
 
 /** What only moves to another owner is no removal, and is not held up. */
 async function checkBeforeDeleting(
-  pass: Pass,
+  context: ApplyContext,
   pruning: Pruning,
   features: readonly FeatureID[],
 ): Promise<Hold | undefined> {
   const stale = pruning.stale.filter(({ featureID }) => features.includes(featureID));
   const gated = [...new Set(stale.map(({ featureID }) => featureID))];
-  const hold = await runChecks(pass, "preDeleteChecks", pass.attempt.summary.spec.clusterProfileSpec, gated);
-  const removals = hold ? await planRemovals(pass, { ...pruning, stale }) : [];
+  const hold = await runChecks(context, "preDeleteChecks", context.attempt.summary.spec.clusterProfileSpec, gated);
+  const removals = hold ? await planRemovals(context, { ...pruning, stale }) : [];
   return removals.some(({ fate }) => fate === "delete" || fate === "fail") ? hold : undefined;
 }
 
-function waiting(reason: Reason, hold: Hold): Outcome {
-  return { verdict: { reason, message: hold.message }, hold };
+function waiting(reason: Reason, hold: Hold): ApplyResult {
+  return { condition: { reason, message: hold.message }, hold };
 }
 
-function applying(attempt: Attempt): Verdict {
+function applying(attempt: Attempt): Condition {
   return { reason: "Provisioning", message: `applying ${nameOf(attempt)}` };
 }
 
-function provisioned(attempt: Attempt): Verdict {
+function provisioned(attempt: Attempt): Condition {
   return { reason: "Provisioned", message: `the cluster runs ${nameOf(attempt)}` };
 }
 
-function nameOf({ stamp }: Attempt): string {
-  return `revision ${shortDigest(stamp.assignment?.revision ?? "")}`;
+function nameOf({ desired }: Attempt): string {
+  return `revision ${shortDigest(desired.assignment?.revision ?? "")}`;
 }
 
 function setback({ summary }: Attempt, problems: readonly Problem[]): Report {
-  const verdict = summarize(problems);
+  const condition = summarize(problems);
   const named = problems.flatMap(({ feature }) => feature ?? []);
   const culprits = named.length === problems.length ? named : undefined;
   const isOurDoing = problems.some(({ reason, isTransient }) => COUNTED.includes(reason) && !isTransient);
-  if (!COUNTED.includes(verdict.reason) || !isOurDoing) return { verdict, culprits, applied: false };
+  if (!COUNTED.includes(condition.reason) || !isOurDoing) return { condition, culprits, applied: false };
   const failures = consecutiveFailures(summary) + 1;
-  if (!isExhausted(summary, failures)) return { verdict, culprits, failures, applied: true };
+  if (!isExhausted(summary, failures)) return { condition, culprits, failures, applied: true };
   const remedy = `change the content, or give the ClusterSummary a new ${annotations.retrigger} annotation`;
-  const message = `gave up after ${failures} ${failures === 1 ? "failure" : "failures"} (${remedy}): ${verdict.message}`;
-  return { verdict: { reason: "RetriesExhausted", message }, culprits, failures, applied: true };
+  const message = `gave up after ${failures} ${failures === 1 ? "failure" : "failures"} (${remedy}): ${condition.message}`;
+  return { condition: { reason: "RetriesExhausted", message }, culprits, failures, applied: true };
 }

@@ -1,16 +1,16 @@
 import type { ClusterSummary } from "../api/cluster-summary.ts";
-import { isFailure, isReady, type Reason, type Verdict, verdictIn } from "../api/conditions.ts";
+import { isFailure, isReady, type Reason, type Condition, conditionIn } from "../api/conditions.ts";
 import { type ClusterId, clusterKey, type Pair, pairOf } from "../api/identity.ts";
 import { annotations } from "../api/labels.ts";
 import { hasAnnotation } from "../api/metadata.ts";
 import { keyOf } from "../api/object.ts";
-import { answerOf, stampOf, withStamp } from "../api/stamp.ts";
+import { observedConditionOf, desiredStateOf, withDesiredState } from "../api/stamp.ts";
 import type { Cluster } from "../cluster/cluster.ts";
 import { sameJson } from "../kube/equal.ts";
 import type { Revision } from "../revision/revision.ts";
 import { Controller, type Result } from "../runtime/controller.ts";
 import { failureOf } from "../runtime/failure.ts";
-import { Attempt, Overtaken } from "./attempt.ts";
+import { Attempt, Superseded } from "./attempt.ts";
 import { hasPending } from "./claims.ts";
 import { deadlineOf } from "./deadline.ts";
 import { showDependencies } from "./dependencies.ts";
@@ -18,8 +18,8 @@ import { concede, deploy, resume, verify } from "./deploy.ts";
 import { pendingIn } from "./inventory.ts";
 import { type LoopDependencies, onAccessChange } from "./loop.ts";
 import { rivalsOf } from "./neighbours.ts";
-import type { Outcome } from "./pass.ts";
-import { type Report, standingAnswer } from "./status.ts";
+import type { ApplyResult } from "./pass.ts";
+import { type Report, currentConditionOf } from "./status.ts";
 import { Waits } from "./waits.ts";
 import type { Watches } from "./watches.ts";
 import { withdraw } from "./withdraw.ts";
@@ -39,7 +39,7 @@ const SECOND_LOOK_MS = 30_000;
 const CURED_BY_NEIGHBOURS: readonly (Reason | undefined)[] = ["OwnershipConflict", "UnknownKind", "HelmFailed"];
 
 /** The deploy half: makes each cluster run the revision that its summary names, and reads no profile or source. */
-export class Deployer {
+export class ClusterSummaryReconciler {
   readonly #controller: Controller;
   readonly #dependencies: Controller;
   readonly #waits: Waits;
@@ -67,7 +67,8 @@ export class Deployer {
     this.#waits = new Waits(deps.watches, clock, (key) => this.#controller.enqueue(key));
     summaries.onChange((current, previous) => this.#onSummary(current, previous));
     onAccessChange(deps, (summary, cause) => {
-      if (cause === "availability" || !isReady(answerOf(summary))) this.#controller.enqueue(keyOf(summary.metadata));
+      if (cause === "availability" || !isReady(observedConditionOf(summary)))
+        this.#controller.enqueue(keyOf(summary.metadata));
     });
   }
 
@@ -77,7 +78,7 @@ export class Deployer {
 
   async run(signal: AbortSignal): Promise<void> {
     for (const summary of this.deps.summaries.list()) {
-      this.#controller.enqueue(keyOf(summary.metadata), isReady(standingAnswer(summary)) ? "resync" : "change");
+      this.#controller.enqueue(keyOf(summary.metadata), isReady(currentConditionOf(summary)) ? "resync" : "change");
     }
     await Promise.all([this.#controller.run(signal), this.#dependencies.run(signal)]);
     this.#waits.close();
@@ -87,19 +88,22 @@ export class Deployer {
     // Our own status writes must not come back as changes, or a failing summary would skip its backoff.
     const isNotified =
       current &&
-      isReady(answerOf(current)) &&
-      isReady(previous && answerOf(previous)) &&
+      isReady(observedConditionOf(current)) &&
+      isReady(previous && observedConditionOf(previous)) &&
       pendingIn(current.status?.inventory).length > pendingIn(previous?.status?.inventory).length;
-    if (current && (isNotified || !standingAnswer(current) || !sameJson(wishes(current), wishes(previous)))) {
+    if (current && (isNotified || !currentConditionOf(current) || !sameJson(wishes(current), wishes(previous)))) {
       this.#controller.enqueue(keyOf(current.metadata));
-    } else if (current && previous && stampOf(current).awaits !== stampOf(previous).awaits) {
-      (stampOf(current).assignment ? this.#dependencies : this.#controller).enqueue(keyOf(current.metadata));
+    } else if (current && previous && desiredStateOf(current).awaits !== desiredStateOf(previous).awaits) {
+      (desiredStateOf(current).assignment ? this.#dependencies : this.#controller).enqueue(keyOf(current.metadata));
     }
     if (previous && !current) this.#stopWaiting(keyOf(previous.metadata));
     if (current && previous) this.#wakeRivals(current, previous);
     const pair = previous && pairOf(previous);
-    const isMovingOn = current && previous && stampOf(current).awaits !== stampOf(previous).awaits;
-    if (pair && (!current || isMovingOn || (isReady(answerOf(current)) && !isReady(answerOf(previous))))) {
+    const isMovingOn = current && previous && desiredStateOf(current).awaits !== desiredStateOf(previous).awaits;
+    if (
+      pair &&
+      (!current || isMovingOn || (isReady(observedConditionOf(current)) && !isReady(observedConditionOf(previous))))
+    ) {
       this.#wakeNeighbours(pair.cluster);
     }
   }
@@ -107,10 +111,10 @@ export class Deployer {
   /** A profile lists an object before it takes it over, and an heir has it listed before it is handed over. */
   #wakeRivals(current: ClusterSummary, previous: ClusterSummary): void {
     const hasGrown = (current.status?.inventory?.length ?? 0) > (previous.status?.inventory?.length ?? 0);
-    const answer = answerOf(current);
-    if (!hasGrown && answer?.reason === answerOf(previous)?.reason) return;
+    const observed = observedConditionOf(current);
+    if (!hasGrown && observed?.reason === observedConditionOf(previous)?.reason) return;
     const rivals = rivalsOf(this.deps.summaries, current);
-    const isConcerned = isReady(answer) ? rivals.length > 0 : hasGrown && answer?.reason === "OwnershipConflict";
+    const isConcerned = isReady(observed) ? rivals.length > 0 : hasGrown && observed?.reason === "OwnershipConflict";
     for (const { metadata } of isConcerned ? [current, ...rivals] : rivals) this.#controller.enqueue(keyOf(metadata));
   }
 
@@ -118,7 +122,7 @@ export class Deployer {
   #wakeNeighbours(cluster: ClusterId): void {
     for (const { metadata, status } of this.deps.summaries.byIndex("cluster", clusterKey(cluster))) {
       // One whose verdict is for an older stamp has a pass coming anyway, so the stamp need not be read.
-      const reason = verdictIn(status?.conditions)?.reason;
+      const reason = conditionIn(status?.conditions)?.reason;
       if (CURED_BY_NEIGHBOURS.includes(reason)) this.#controller.enqueue(keyOf(metadata));
     }
   }
@@ -136,28 +140,28 @@ export class Deployer {
     const attempt = new Attempt(summary, summaries, clock, signal);
     try {
       const review = work.type === "report" ? await this.#review(work.report, attempt, cluster, signal) : "stands";
-      const revision = attempt.stamp.assignment?.revision;
+      const revision = attempt.desired.assignment?.revision;
       if (review === "redeploy" && cluster && revision) work = { type: "deploy", cluster, revision };
       const planned = work.type === "report" ? work.report : await this.#perform(work, attempt, pair, signal);
       const outcome = typeof review === "string" ? planned : review;
-      const verdict = withDeadline(outcome.verdict, summary, clock.now());
-      await attempt.report({ ...outcome, verdict });
-      this.#announce(summary, verdict);
+      const condition = withDeadline(outcome.condition, summary, clock.now());
+      await attempt.report({ ...outcome, condition });
+      this.#announce(summary, condition);
       if (work.type !== "report") onPerformed?.(attempt.summary, clock.now() - startedAt);
       // Nothing here tells when the profile's next revision changes, so what waits for it is looked at again.
-      if (review !== "stands" || (isReady(verdict) && hasPending(attempt.summary))) return { retry: true };
+      if (review !== "stands" || (isReady(condition) && hasPending(attempt.summary))) return { retry: true };
       // The summary may have gone during the write, and nothing would then end its wait.
-      if (isFinal(verdict, attempt.summary) || !summaries.get(key)) return this.#stopWaiting(key);
+      if (isFinal(condition, attempt.summary) || !summaries.get(key)) return this.#stopWaiting(key);
       this.#waits.alarm(key, deadlineOf(attempt.summary));
       return this.#await(key, work, outcome);
     } catch (error) {
-      if (!(error instanceof Overtaken)) throw error;
+      if (!(error instanceof Superseded)) throw error;
       // The next pass starts its own wait. There may be none, if another controller declared the deadline missed.
       this.#stopWaiting(key);
     }
   }
 
-  #await(key: string, work: Work, { hold }: Outcome): Result {
+  #await(key: string, work: Work, { hold }: ApplyResult): Result {
     this.#waits.watch(key, hold?.interest);
     if (hold?.interest) return hold.isDoubtful ? { requeueAfterMs: SECOND_LOOK_MS } : undefined;
     return work.type === "report" ? undefined : { retry: true };
@@ -170,22 +174,22 @@ export class Deployer {
 
   /** Ready stands only while no other profile has taken anything, and nothing is held for a revision that never came. */
   async #review(
-    { verdict }: Report,
+    { condition }: Report,
     attempt: Attempt,
     cluster: Cluster | undefined,
     signal: AbortSignal,
-  ): Promise<Outcome | "stands" | "unknown" | "redeploy"> {
-    const { summaries, passes, revisions } = this.deps;
-    const { assignment } = attempt.stamp;
-    if (!assignment || !cluster || cluster.obstacle || !isReady(verdict)) return "stands";
+  ): Promise<ApplyResult | "stands" | "unknown" | "redeploy"> {
+    const { summaries, contexts, revisions } = this.deps;
+    const { assignment } = attempt.desired;
+    if (!assignment || !cluster || cluster.obstacle || !isReady(condition)) return "stands";
     const isChangingHands = hasPending(attempt.summary);
     if (cluster.paused || hasAnnotation(attempt.summary, annotations.paused)) return "stands";
     if (!isChangingHands && rivalsOf(summaries, attempt.summary).length === 0) return "stands";
     try {
-      const pass = await passes.connect(attempt, cluster, signal);
+      const context = await contexts.connect(attempt, cluster, signal);
       const revision = await revisions.load(assignment.revision);
-      if (isChangingHands && !(await pass.claims.hasNewerRevision())) return "redeploy";
-      return (await concede(pass, revision)) ?? "stands";
+      if (isChangingHands && !(await context.claims.hasNewerRevision())) return "redeploy";
+      return (await concede(context, revision)) ?? "stands";
     } catch (error) {
       if (failureOf(error).reason === "InternalError") throw error;
       return "unknown";
@@ -197,44 +201,44 @@ export class Deployer {
     attempt: Attempt,
     pair: Pair,
     signal: AbortSignal,
-  ): Promise<Outcome> {
-    const { passes, revisions, suspect, log } = this.deps;
+  ): Promise<ApplyResult> {
+    const { contexts, revisions, suspect, log } = this.deps;
     try {
-      const pass = await passes.connect(attempt, work.cluster, signal);
-      if (work.type === "withdraw") return await withdraw(pass, work.order, await this.#lastRevision(attempt));
+      const context = await contexts.connect(attempt, work.cluster, signal);
+      if (work.type === "withdraw") return await withdraw(context, work.order, await this.#lastRevision(attempt));
       const revision = await revisions.load(work.revision);
       const { summary } = attempt;
       const mayHaveLost =
         work.type === "resume" && (hasPending(summary) || rivalsOf(this.deps.summaries, summary).length > 0);
-      const loss = mayHaveLost ? await concede(pass, revision) : undefined;
-      return loss ?? (await { deploy, resume, verify }[work.type](pass, revision));
+      const loss = mayHaveLost ? await concede(context, revision) : undefined;
+      return loss ?? (await { deploy, resume, verify }[work.type](context, revision));
     } catch (error) {
-      if (error instanceof Overtaken) throw error;
+      if (error instanceof Superseded) throw error;
       attempt.checkpoint();
       const failure = failureOf(error);
       if (failure.reason === "ClusterUnreachable" && work.cluster) suspect(pair.cluster);
       if (failure.reason === "InternalError")
         log.error({ err: error, summary: keyOf(attempt.summary.metadata) }, "deploying failed");
-      return { verdict: work.type === "withdraw" ? blocked(failure) : failure };
+      return { condition: work.type === "withdraw" ? blocked(failure) : failure };
     }
   }
 
   /** A revision that has been lost must not keep a profile from leaving. */
-  async #lastRevision({ stamp: { assignment } }: Attempt): Promise<Revision | undefined> {
+  async #lastRevision({ desired: { assignment } }: Attempt): Promise<Revision | undefined> {
     return assignment && this.deps.revisions.find(assignment.revision);
   }
 
-  #announce(before: ClusterSummary, verdict: Verdict): void {
-    if (answerOf(before)?.reason === verdict.reason) return;
-    const fields = { summary: keyOf(before.metadata), reason: verdict.reason };
-    this.deps.log[isFailure(verdict) ? "warn" : "debug"](fields, verdict.message);
-    if (isFailure(verdict)) this.deps.events.record(before, "Warning", verdict.reason, verdict.message);
+  #announce(before: ClusterSummary, condition: Condition): void {
+    if (observedConditionOf(before)?.reason === condition.reason) return;
+    const fields = { summary: keyOf(before.metadata), reason: condition.reason };
+    this.deps.log[isFailure(condition) ? "warn" : "debug"](fields, condition.message);
+    if (isFailure(condition)) this.deps.events.record(before, "Warning", condition.reason, condition.message);
   }
 }
 
 /** A fence and a note on dependencies ask nothing of the cluster. */
 function wishes(summary: ClusterSummary | undefined): unknown {
   if (!summary) return undefined;
-  const { metadata } = withStamp(summary, { ...stampOf(summary), fence: undefined, awaits: undefined });
+  const { metadata } = withDesiredState(summary, { ...desiredStateOf(summary), fence: undefined, awaits: undefined });
   return [metadata.uid, metadata.generation, metadata.annotations, metadata.deletionTimestamp];
 }

@@ -1,5 +1,5 @@
 /** The cluster's side of keeping generated values: what it holds now, and the check before one is applied. */
-import type { Verdict } from "../api/conditions.ts";
+import type { Condition } from "../api/conditions.ts";
 import { profileIdOf } from "../api/identity.ts";
 import { groupVersionKindOf } from "../api/object.ts";
 import type { Profile } from "../api/profile.ts";
@@ -11,7 +11,7 @@ import { type Document, displacedIn, unconfirmedIn } from "../revision/generated
 import type { Revision } from "../revision/revision.ts";
 import { readHistory } from "./helm/records.ts";
 import { namespaceFor } from "./inventory.ts";
-import type { Pass } from "./pass.ts";
+import type { ApplyContext } from "./pass.ts";
 import { about } from "./refusal.ts";
 import { targetFor } from "./target.ts";
 
@@ -43,15 +43,15 @@ async function read({ client, discovery }: Connection, of: Document["of"]): Prom
  * from what the cluster holds. `deployed` is what `of` replaces, if that goes by another name.
  */
 export async function outdatedValueIn(
-  pass: Pass,
+  context: ApplyContext,
   revision: Revision,
   of: Document["of"],
   deployed = of,
-): Promise<Verdict | undefined> {
-  const { summary, stamp } = pass.attempt;
-  const isSettled = ["Applied", "Healthy"].includes(stageOf(summary) ?? "") || stamp.terms?.purpose === "rollback";
+): Promise<Condition | undefined> {
+  const { summary, desired } = context.attempt;
+  const isSettled = ["Applied", "Healthy"].includes(stageOf(summary) ?? "") || desired.terms?.purpose === "rollback";
   if (isSettled || unconfirmedIn(revision, of).length === 0) return undefined;
-  const live = await read(await targetFor(pass, "manifest" in of ? of : {}), deployed);
+  const live = await read(await targetFor(context, "manifest" in of ? of : {}), deployed);
   const path = live && displacedIn(revision, of, live);
   if (!path) return undefined;
   return {

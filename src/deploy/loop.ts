@@ -5,22 +5,22 @@ import { type ClusterId, clusterKey } from "../api/identity.ts";
 import type { Cluster } from "../cluster/cluster.ts";
 import type { Clusters } from "../cluster/clusters.ts";
 import type { Connections } from "../cluster/connections.ts";
-import type { Collection } from "../kube/collection.ts";
+import type { CachedClient } from "../kube/collection.ts";
 import { sameJson } from "../kube/equal.ts";
-import type { Archive } from "../revision/archive.ts";
+import type { BlobStore } from "../revision/archive.ts";
 import type { Revision } from "../revision/revision.ts";
 import type { Backoff } from "../runtime/backoff.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { ControllerObserver } from "../runtime/controller.ts";
 import type { EventRecorder } from "../runtime/events.ts";
-import type { Passes } from "./passes.ts";
+import type { ApplyContexts } from "./passes.ts";
 
 export interface LoopDependencies {
-  readonly summaries: Collection<ClusterSummary>;
+  readonly summaries: CachedClient<ClusterSummary>;
   readonly clusters: Clusters;
   readonly connections: Connections;
-  readonly revisions: Archive<Revision>;
-  readonly passes: Passes;
+  readonly revisions: BlobStore<Revision>;
+  readonly contexts: ApplyContexts;
   readonly events: EventRecorder;
   readonly backoff: Backoff;
   readonly clock: Clock;

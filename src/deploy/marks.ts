@@ -17,7 +17,7 @@ import { isNamespace, namespaceFor } from "./inventory.ts";
 
 export const FIELD_MANAGER = "application/apply-patch";
 
-export const marks = {
+export const ownershipKeys = {
   reason: "projectsveltos.io/reason",
   ownerKind: "projectsveltos.io/owner-kind",
   ownerName: "projectsveltos.io/owner-name",
@@ -37,32 +37,36 @@ export const marks = {
   created: `${OWN_PREFIX}created`,
 } as const;
 
-export interface MarksPatch {
+export interface OwnershipPatch {
   readonly metadata: Readonly<Partial<Record<"labels" | "annotations", Readonly<Record<string, string | null>>>>>;
 }
 
 /** The manifest as it is sent: in its proper namespace, and marked. */
-export function marked(object: RevisionObject, type: ResourceType, pair: Pair, tier = DEFAULT_TIER): Manifest {
+export function withOwnership(object: RevisionObject, type: ResourceType, pair: Pair, tier = DEFAULT_TIER): Manifest {
   const { manifest, feature, source } = object;
   const namespace = namespaceFor(type, manifest);
   const placed = { ...manifest, metadata: { ...manifest.metadata, namespace } };
-  const fromAnExport: readonly string[] = [marks.ownerNamespace, marks.previousOwner, marks.created];
+  const fromAnExport: readonly string[] = [
+    ownershipKeys.ownerNamespace,
+    ownershipKeys.previousOwner,
+    ownershipKeys.created,
+  ];
   const written = Object.entries(manifest.metadata.annotations ?? {}).filter(([key]) => !fromAnExport.includes(key));
   const annotations = {
     ...Object.fromEntries(written),
-    [marks.ownerKind]: pair.profile.kind,
-    [marks.ownerName]: pair.profile.name,
-    [marks.ownerTier]: String(tier),
-    ...(pair.profile.namespace && { [marks.ownerNamespace]: pair.profile.namespace }),
-    [marks.referenceKind]: source.kind,
-    [marks.referenceNamespace]: source.namespace,
-    [marks.referenceName]: withoutCredentials(source.name),
-    [marks.referenceTier]: String(object.tier ?? DEFAULT_TIER),
-    [marks.hash]: `sha256:${sha256(asGoWritesIt(canonicalJson(placed)))}`,
-    [marks.cluster]: clusterMark(pair),
-    [marks.deploymentType]: object.local ? "Local" : "Remote",
+    [ownershipKeys.ownerKind]: pair.profile.kind,
+    [ownershipKeys.ownerName]: pair.profile.name,
+    [ownershipKeys.ownerTier]: String(tier),
+    ...(pair.profile.namespace && { [ownershipKeys.ownerNamespace]: pair.profile.namespace }),
+    [ownershipKeys.referenceKind]: source.kind,
+    [ownershipKeys.referenceNamespace]: source.namespace,
+    [ownershipKeys.referenceName]: withoutCredentials(source.name),
+    [ownershipKeys.referenceTier]: String(object.tier ?? DEFAULT_TIER),
+    [ownershipKeys.hash]: `sha256:${sha256(asGoWritesIt(canonicalJson(placed)))}`,
+    [ownershipKeys.cluster]: clusterAnnotation(pair),
+    [ownershipKeys.deploymentType]: object.local ? "Local" : "Remote",
   };
-  const labels = { ...manifest.metadata.labels, [marks.reason]: feature };
+  const labels = { ...manifest.metadata.labels, [ownershipKeys.reason]: feature };
   const sent = type.group === "" && type.kind === "Secret" ? asStored(placed) : placed;
   return { ...sent, metadata: { ...placed.metadata, labels, annotations } };
 }
@@ -73,19 +77,22 @@ export function withoutCredentials(sourceName: string): string {
 }
 
 /** Every apply of a Namespace repeats that we created it, since leaving the annotation out would remove it. */
-export function withCreationMark(manifest: Manifest, live: KubeObject | undefined): Manifest {
+export function withCreatedAnnotation(manifest: Manifest, live: KubeObject | undefined): Manifest {
   if (!isNamespace(groupVersionKindOf(manifest)) || (live && !wasCreatedByUs(live))) return manifest;
   const { metadata } = manifest;
-  return { ...manifest, metadata: { ...metadata, annotations: { ...metadata.annotations, [marks.created]: "true" } } };
+  return {
+    ...manifest,
+    metadata: { ...metadata, annotations: { ...metadata.annotations, [ownershipKeys.created]: "true" } },
+  };
 }
 
 export function wasCreatedByUs({ metadata }: KubeObject): boolean {
-  return metadata.annotations?.[marks.created] === "true";
+  return metadata.annotations?.[ownershipKeys.created] === "true";
 }
 
 /** `other`, with the marks that `manifest` has. */
-export function withMarksOf(manifest: Manifest, other: Manifest): Manifest {
-  const keys: readonly string[] = Object.values(marks);
+export function withOwnershipOf(manifest: Manifest, other: Manifest): Manifest {
+  const keys: readonly string[] = Object.values(ownershipKeys);
   const mixed = (field: "labels" | "annotations"): StringMap =>
     Object.fromEntries([
       ...Object.entries(other.metadata[field] ?? {}).filter(([key]) => !keys.includes(key)),
@@ -95,29 +102,29 @@ export function withMarksOf(manifest: Manifest, other: Manifest): Manifest {
 }
 
 /** A merge patch that makes an object nobody's. */
-export function disowning(live: KubeObject, owner: ProfileId): MarksPatch {
-  const keys = Object.values(marks).filter((key) => /\/(owner|reference)-/.test(key));
-  const annotations = { ...removing(keys), [marks.previousOwner]: profileKey(owner) };
-  return { metadata: { ...withoutLegacyMarks(live), annotations } };
+export function disowning(live: KubeObject, owner: ProfileId): OwnershipPatch {
+  const keys = Object.values(ownershipKeys).filter((key) => /\/(owner|reference)-/.test(key));
+  const annotations = { ...removing(keys), [ownershipKeys.previousOwner]: profileKey(owner) };
+  return { metadata: { ...withoutLegacyOwner(live), annotations } };
 }
 
 /** A merge patch that makes an object the heir's. Its content follows with the heir's next apply. */
-export function handingOver(live: KubeObject, heir: Pair, tier: number, from?: ProfileId): MarksPatch {
-  const source = live.metadata.annotations?.[marks.referenceName];
+export function handingOver(live: KubeObject, nextOwner: Pair, tier: number, from?: ProfileId): OwnershipPatch {
+  const source = live.metadata.annotations?.[ownershipKeys.referenceName];
   const annotations = {
-    ...(from && { [marks.previousOwner]: profileKey(from) }),
-    ...(source && { [marks.referenceName]: withoutCredentials(source) }),
-    [marks.ownerKind]: heir.profile.kind,
-    [marks.ownerName]: heir.profile.name,
-    [marks.ownerNamespace]: heir.profile.namespace ?? null,
-    [marks.ownerTier]: String(tier),
-    [marks.cluster]: clusterMark(heir),
+    ...(from && { [ownershipKeys.previousOwner]: profileKey(from) }),
+    ...(source && { [ownershipKeys.referenceName]: withoutCredentials(source) }),
+    [ownershipKeys.ownerKind]: nextOwner.profile.kind,
+    [ownershipKeys.ownerName]: nextOwner.profile.name,
+    [ownershipKeys.ownerNamespace]: nextOwner.profile.namespace ?? null,
+    [ownershipKeys.ownerTier]: String(tier),
+    [ownershipKeys.cluster]: clusterAnnotation(nextOwner),
   };
-  return { metadata: { ...withoutLegacyMarks(live), annotations } };
+  return { metadata: { ...withoutLegacyOwner(live), annotations } };
 }
 
 /** Older Sveltos releases named the source in labels, and the profile in an owner reference. */
-const LEGACY_LABELS = [marks.referenceKind, marks.referenceNamespace, marks.referenceName];
+const LEGACY_LABELS = [ownershipKeys.referenceKind, ownershipKeys.referenceNamespace, ownershipKeys.referenceName];
 
 /** A merge patch that clears the legacy marks which the manifest does not ask for. Undefined if there are none. */
 export function modernising(live: KubeObject, { metadata }: Manifest): object | undefined {
@@ -125,10 +132,10 @@ export function modernising(live: KubeObject, { metadata }: Manifest): object | 
     (key) => live.metadata.labels?.[key] !== undefined && metadata.labels?.[key] === undefined,
   );
   const hasOwner = live.metadata.ownerReferences?.some(isProfile) && !metadata.ownerReferences?.some(isProfile);
-  return hasLabels || hasOwner ? { metadata: withoutLegacyMarks(live) } : undefined;
+  return hasLabels || hasOwner ? { metadata: withoutLegacyOwner(live) } : undefined;
 }
 
-function withoutLegacyMarks({ metadata: { uid, resourceVersion, ownerReferences } }: KubeObject): object {
+function withoutLegacyOwner({ metadata: { uid, resourceVersion, ownerReferences } }: KubeObject): object {
   const others = ownerReferences?.filter((owner) => !isProfile(owner));
   return { uid, resourceVersion, labels: removing(LEGACY_LABELS), ownerReferences: others };
 }
@@ -144,22 +151,22 @@ function removing(keys: readonly string[]): Record<string, null> {
 export function ownerOf({
   metadata: { annotations = {}, labels = {}, ownerReferences },
 }: KubeObject): ProfileId | undefined {
-  const hasSource = marks.referenceName in annotations || marks.referenceName in labels;
+  const hasSource = ownershipKeys.referenceName in annotations || ownershipKeys.referenceName in labels;
   const legacy = hasSource ? ownerReferences?.find(isProfile) : undefined;
-  const written = annotations[marks.ownerName];
-  const { kind, name } = written ? { kind: annotations[marks.ownerKind], name: written } : (legacy ?? {});
+  const written = annotations[ownershipKeys.ownerName];
+  const { kind, name } = written ? { kind: annotations[ownershipKeys.ownerKind], name: written } : (legacy ?? {});
   if (!name) return undefined;
   if (kind !== "Profile") return { kind: "ClusterProfile", name };
   // Some Sveltos releases put a Profile's namespace before its name.
   const [first = "", second] = name.split("/");
   return second
     ? { kind, namespace: first, name: second }
-    : { kind, namespace: annotations[marks.ownerNamespace], name };
+    : { kind, namespace: annotations[ownershipKeys.ownerNamespace], name };
 }
 
 /** The tier of the profile that owns the object. */
 export function tierOf({ metadata }: KubeObject | Manifest): number {
-  return Number(metadata.annotations?.[marks.ownerTier]) || DEFAULT_TIER;
+  return Number(metadata.annotations?.[ownershipKeys.ownerTier]) || DEFAULT_TIER;
 }
 
 /** `disabled` keeps an object from ever being deleted, and `enabled` asks for the deletion of data. The first to say decides. */
@@ -180,15 +187,15 @@ export function rivalFor(live: KubeObject, profile: ProfileId): ProfileId | unde
 
 /** Whether this profile put the object there by way of this cluster's registration. */
 export function isOurs(live: KubeObject, pair: Pair): boolean {
-  const through = live.metadata.annotations?.[marks.cluster];
-  return isMarkedFor(live, pair.profile) && (!through || through === clusterMark(pair));
+  const through = live.metadata.annotations?.[ownershipKeys.cluster];
+  return isOwnedByProfile(live, pair.profile) && (!through || through === clusterAnnotation(pair));
 }
 
-export function isMarkedFor(live: KubeObject, profile: ProfileId): boolean {
+export function isOwnedByProfile(live: KubeObject, profile: ProfileId): boolean {
   return ownerOf(live) !== undefined && !rivalFor(live, profile);
 }
 
-export function clusterMark({ cluster: { type, namespace, name } }: Pair): string {
+export function clusterAnnotation({ cluster: { type, namespace, name } }: Pair): string {
   return `${type.toLowerCase()}-${namespace}-${name}`;
 }
 

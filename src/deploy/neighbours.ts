@@ -4,13 +4,13 @@ import { isReady } from "../api/conditions.ts";
 import { clusterKey, type Pair, pairKey, pairOf, profileKey } from "../api/identity.ts";
 import { isTerminating } from "../api/object.ts";
 import { DEFAULT_TIER } from "../api/spec/references.ts";
-import { answerOf, stampOf } from "../api/stamp.ts";
-import type { Collection } from "../kube/collection.ts";
+import { observedConditionOf, desiredStateOf } from "../api/stamp.ts";
+import type { CachedClient } from "../kube/collection.ts";
 import { isNotFound } from "../kube/errors.ts";
-import type { Archive } from "../revision/archive.ts";
+import type { BlobStore } from "../revision/archive.ts";
 import type { Revision, RevisionObject } from "../revision/revision.ts";
 import { entriesOf, entryKey, type Inventory, union } from "./inventory.ts";
-import { clusterMark } from "./marks.ts";
+import { clusterAnnotation } from "./marks.ts";
 
 /** A summary's stamped revision asks for an object or release, whether or not it has had a pass yet. */
 export interface Claim {
@@ -24,8 +24,8 @@ export interface Claim {
 
 export class Neighbours {
   constructor(
-    private readonly summaries: Collection<ClusterSummary>,
-    private readonly revisions: Archive<Revision>,
+    private readonly summaries: CachedClient<ClusterSummary>,
+    private readonly revisions: BlobStore<Revision>,
     private readonly summary: ClusterSummary,
     private readonly pair: Pair,
   ) {}
@@ -39,7 +39,7 @@ export class Neighbours {
   }
 
   /** Who is next in line: the lowest tier, and within it the profile that has the entry now. */
-  async heirOf(entry: InventoryEntry): Promise<Claim | undefined> {
+  async nextOwnerOf(entry: InventoryEntry): Promise<Claim | undefined> {
     const isKin = ({ pair }: Claim): number => Number(profileKey(pair.profile) === profileKey(this.pair.profile));
     const claims = await this.#claims(this.#beside(entry), entry);
     return claims.toSorted(
@@ -49,10 +49,10 @@ export class Neighbours {
 
   /** The claim on a Local object by the profile's other cluster that `mark` names. */
   async siblingClaim(entry: InventoryEntry, mark: string | undefined): Promise<Claim | undefined> {
-    if (!mark || mark === clusterMark(this.pair)) return undefined;
+    if (!mark || mark === clusterAnnotation(this.pair)) return undefined;
     const named = this.summaries.byIndex("profile", profileKey(this.pair.profile)).filter((summary) => {
       const pair = mark.endsWith(summary.spec.clusterName) && pairOf(summary);
-      return pair && clusterMark(pair) === mark;
+      return pair && clusterAnnotation(pair) === mark;
     });
     return (await this.#claims(named, entry))[0];
   }
@@ -60,14 +60,17 @@ export class Neighbours {
   /** Lists the entry in another summary as changing hands, which makes it look. False if that one is leaving. */
   async markPending(summary: ClusterSummary, entry: InventoryEntry): Promise<boolean> {
     const { featureID, group, version, kind, namespace, name, local, chart } = entry;
-    const marked = { featureID, group, version, kind, namespace, name, local, chart, pending: true };
-    const stays = (current: ClusterSummary): boolean => !stampOf(current).order && !isTerminating(current);
+    const withOwnership = { featureID, group, version, kind, namespace, name, local, chart, pending: true };
+    const stays = (current: ClusterSummary): boolean => !desiredStateOf(current).order && !isTerminating(current);
     try {
       const written = await this.summaries.updateStatus(summary, (current) => {
         const { inventory = [] } = current.status ?? {};
         const listed = inventory.find((each) => entryKey(each) === entryKey(entry));
         if (!stays(current) || listed?.pending) return undefined;
-        return { ...current.status, inventory: union(inventory, [listed ? { ...listed, pending: true } : marked]) };
+        return {
+          ...current.status,
+          inventory: union(inventory, [listed ? { ...listed, pending: true } : withOwnership]),
+        };
       });
       return stays(written);
     } catch (error) {
@@ -84,7 +87,7 @@ export class Neighbours {
   async #claims(summaries: readonly ClusterSummary[], entry: InventoryEntry): Promise<Claim[]> {
     const claims: Claim[] = [];
     for (const summary of summaries.filter((each) => mayClaim(each, entry))) {
-      const { assignment } = stampOf(summary);
+      const { assignment } = desiredStateOf(summary);
       const pair = pairOf(summary);
       if (!assignment || !pair || !mayHold(pair, entry)) continue;
       // A revision that cannot be read fails the pass: taking it for empty could delete what it claims.
@@ -104,7 +107,7 @@ export class Neighbours {
 }
 
 /** The summaries of other profiles that list something which this one lists too. Only one of them can own it. */
-export function rivalsOf(summaries: Collection<ClusterSummary>, summary: ClusterSummary): ClusterSummary[] {
+export function rivalsOf(summaries: CachedClient<ClusterSummary>, summary: ClusterSummary): ClusterSummary[] {
   const pair = pairOf(summary);
   const { inventory = [] } = summary.status ?? {};
   if (!pair || inventory.length === 0) return [];
@@ -135,10 +138,10 @@ export function mayHold({ profile }: Pair, { local, namespace }: Pick<InventoryE
 
 /** A summary that is Ready lists all that it wants, which spares reading most revisions. */
 function mayClaim(summary: ClusterSummary, entry: InventoryEntry): boolean {
-  const { order, preview } = stampOf(summary);
+  const { order, preview } = desiredStateOf(summary);
   if (order || preview || isTerminating(summary)) return false;
   const isListed = summary.status?.inventory?.some(
     (each) => each.name === entry.name && entryKey(each) === entryKey(entry),
   );
-  return isListed === true || !isReady(answerOf(summary));
+  return isListed === true || !isReady(observedConditionOf(summary));
 }

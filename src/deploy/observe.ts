@@ -12,7 +12,7 @@ import { typeDefinedIn } from "./provisions.ts";
 import { refusalOf, withLocalHint } from "./refusal.ts";
 import { type Target, targetFor } from "./target.ts";
 
-export interface Sighting {
+export interface LiveObject {
   readonly object: RevisionObject;
   readonly type: ResourceType;
   readonly live: KubeObject | undefined;
@@ -24,7 +24,7 @@ export interface Sighting {
   readonly ownership?: Ownership;
 }
 
-export type Observation = Sighting | { readonly object: RevisionObject; readonly failure: Failure };
+export type Observation = LiveObject | { readonly object: RevisionObject; readonly failure: Failure };
 
 const PARALLEL_READS = 8;
 

@@ -1,6 +1,6 @@
 /** Who owns a live object, be it through a manifest or a Helm release, and whether another may have it. */
 import type { InventoryEntry } from "../api/cluster-summary.ts";
-import type { Verdict } from "../api/conditions.ts";
+import type { Condition } from "../api/conditions.ts";
 import { clusterKey, describeProfile, type ProfileId } from "../api/identity.ts";
 import { labelValue } from "../api/names.ts";
 import { keyOf, type KubeObject } from "../api/object.ts";
@@ -12,8 +12,8 @@ import { ownerIn, tierIn } from "./helm/labels.ts";
 import { isPartOf, manifestKey, manifestsOf, place, releaseNamedOn } from "./helm/objects.ts";
 import { describeRelease, readHistory, type ReleaseName } from "./helm/records.ts";
 import { entryKey } from "./inventory.ts";
-import { isMarkedFor, marks, ownerOf, tierOf } from "./marks.ts";
-import type { Pass } from "./pass.ts";
+import { isOwnedByProfile, ownershipKeys, ownerOf, tierOf } from "./marks.ts";
+import type { ApplyContext } from "./pass.ts";
 import type { Target } from "./target.ts";
 
 export interface Owner {
@@ -31,7 +31,7 @@ export type Ownership =
   | { readonly type: "take"; readonly from?: Owner }
   /** It stays with its owner, and that is no conflict. */
   | { readonly type: "yield"; readonly isPending: boolean }
-  | { readonly type: "refuse"; readonly verdict: Verdict };
+  | { readonly type: "refuse"; readonly condition: Condition };
 
 /** One object that a revision wants. */
 export interface Want {
@@ -79,40 +79,45 @@ export class Owners {
 }
 
 /** It writes nothing. */
-export async function ownershipOf(pass: Pass, revision: Revision, owners: Owners, want: Want): Promise<Ownership> {
-  const ownership = await contest(pass, revision, owners, want);
+export async function ownershipOf(
+  context: ApplyContext,
+  revision: Revision,
+  owners: Owners,
+  want: Want,
+): Promise<Ownership> {
+  const ownership = await contest(context, revision, owners, want);
   if (ownership.type === "refuse" || ownership.type === "yield") return ownership;
-  const holder = pass.locks.reservedFor(reservationKey(pass, want.entry));
+  const holder = context.locks.reservedFor(reservationKey(context, want.entry));
   if (holder === undefined || (want.release && holder === describeRelease(want.release))) return ownership;
   return {
     type: "refuse",
-    verdict: { reason: "Provisioning", message: `${want.subject} is being applied for ${holder}` },
+    condition: { reason: "Provisioning", message: `${want.subject} is being applied for ${holder}` },
   };
 }
 
-export function reservationKey({ target }: Pass, entry: InventoryEntry): string {
+export function reservationKey({ target }: ApplyContext, entry: InventoryEntry): string {
   return `${clusterKey(target.pair.cluster)}/${entryKey(entry)}`;
 }
 
-async function contest(pass: Pass, revision: Revision, owners: Owners, want: Want): Promise<Ownership> {
+async function contest(context: ApplyContext, revision: Revision, owners: Owners, want: Want): Promise<Ownership> {
   const { live, entry, release, subject } = want;
-  const { profile } = pass.target.pair;
-  if (!live || (release ? !ownerOf(live) && isPartOf(live, release) : isMarkedFor(live, profile)))
+  const { profile } = context.target.pair;
+  if (!live || (release ? !ownerOf(live) && isPartOf(live, release) : isOwnedByProfile(live, profile)))
     return { type: "own" };
 
   const owner = await owners.of(live);
   if (!owner) {
-    const wasLeft = releaseNamedOn(live) ?? (release && live.metadata.annotations?.[marks.previousOwner]);
+    const wasLeft = releaseNamedOn(live) ?? (release && live.metadata.annotations?.[ownershipKeys.previousOwner]);
     return wasLeft ? { type: "take" } : { type: "foreign" };
   }
   if (!owner.profile) return { type: "foreign" };
-  if (isSameProfile(owner.profile, profile)) return contestWithin(pass, revision, want, owner);
+  if (isSameProfile(owner.profile, profile)) return contestWithin(context, revision, want, owner);
 
-  const settled = await settleBetween(pass, entry, revision.tier, { ...owner, profile: owner.profile });
+  const settled = await settleBetween(context, entry, revision.tier, { ...owner, profile: owner.profile });
   if (settled) return settled === "take" ? { type: "take", from: owner } : { type: "yield", isPending: true };
   const free = owner.release
     ? `free ${describeRelease(owner.release)}`
-    : `remove the object's annotation ${marks.ownerName}`;
+    : `remove the object's annotation ${ownershipKeys.ownerName}`;
   const remedy = `take it out of one of the profiles, give this one a tier below ${owner.tier}, or if that one is gone, ${free}`;
   const through = owner.release ? `, as part of ${describeRelease(owner.release)}` : "";
   return conflict(`${subject} belongs to ${describeProfile(owner.profile)}${through}; ${remedy}`);
@@ -123,7 +128,7 @@ async function contest(pass: Pass, revision: Revision, owners: Owners, want: Wan
  * as its prerequisite, so it is not waited for. Undefined is a conflict.
  */
 export async function settleBetween(
-  { claims, target }: Pick<Pass, "claims" | "target">,
+  { claims, target }: Pick<ApplyContext, "claims" | "target">,
   entry: InventoryEntry,
   tier: number | undefined,
   owner: { readonly profile: ProfileId; readonly tier: number },
@@ -133,7 +138,12 @@ export async function settleBetween(
 }
 
 /** Within a profile, a chart counts as a reference of the default tier. */
-async function contestWithin({ claims }: Pass, revision: Revision, want: Want, owner: Owner): Promise<Ownership> {
+async function contestWithin(
+  { claims }: ApplyContext,
+  revision: Revision,
+  want: Want,
+  owner: Owner,
+): Promise<Ownership> {
   const holder = owner.release && wantedReleases(revision).find((each) => keyOf(each) === keyOf(owner.release ?? each));
   const manifest = objectFor(revision, want.entry);
   const isStillWanted = owner.release ? holder && (await claims.isInChart(holder, want.entry)) : manifest;
@@ -151,7 +161,7 @@ async function contestWithin({ claims }: Pass, revision: Revision, want: Want, o
 }
 
 function conflict(message: string): Ownership {
-  return { type: "refuse", verdict: { reason: "OwnershipConflict", message } };
+  return { type: "refuse", condition: { reason: "OwnershipConflict", message } };
 }
 
 function isSameProfile(owner: ProfileId, { kind, namespace, name }: ProfileId): boolean {

@@ -1,6 +1,6 @@
 /** What deploying and withdrawing have in common. */
 import { type InventoryEntry, isRelease } from "../api/cluster-summary.ts";
-import { isFailure, type Verdict } from "../api/conditions.ts";
+import { isFailure, type Condition } from "../api/conditions.ts";
 import { clusterKey } from "../api/identity.ts";
 import type { Attempt } from "./attempt.ts";
 import type { Claims } from "./claims.ts";
@@ -11,7 +11,7 @@ import type { Locks } from "./locks.ts";
 import type { Neighbours } from "./neighbours.ts";
 import type { Report } from "./status.ts";
 
-export interface Pass extends Checker {
+export interface ApplyContext extends Checker {
   readonly attempt: Attempt;
   readonly locks: Locks;
   readonly helm: Helm;
@@ -19,14 +19,14 @@ export interface Pass extends Checker {
   readonly claims: Claims;
 }
 
-export interface Outcome extends Report {
+export interface ApplyResult extends Report {
   /** Set when the pass stopped at a gate. */
   readonly hold?: Hold;
 }
 
 /** An object's namespace is left out of the key, because it is not known to matter until the kind has been looked up. */
 export function holding<R>(
-  { locks, target }: Pass,
+  { locks, target }: ApplyContext,
   objects: readonly (Partial<InventoryEntry> & Pick<InventoryEntry, "group" | "kind" | "name">)[],
   work: () => Promise<R>,
 ): Promise<R> {
@@ -42,7 +42,7 @@ export function holding<R>(
 
 const MAX_QUOTED = 3;
 
-export function summarize(problems: readonly Verdict[]): Verdict {
+export function summarize(problems: readonly Condition[]): Condition {
   const sorted = problems.toSorted((a, b) => Number(isFailure(b)) - Number(isFailure(a)));
   const quoted = sorted.slice(0, MAX_QUOTED).map(({ message }) => message);
   if (sorted.length > MAX_QUOTED) quoted.push(`and ${sorted.length - MAX_QUOTED} more`);

@@ -7,9 +7,9 @@ import type { Cluster } from "../cluster/cluster.ts";
 import type { Connection, Connections } from "../cluster/connections.ts";
 import { tenantOf } from "../cluster/tenant.ts";
 import { KubeClient } from "../kube/client.ts";
-import type { Collection } from "../kube/collection.ts";
+import type { CachedClient } from "../kube/collection.ts";
 import { Discovery } from "../kube/discovery.ts";
-import type { Archive } from "../revision/archive.ts";
+import type { BlobStore } from "../revision/archive.ts";
 import type { ClaimFinder } from "../revision/claimant.ts";
 import type { Revision } from "../revision/revision.ts";
 import type { Clock } from "../runtime/clock.ts";
@@ -23,13 +23,13 @@ import { Helm } from "./helm/helm.ts";
 import { Locks } from "./locks.ts";
 import { prunePolicyOf } from "./marks.ts";
 import { Neighbours } from "./neighbours.ts";
-import type { Pass } from "./pass.ts";
+import type { ApplyContext } from "./pass.ts";
 
 interface Dependencies {
-  readonly summaries: Collection<ClusterSummary>;
+  readonly summaries: CachedClient<ClusterSummary>;
   readonly connections: Connections;
-  readonly revisions: Archive<Revision>;
-  readonly charts: Archive<Chart>;
+  readonly revisions: BlobStore<Revision>;
+  readonly charts: BlobStore<Chart>;
   /** Programs that are not on PATH. */
   readonly tools?: { readonly helm?: string };
   readonly tenure?: Tenure;
@@ -41,13 +41,13 @@ interface Dependencies {
   readonly clock: Clock;
 }
 
-export class Passes {
+export class ApplyContexts {
   readonly helm: Helm;
   readonly #locks: Locks;
 
   constructor(
     private readonly deps: Dependencies,
-    parent?: Passes,
+    parent?: ApplyContexts,
   ) {
     this.helm = parent?.helm ?? new Helm(deps.charts, deps.clock, deps.tools?.helm);
     this.#locks = parent ? parent.#locks : new Locks();
@@ -56,17 +56,17 @@ export class Passes {
   /** For the holder of a Lease. The locks, and the limit on Helm processes, stay those of the whole replica. */
   within(
     scope: Partial<Pick<Dependencies, "summaries" | "connections" | "tenure" | "claimFinder" | "auditTrail">>,
-  ): Passes {
-    return new Passes({ ...this.deps, ...scope }, this);
+  ): ApplyContexts {
+    return new ApplyContexts({ ...this.deps, ...scope }, this);
   }
 
   /** Connects as the summary's tenant, if it has one. It writes nothing. */
-  begin(summary: ClusterSummary, cluster: Cluster, signal: AbortSignal): Promise<Pass> {
+  begin(summary: ClusterSummary, cluster: Cluster, signal: AbortSignal): Promise<ApplyContext> {
     return this.connect(new Attempt(summary, this.deps.summaries, this.deps.clock, signal), cluster, signal);
   }
 
   /** For a summary as it would be after an edit. It is on no server, so the pass can report nothing. */
-  rehearse(summary: ClusterSummary, cluster: Cluster, signal: AbortSignal): Promise<Pass> {
+  rehearse(summary: ClusterSummary, cluster: Cluster, signal: AbortSignal): Promise<ApplyContext> {
     const detached = {
       get: () => summary,
       fetch: () => Promise.resolve(summary),
@@ -76,7 +76,7 @@ export class Passes {
   }
 
   /** For a caller that must report even if connecting fails. Given no cluster, the target is the management cluster. */
-  async connect(attempt: Attempt, cluster: Cluster | undefined, signal: AbortSignal): Promise<Pass> {
+  async connect(attempt: Attempt, cluster: Cluster | undefined, signal: AbortSignal): Promise<ApplyContext> {
     const { summaries, connections, revisions, scripts, tenure, claimFinder, auditTrail, clock } = this.deps;
     if (tenure) await attempt.restOn(tenure);
     const { summary } = attempt;
@@ -112,7 +112,7 @@ export class Passes {
     };
     const { helm } = this;
     const neighbours = new Neighbours(summaries, revisions, summary, pair);
-    const claims = new Claims(claimFinder as ClaimFinder, { target, helm }, neighbours, attempt.stamp);
+    const claims = new Claims(claimFinder as ClaimFinder, { target, helm }, neighbours, attempt.desired);
     return { attempt, target, scripts, locks: this.#locks, helm, neighbours, claims };
   }
 }

@@ -1,6 +1,6 @@
 /** Decides what to do about each object, from what was observed. */
 import type { FeatureID, InventoryEntry } from "../api/cluster-summary.ts";
-import type { Verdict } from "../api/conditions.ts";
+import type { Condition } from "../api/conditions.ts";
 import { describeCluster, type Pair } from "../api/identity.ts";
 import { isTerminating, type KubeObject, type Manifest } from "../api/object.ts";
 import { DEFAULT_TIER } from "../api/spec/references.ts";
@@ -8,11 +8,11 @@ import { sameJson } from "../kube/equal.ts";
 import type { RevisionObject } from "../revision/revision.ts";
 import { withLiveValues } from "./exclusions.ts";
 import { type Inventory, namespaceFor } from "./inventory.ts";
-import { marked, withCreationMark, withMarksOf } from "./marks.ts";
+import { withOwnership, withCreatedAnnotation, withOwnershipOf } from "./marks.ts";
 import type { Claim } from "./neighbours.ts";
-import { type Observation, type Sighting, subjectOf } from "./observe.ts";
+import { type Observation, type LiveObject, subjectOf } from "./observe.ts";
 
-export interface Apply extends Sighting {
+export interface Apply extends LiveObject {
   readonly action: "apply";
   /** As it is sent: marked, and with the live values of excluded fields. */
   readonly manifest: Manifest;
@@ -23,12 +23,12 @@ export interface Refuse {
   readonly action: "refuse";
   readonly feature: FeatureID;
   readonly object: RevisionObject;
-  readonly verdict: Verdict;
+  readonly condition: Condition;
 }
 
 export type Step = Apply | Refuse;
 
-export interface Plan {
+export interface ObjectPlan {
   readonly steps: readonly Step[];
   /** What the steps may create. */
   readonly wanted: Inventory;
@@ -38,7 +38,7 @@ export interface Plan {
   readonly isBlocked: boolean;
 }
 
-export interface Standing {
+export interface PlanOptions {
   readonly tier?: number;
   readonly continueOnConflict?: boolean;
   /** For each Local object that another cluster of this profile holds, that cluster's claim. */
@@ -48,8 +48,12 @@ export interface Standing {
   readonly isRepair?: boolean;
 }
 
-export function planDeployment(pair: Pair, observations: readonly Observation[], standing: Standing = {}): Plan {
-  const decided = observations.map((observation) => ({ observation, step: stepFor(pair, observation, standing) }));
+export function planDeployment(
+  pair: Pair,
+  observations: readonly Observation[],
+  options: PlanOptions = {},
+): ObjectPlan {
+  const decided = observations.map((observation) => ({ observation, step: stepFor(pair, observation, options) }));
   const steps = decided.flatMap(({ step }) => step ?? []);
   const entries = (isAmong: (step: Step | undefined) => boolean): Inventory =>
     decided.flatMap(({ observation, step }) => ("type" in observation && isAmong(step) ? [listed(observation)] : []));
@@ -59,66 +63,69 @@ export function planDeployment(pair: Pair, observations: readonly Observation[],
     (step) =>
       isRefusedAs(step, "InvalidSpec") ||
       isRefusedAs(step, "RevisionOutdated") ||
-      (!standing.continueOnConflict && isRefusedAs(step, "OwnershipConflict")),
+      (!options.continueOnConflict && isRefusedAs(step, "OwnershipConflict")),
   );
   if (blocking.length > 0) return { steps: blocking, wanted: [], lost, isBlocked: true };
   return { steps, wanted: entries((step) => step?.action !== "refuse"), lost, isBlocked: false };
 }
 
-export function awaitingDeletion(subject: string, { metadata: { finalizers = [] } }: KubeObject): Verdict {
+export function awaitingDeletion(subject: string, { metadata: { finalizers = [] } }: KubeObject): Condition {
   const cause = finalizers.length > 0 ? `, held by finalizer ${finalizers.join(", ")}` : "";
   return { reason: "AwaitingDeletion", message: `${subject} is still being deleted${cause}` };
 }
 
-export function entryOf({ object, type }: Sighting): InventoryEntry {
+export function inventoryEntryOf({ object, type }: LiveObject): InventoryEntry {
   const { group, version, kind } = type;
   const { name } = object.manifest.metadata;
   const namespace = namespaceFor(type, object.manifest);
   return { featureID: object.feature, group, version, kind, namespace, name, ...(object.local && { local: true }) };
 }
 
-function listed(sighting: Sighting): InventoryEntry {
-  const { ownership } = sighting;
-  return { ...entryOf(sighting), ...(ownership?.type === "yield" && ownership.isPending && { pending: true }) };
+function listed(liveObject: LiveObject): InventoryEntry {
+  const { ownership } = liveObject;
+  return {
+    ...inventoryEntryOf(liveObject),
+    ...(ownership?.type === "yield" && ownership.isPending && { pending: true }),
+  };
 }
 
-function isRefusedAs(step: Step | undefined, reason: Verdict["reason"]): boolean {
-  return step?.action === "refuse" && step.verdict.reason === reason;
+function isRefusedAs(step: Step | undefined, reason: Condition["reason"]): boolean {
+  return step?.action === "refuse" && step.condition.reason === reason;
 }
 
 /** Undefined for an object that is left as its owner, or another cluster of the profile, wrote it. */
-function stepFor(pair: Pair, observation: Observation, standing: Standing): Step | undefined {
+function stepFor(pair: Pair, observation: Observation, options: PlanOptions): Step | undefined {
   const { object } = observation;
-  const refuse = (verdict: Verdict): Step => ({ action: "refuse", feature: object.feature, object, verdict });
+  const refuse = (condition: Condition): Step => ({ action: "refuse", feature: object.feature, object, condition });
   const conflict = (why: string): Step =>
     refuse({ reason: "OwnershipConflict", message: `${subjectOf(object)} ${why}` });
   if ("failure" in observation) return refuse(observation.failure);
   const { type, live, excluded = [], ownership } = observation;
-  const { tier = DEFAULT_TIER } = standing;
-  if (ownership?.type === "refuse") return refuse(ownership.verdict);
+  const { tier = DEFAULT_TIER } = options;
+  if (ownership?.type === "refuse") return refuse(ownership.condition);
   if (ownership?.type === "yield") return undefined;
   // An apply would succeed, and then the object would vanish from under a Ready condition.
   if (live && isTerminating(live)) return refuse(awaitingDeletion(subjectOf(object), live));
 
-  const holder = standing.holders?.get(object);
+  const holder = options.holders?.get(object);
   const isShared = holder !== undefined && sameJson(holder.object?.manifest, object.manifest);
   if (holder && !isShared) {
     // In the middle of a rollout, the cluster that was updated last has the say.
-    if (holder.rollout === standing.rollout) {
+    if (holder.rollout === options.rollout) {
       const other = describeCluster(holder.pair.cluster);
       return conflict(`is rendered differently for ${other}; put the cluster's name into the object's name`);
     }
-    if (standing.isRepair) return undefined;
+    if (options.isRepair) return undefined;
   }
   // Under the holder's marks, the apply changes nothing that the holder would change back.
   const wanted = isShared
-    ? marked(holder.object ?? object, type, holder.pair, holder.tier)
-    : marked(object, type, pair, tier);
-  const manifest = withCreationMark(live ? keepingExcluded(wanted, live, excluded) : wanted, live);
-  return { ...observation, action: "apply", manifest, entry: entryOf(observation) };
+    ? withOwnership(holder.object ?? object, type, holder.pair, holder.tier)
+    : withOwnership(object, type, pair, tier);
+  const manifest = withCreatedAnnotation(live ? keepingExcluded(wanted, live, excluded) : wanted, live);
+  return { ...observation, action: "apply", manifest, entry: inventoryEntryOf(observation) };
 }
 
 /** No exclusion covers our marks. */
 export function keepingExcluded(manifest: Manifest, live: KubeObject, paths: readonly string[]): Manifest {
-  return paths.length === 0 ? manifest : withMarksOf(manifest, withLiveValues(manifest, live, paths));
+  return paths.length === 0 ? manifest : withOwnershipOf(manifest, withLiveValues(manifest, live, paths));
 }

@@ -3,13 +3,13 @@ import pRetry from "p-retry";
 import { type InventoryEntry, isRelease } from "../api/cluster-summary.ts";
 import { describeProfile } from "../api/identity.ts";
 import { deleteObject } from "./audit.ts";
-import type { Heir } from "./claims.ts";
+import type { NextOwner } from "./claims.ts";
 import { claim, disown, uninstall } from "./helm/execute.ts";
 import { guardFor } from "./helm/guard.ts";
 import { describeEntry, isContainer, REMOVAL_STAGES, removedIn, union, without } from "./inventory.ts";
-import { disowning, handingOver, type MarksPatch } from "./marks.ts";
+import { disowning, handingOver, type OwnershipPatch } from "./marks.ts";
 import { Owners } from "./ownership.ts";
-import { holding, type Pass } from "./pass.ts";
+import { holding, type ApplyContext } from "./pass.ts";
 import { awaitingDeletion } from "./plan.ts";
 import { RACES } from "./races.ts";
 import { failAtHome, type Problem } from "./refusal.ts";
@@ -17,17 +17,17 @@ import { failureTo, planRemoval, type Pruning, type Removal, uninstallOf } from 
 import { targetFor } from "./target.ts";
 
 /** Notes in the attempt what remains listed. */
-export async function confirmAndPrune(pass: Pass, pruning: Pruning): Promise<Problem[]> {
+export async function confirmAndPrune(context: ApplyContext, pruning: Pruning): Promise<Problem[]> {
   if (pruning.stale.length === 0) return [];
   const remote = pruning.stale.filter(({ local }) => !local);
-  return holding(pass, remote, async () => {
-    await pass.attempt.confirm();
-    return prune(pass, pruning);
+  return holding(context, remote, async () => {
+    await context.attempt.confirm();
+    return prune(context, pruning);
   });
 }
 
-async function prune(pass: Pass, pruning: Pruning): Promise<Problem[]> {
-  const { attempt } = pass;
+async function prune(context: ApplyContext, pruning: Pruning): Promise<Problem[]> {
+  const { attempt } = context;
   const open = new Set<InventoryEntry>(pruning.stale);
   const done: Removal[] = [];
   const problems: Problem[] = [];
@@ -38,12 +38,12 @@ async function prune(pass: Pass, pruning: Pruning): Promise<Problem[]> {
       const entries =
         stage === "objects" ? [...open].filter((entry) => !isContainer(entry)).reverse() : removedIn(stage, [...open]);
       const waits = pruning.mode === "withdraw" || entries.length < open.size;
-      const progress = { earlier: done, owners: new Owners(pass.target) };
+      const progress = { earlier: done, owners: new Owners(context.target) };
       for (const entry of entries) {
         open.delete(entry);
-        const removal = await settle(pass, entry, async () => {
-          const planned = await planRemoval(pass, entry, pruning, progress);
-          const problem = await carryOut(pass, planned, { ...pruning, waits, onDetached });
+        const removal = await settle(context, entry, async () => {
+          const planned = await planRemoval(context, entry, pruning, progress);
+          const problem = await carryOut(context, planned, { ...pruning, waits, onDetached });
           return problem ? { entry, fate: "fail", problem } : planned;
         });
         if (removal.fate !== "fail") done.push(removal);
@@ -69,9 +69,9 @@ async function prune(pass: Pass, pruning: Pruning): Promise<Problem[]> {
 }
 
 /** A Local object is locked only for its own turn, since the passes of other clusters may be waiting for it. */
-async function settle(pass: Pass, entry: InventoryEntry, work: () => Promise<Removal>): Promise<Removal> {
+async function settle(context: ApplyContext, entry: InventoryEntry, work: () => Promise<Removal>): Promise<Removal> {
   try {
-    return await holding(pass, entry.local ? [entry] : [], () => pRetry(work, RACES));
+    return await holding(context, entry.local ? [entry] : [], () => pRetry(work, RACES));
   } catch (error) {
     return { entry, fate: "fail", problem: failureTo(entry, error) };
   }
@@ -83,9 +83,9 @@ interface Orders extends Pruning {
   readonly onDetached: (entry: InventoryEntry) => void;
 }
 
-async function carryOut(pass: Pass, removal: Removal, orders: Orders): Promise<Problem | undefined> {
+async function carryOut(context: ApplyContext, removal: Removal, orders: Orders): Promise<Problem | undefined> {
   const { entry, history, found } = removal;
-  const { target } = pass;
+  const { target } = context;
   if (removal.fate === "fail") return removal.problem;
   if (removal.fate === "forget") return undefined;
   if (removal.fate === "keep") {
@@ -93,43 +93,44 @@ async function carryOut(pass: Pass, removal: Removal, orders: Orders): Promise<P
     return orders.mode === "prune" ? undefined : { reason: "Provisioning", message };
   }
   target.checkpoint();
-  if (removal.fate === "handOver") return handOver(pass, removal, removal.heir);
+  if (removal.fate === "handOver") return handOver(context, removal, removal.nextOwner);
 
   if (removal.fate === "disown") {
     if (history) await disown(target, history);
-    if (found) await patch(pass, removal, disowning(found.live, target.pair.profile));
+    if (found) await patch(context, removal, disowning(found.live, target.pair.profile));
     target.audit.kept(entry, removal.why, orders.mode !== "leave");
   } else if (history) {
     const release = uninstallOf(entry, orders.last);
-    await uninstall(pass, release, history, guardFor(pass, release, orders, orders.onDetached));
+    await uninstall(context, release, history, guardFor(context, release, orders, orders.onDetached));
   } else if (found) {
-    const held = await deleteObject(pass, entry, found);
+    const held = await deleteObject(context, entry, found);
     if (orders.waits && held?.metadata.finalizers?.length) return awaitingDeletion(describeEntry(entry), held);
   }
   return undefined;
 }
 
-async function patch(pass: Pass, { entry, found }: Removal, marks: MarksPatch): Promise<void> {
-  const { client } = await targetFor(pass, entry);
+async function patch(context: ApplyContext, { entry, found }: Removal, ownershipKeys: OwnershipPatch): Promise<void> {
+  const { client } = await targetFor(context, entry);
   // The patch's resourceVersion ties it to the marks that were just checked.
-  if (found) await client.mergePatch(found.type, found.live.metadata, marks);
+  if (found) await client.mergePatch(found.type, found.live.metadata, ownershipKeys);
 }
 
-async function handOver(pass: Pass, removal: Removal, heir: Heir): Promise<Problem | undefined> {
+async function handOver(context: ApplyContext, removal: Removal, nextOwner: NextOwner): Promise<Problem | undefined> {
   const { entry, found, history } = removal;
-  const { target, neighbours } = pass;
-  const listed = { ...entry, featureID: heir.through === "crds" ? entry.featureID : heir.through };
+  const { target, neighbours } = context;
+  const listed = { ...entry, featureID: nextOwner.through === "crds" ? entry.featureID : nextOwner.through };
   // Listed first, so that the heir removes it even if it leaves before its next pass.
-  const isListed = await heir
+  const isListed = await nextOwner
     .summary()
     .then((summary) => neighbours.markPending(summary, listed))
     .catch(failAtHome);
   if (!isListed) {
-    const message = `${describeProfile(heir.pair.profile)} changed while it was being given ${describeEntry(entry)}`;
+    const message = `${describeProfile(nextOwner.pair.profile)} changed while it was being given ${describeEntry(entry)}`;
     return { reason: "Provisioning", message };
   }
-  if (history) await claim({ ...target, pair: heir.pair }, history, undefined, heir.tier);
-  if (found) await patch(pass, removal, handingOver(found.live, heir.pair, heir.tier, target.pair.profile));
-  target.audit.handedOver(entry, heir.pair);
+  if (history) await claim({ ...target, pair: nextOwner.pair }, history, undefined, nextOwner.tier);
+  if (found)
+    await patch(context, removal, handingOver(found.live, nextOwner.pair, nextOwner.tier, target.pair.profile));
+  target.audit.handedOver(entry, nextOwner.pair);
   return undefined;
 }

@@ -1,12 +1,12 @@
 /** Turns what a workload cluster said about one object into a failure that is safe to show. */
 import type { FeatureID } from "../api/cluster-summary.ts";
-import type { Verdict } from "../api/conditions.ts";
+import type { Condition } from "../api/conditions.ts";
 import { type Failure, type FailureReason, ReconcileError } from "../api/failure.ts";
 import { redactMessage, type Secrecy } from "../api/redaction.ts";
 import { ApiError, ConnectionError, isNamespaceTerminating, isTooLarge, isUnauthorized } from "../kube/errors.ts";
 import { failureOf } from "../runtime/failure.ts";
 
-export interface Problem extends Verdict {
+export interface Problem extends Condition {
   /** A race was lost, or the cluster, a webhook or a gateway failed, which says nothing about the object. */
   readonly isTransient?: boolean;
   readonly feature?: FeatureID;
@@ -85,9 +85,9 @@ function withoutValues({ code, reason, message, causes }: ApiError): string {
   const phrase = HARMLESS.map((pattern) => pattern.exec(message)?.[0]).find(Boolean);
   if (phrase) return phrase;
   const fields = [...new Set(causes.map(({ field }) => field).filter(Boolean))];
-  const answer =
+  const observed =
     `the cluster answered ${code} ${reason}`.trim() + (fields.length > 0 ? ` for ${fields.join(", ")}` : "");
-  return `${answer}; the details are withheld because they may quote a Secret`;
+  return `${observed}; the details are withheld because they may quote a Secret`;
 }
 
 /** The default install gives the controller no right to deploy to the management cluster. */

@@ -7,11 +7,11 @@ import { describeProfile } from "../api/identity.ts";
 import { annotations } from "../api/labels.ts";
 import { describeObject, isTerminating, type KubeObject, type Manifest, type ResourceType } from "../api/object.ts";
 import type { Release, Revision } from "../revision/revision.ts";
-import { type Heir, objectFor } from "./claims.ts";
+import { type NextOwner, objectFor } from "./claims.ts";
 import { openContainer } from "./containers.ts";
 import { problemOf } from "./helm/helm.ts";
 import { isOwnedBy, ownerIn, recordLabels, rivalIn } from "./helm/labels.ts";
-import { droppedBy, helmMarks, isKeptByHelm, isPartOf, releaseNamedOn } from "./helm/objects.ts";
+import { droppedBy, helmKeys, isKeptByHelm, isPartOf, releaseNamedOn } from "./helm/objects.ts";
 import { obstacleIn, planRelease } from "./helm/plan.ts";
 import { describeRelease, type History, readHistory } from "./helm/records.ts";
 import {
@@ -24,10 +24,18 @@ import {
   REMOVAL_STAGES,
   removedIn,
 } from "./inventory.ts";
-import { clusterMark, isMarkedFor, isOurs, marks, ownerOf, prunePolicyOf, wasCreatedByUs } from "./marks.ts";
+import {
+  clusterAnnotation,
+  isOwnedByProfile,
+  isOurs,
+  ownershipKeys,
+  ownerOf,
+  prunePolicyOf,
+  wasCreatedByUs,
+} from "./marks.ts";
 import { mayHold } from "./neighbours.ts";
 import { Owners } from "./ownership.ts";
-import type { Pass } from "./pass.ts";
+import type { ApplyContext } from "./pass.ts";
 import { type Problem, refusalOf, withLocalHint } from "./refusal.ts";
 import { type Target, targetFor } from "./target.ts";
 
@@ -45,18 +53,18 @@ export interface Pruning {
   readonly last?: Revision;
 }
 
-export type Fate =
+export type Decision =
   | { readonly fate: "delete" }
   /** It is gone, or not ours. */
   | { readonly fate: "forget" }
   /** It stays ours, and stays listed. */
   | { readonly fate: "keep"; readonly why: string; readonly isPending?: boolean }
-  | { readonly fate: "handOver"; readonly heir: Heir }
+  | { readonly fate: "handOver"; readonly nextOwner: NextOwner }
   /** It stays in the cluster, and is nobody's. What is `isData` may go down with a Namespace whose deletion is asked for. */
   | { readonly fate: "disown"; readonly why: string; readonly isData?: boolean }
   | { readonly fate: "fail"; readonly problem: Problem };
 
-export type Removal = Fate & {
+export type Removal = Decision & {
   readonly entry: Candidate;
   /** For an object that was found. Only its metadata is read. */
   readonly found?: { readonly type: ResourceType; readonly live: KubeObject };
@@ -73,10 +81,10 @@ const PERMANENT_NAMESPACES = ["default", "kube-system", "kube-public", "kube-nod
 const ASK = `the annotation ${annotations.prune}=enabled asks for its deletion`;
 
 /** The fate of each entry, and of each object in the releases that go, as if none of it had been carried out yet. */
-export async function planRemovals(pass: Pass, pruning: Pruning): Promise<Removal[]> {
+export async function planRemovals(context: ApplyContext, pruning: Pruning): Promise<Removal[]> {
   const candidates = [...pruning.stale];
   const removals: Removal[] = [];
-  const owners = new Owners(pass.target);
+  const owners = new Owners(context.target);
   for (const stage of REMOVAL_STAGES) {
     const decided = new Set(removals.map(({ entry }) => entry));
     const open = candidates.filter((entry) => !decided.has(entry));
@@ -85,11 +93,11 @@ export async function planRemovals(pass: Pass, pruning: Pruning): Promise<Remova
       stage === "objects" ? open.filter((entry) => !isContainer(entry)).reverse() : removedIn(stage, open);
     for (const entry of entries) {
       try {
-        const removal = await planRemoval(pass, entry, pruning, { earlier: removals, owners });
+        const removal = await planRemoval(context, entry, pruning, { earlier: removals, owners });
         const { fate, history } = removal;
         const release = uninstallOf(entry);
         if (history && fate === "delete")
-          candidates.push(...(await droppedBy(pass.target, release, history.latest, [])));
+          candidates.push(...(await droppedBy(context.target, release, history.latest, [])));
         removals.push(removal);
       } catch (error) {
         removals.push({ entry, fate: "fail", problem: failureTo(entry, error) });
@@ -99,14 +107,19 @@ export async function planRemovals(pass: Pass, pruning: Pruning): Promise<Remova
   return removals;
 }
 
-export interface Progress {
+export interface RemovalProgress {
   /** What has been decided so far. */
   readonly earlier: readonly Removal[];
   readonly owners: Owners;
 }
 
-export function planRemoval(pass: Pass, entry: Candidate, pruning: Pruning, progress: Progress): Promise<Removal> {
-  return isRelease(entry) ? planForRelease(pass, entry, pruning) : planForObject(pass, entry, pruning, progress);
+export function planRemoval(
+  context: ApplyContext,
+  entry: Candidate,
+  pruning: Pruning,
+  progress: RemovalProgress,
+): Promise<Removal> {
+  return isRelease(entry) ? planForRelease(context, entry, pruning) : planForObject(context, entry, pruning, progress);
 }
 
 /** Why `force` may not delete an object in order to create it again, if it may not. */
@@ -141,103 +154,109 @@ export function uninstallOf({ namespace = "", name }: InventoryEntry, last?: Rev
   return { action: "Uninstall", namespace, name, options };
 }
 
-async function planForObject(pass: Pass, entry: Candidate, pruning: Pruning, progress: Progress): Promise<Removal> {
-  if (!mayHold(pass.target.pair, entry)) return { entry, fate: "forget" };
-  const { type, live } = await locate(await targetFor(pass, entry), entry);
+async function planForObject(
+  context: ApplyContext,
+  entry: Candidate,
+  pruning: Pruning,
+  progress: RemovalProgress,
+): Promise<Removal> {
+  if (!mayHold(context.target.pair, entry)) return { entry, fate: "forget" };
+  const { type, live } = await locate(await targetFor(context, entry), entry);
   if (!type || !live || pruning.spared?.has(live.metadata.uid)) return { entry, fate: "forget" };
   const fate =
-    (await unlessOurs(pass, entry, live, pruning, progress)) ??
-    (isTerminating(live) ? undefined : await ifWanted(pass, entry, live, pruning)) ??
-    (await ifProtected(pass, entry, live, pruning, progress));
+    (await unlessOurs(context, entry, live, pruning, progress)) ??
+    (isTerminating(live) ? undefined : await ifWanted(context, entry, live, pruning)) ??
+    (await ifProtected(context, entry, live, pruning, progress));
   return { entry, found: { type, live }, ...(fate ?? { fate: "delete" }) };
 }
 
 async function unlessOurs(
-  { target, neighbours, claims }: Pass,
+  { target, neighbours, claims }: ApplyContext,
   entry: Candidate,
   live: KubeObject,
   { revision }: Pruning,
-  { owners }: Progress,
-): Promise<Fate | undefined> {
+  { owners }: RemovalProgress,
+): Promise<Decision | undefined> {
   // Helm puts no marks on a hook.
   if (entry.release)
     return ownerOf(live) || (releaseNamedOn(live) && !isPartOf(live, entry.release)) ? { fate: "forget" } : undefined;
 
-  if (!isMarkedFor(live, target.pair.profile)) {
+  if (!isOwnedByProfile(live, target.pair.profile)) {
     // If the change that lets it go is undone, the loss has to be noticed.
     const isOwed = entry.pending && revision && (await claims.hasNewerRevision());
     return isOwed && (await claims.routeIn(revision, entry))
       ? { fate: "keep", why: "it has passed to another owner", isPending: true }
       : { fate: "forget" };
   }
-  const through = live.metadata.annotations?.[marks.cluster];
-  const isTwins = !isOurs(live, target.pair) && neighbours.isListedBy(entry, (pair) => clusterMark(pair) === through);
+  const through = live.metadata.annotations?.[ownershipKeys.cluster];
+  const isTwins =
+    !isOurs(live, target.pair) && neighbours.isListedBy(entry, (pair) => clusterAnnotation(pair) === through);
   if (isTwins) return { fate: "forget" };
   const { release } = (entry.local ? undefined : await owners.releaseWith(live)) ?? {};
   return release && { fate: "disown", why: `it is part of ${describeRelease(release)}` };
 }
 
 async function ifWanted(
-  pass: Pass,
+  context: ApplyContext,
   entry: Candidate,
   live: KubeObject,
   { revision }: Pruning,
-): Promise<Fate | undefined> {
-  const { claims } = pass;
-  const wasTransferred = live.metadata.annotations?.[marks.previousOwner] !== undefined;
+): Promise<Decision | undefined> {
+  const { claims } = context;
+  const wasTransferred = live.metadata.annotations?.[ownershipKeys.previousOwner] !== undefined;
   // A release that undoes a failed attempt may delete what that attempt created, and nothing else.
   const except = wasTransferred ? undefined : entry.release;
   const inDoubt = entry.release && "Helm";
   const route = revision && (await claims.routeIn(revision, entry, { except, inDoubt }));
   if (route === "crds") return { fate: "disown", why: "it is among the CRDs of a chart" };
   if (route) return { fate: "keep", why: "it moves within this profile", isPending: true };
-  if (mayKeepForLater(pass, wasTransferred) && (await claims.isWantedLater(entry, except))) return LATER;
+  if (mayKeepForLater(context, wasTransferred) && (await claims.isWantedLater(entry, except))) return LATER;
 
-  const heir = await claims.heirOf(entry);
-  if (heir?.through !== "crds") return heir && { fate: "handOver", heir };
-  return { fate: "disown", why: `it is among the CRDs of a chart of ${describeProfile(heir.pair.profile)}` };
+  const nextOwner = await claims.nextOwnerOf(entry);
+  if (nextOwner?.through !== "crds") return nextOwner && { fate: "handOver", nextOwner };
+  return { fate: "disown", why: `it is among the CRDs of a chart of ${describeProfile(nextOwner.pair.profile)}` };
 }
 
 /** A rollback is there to remove what the latest revision brought. */
-function mayKeepForLater({ attempt }: Pass, wasTransferred: boolean): boolean {
-  return wasTransferred || attempt.stamp.terms?.purpose !== "rollback" || attempt.stamp.order !== undefined;
+function mayKeepForLater({ attempt }: ApplyContext, wasTransferred: boolean): boolean {
+  return wasTransferred || attempt.desired.terms?.purpose !== "rollback" || attempt.desired.order !== undefined;
 }
 
 async function ifProtected(
-  pass: Pass,
+  context: ApplyContext,
   entry: Candidate,
   live: KubeObject,
   pruning: Pruning,
-  progress: Progress,
-): Promise<Fate | undefined> {
+  progress: RemovalProgress,
+): Promise<Decision | undefined> {
   if (pruning.mode === "leave") return LEFT;
   if (entry.featureID === "Helm" && isKeptByHelm(live))
-    return { fate: "disown", why: `it has the annotation ${helmMarks.policy}` };
+    return { fate: "disown", why: `it has the annotation ${helmKeys.policy}` };
   const written = pruning.last && objectFor(pruning.last, entry)?.manifest;
   const isExempt = written !== undefined && prunePolicyOf(written) === "disabled";
-  const policy = isExempt ? "disabled" : (prunePolicyOf(live) ?? pass.target.prunePolicy);
+  const policy = isExempt ? "disabled" : (prunePolicyOf(live) ?? context.target.prunePolicy);
   if (policy === "disabled") return { fate: "disown", why: "it is exempt from pruning" };
   if (isTerminating(live)) return undefined;
-  if (isContainer(entry)) return ifOccupied(pass, entry, live, policy === "enabled", pruning, progress);
+  if (isContainer(entry)) return ifOccupied(context, entry, live, policy === "enabled", pruning, progress);
   return isVolume(entry) && policy !== "enabled" ? data("it holds data") : undefined;
 }
 
 async function ifOccupied(
-  pass: Pass,
+  context: ApplyContext,
   entry: Candidate,
   live: KubeObject,
   isAsked: boolean,
   { wanted, last }: Pruning,
-  { earlier }: Progress,
-): Promise<Fate | undefined> {
-  const target = await targetFor(pass, entry);
+  { earlier }: RemovalProgress,
+): Promise<Decision | undefined> {
+  const target = await targetFor(context, entry);
   const container = await openContainer(target, entry);
   const isKept = ({ fate, entry: inner }: Removal): boolean => fate === "keep" && container.holds(inner);
   if (wanted.some((inner) => container.holds(inner)) || earlier.some(isKept)) {
     return { fate: "keep", why: "it holds objects that this profile wants" };
   }
   if (isNamespace(entry) && PERMANENT_NAMESPACES.includes(entry.name)) return { fate: "disown", why: "it is built in" };
-  const user = await pass.claims.userOf(container);
+  const user = await context.claims.userOf(container);
   if (user) return { fate: "disown", why: `${describeProfile(user)} uses it` };
   if (isNamespace(entry) && !isAsked && !wasCreatedByUs(live)) return data("Fleetwright did not create it");
 
@@ -255,7 +274,7 @@ async function ifOccupied(
   return unseen && !isAsked ? data(`it may hold ${unseen}, which could not be listed`) : undefined;
 }
 
-function data(why: string): Fate {
+function data(why: string): Decision {
   return { fate: "disown", why: `${why}; ${ASK}`, isData: true };
 }
 
@@ -271,8 +290,8 @@ function removedBy(removals: readonly Removal[], last: Revision | undefined): (o
   return ({ metadata }) => removed.has(metadata.uid);
 }
 
-async function planForRelease(pass: Pass, entry: InventoryEntry, pruning: Pruning): Promise<Removal> {
-  const { target, claims, neighbours } = pass;
+async function planForRelease(context: ApplyContext, entry: InventoryEntry, pruning: Pruning): Promise<Removal> {
+  const { target, claims, neighbours } = context;
   const release = uninstallOf(entry, pruning.last);
   const history = await readHistory(target.client, release);
   const labels = history.latest?.labels ?? {};
@@ -286,9 +305,9 @@ async function planForRelease(pass: Pass, entry: InventoryEntry, pruning: Prunin
   const problem = obstacleIn(action, release);
   if (problem) return { entry, fate: "fail", problem };
   const wasTransferred = labels[recordLabels.transferred] !== undefined;
-  if (mayKeepForLater(pass, wasTransferred) && (await claims.isWantedLater(entry))) return { entry, ...LATER };
-  const heir = await claims.heirOf(entry);
-  if (heir) return { entry, history, fate: "handOver", heir };
+  if (mayKeepForLater(context, wasTransferred) && (await claims.isWantedLater(entry))) return { entry, ...LATER };
+  const nextOwner = await claims.nextOwnerOf(entry);
+  if (nextOwner) return { entry, history, fate: "handOver", nextOwner };
   if (pruning.mode === "leave") return { entry, history, ...LEFT };
   return { entry, history, fate: action.type === "uninstall" ? "delete" : "forget" };
 }

@@ -10,59 +10,64 @@ import { ownerIn, recordLabels, rivalIn } from "./helm/labels.ts";
 import { isInConflict, planReleases, type ReleaseStep } from "./helm/releases.ts";
 import { releaseEntry } from "./helm/summaries.ts";
 import { type Inventory, without } from "./inventory.ts";
-import { isMarkedFor, marks, rivalFor } from "./marks.ts";
+import { isOwnedByProfile, ownershipKeys, rivalFor } from "./marks.ts";
 import type { Claim } from "./neighbours.ts";
 import { type Observation, observe, subjectOf } from "./observe.ts";
 import { Owners, ownershipOf } from "./ownership.ts";
-import type { Pass } from "./pass.ts";
-import { entryOf, type Plan, planDeployment } from "./plan.ts";
+import type { ApplyContext } from "./pass.ts";
+import { inventoryEntryOf, type ObjectPlan, planDeployment } from "./plan.ts";
 import { refusalOf } from "./refusal.ts";
 import { planRemovals, type Pruning, type Removal } from "./removal.ts";
 import { survey } from "./survey.ts";
 import { targetFor } from "./target.ts";
 
 /** Its steps are in the order in which they are applied. `targetFor(pass, step.object)` is the cluster of each. */
-export interface RevisionPlan extends Plan {
+export interface RevisionPlan extends ObjectPlan {
   readonly releases: readonly ReleaseStep[];
   /** What the profile has in the cluster from before this summary, and so has to be listed. */
   readonly found: Inventory;
 }
 
-export async function planRevision(pass: Pass, revision: Revision): Promise<RevisionPlan> {
-  const releases = await planReleases(pass, revision);
-  const objects = await planObjects(pass, revision);
-  const isOutranked = releases.some(isInConflict) && !pass.attempt.summary.spec.clusterProfileSpec?.continueOnConflict;
+export async function planRevision(context: ApplyContext, revision: Revision): Promise<RevisionPlan> {
+  const releases = await planReleases(context, revision);
+  const objects = await planObjects(context, revision);
+  const isOutranked =
+    releases.some(isInConflict) && !context.attempt.summary.spec.clusterProfileSpec?.continueOnConflict;
   if (isOutranked || objects.isBlocked) {
     const steps = objects.isBlocked ? objects.steps : [];
     return { steps, wanted: [], lost: objects.lost, isBlocked: true, releases, found: [] };
   }
-  return { ...objects, releases, found: await findEarlierContent(pass, objects, releases) };
+  return { ...objects, releases, found: await findEarlierContent(context, objects, releases) };
 }
 
 /** The part of the plan that is about objects. */
-export async function planObjects(pass: Pass, revision: Revision, objects = revision.objects): Promise<Plan> {
-  const { target, attempt } = pass;
-  const { summary, stamp } = attempt;
+export async function planObjects(
+  context: ApplyContext,
+  revision: Revision,
+  objects = revision.objects,
+): Promise<ObjectPlan> {
+  const { target, attempt } = context;
+  const { summary, desired } = attempt;
   const { syncMode, continueOnConflict } = summary.spec.clusterProfileSpec ?? {};
   const excludes = syncMode === "ContinuousWithDriftDetection" || syncMode === "DryRun";
   const ordered = [...objects.filter(({ local }) => local), ...objects.filter(({ local }) => !local)];
   const observed = await observe(target, ordered, excludes ? target.exclusions : undefined);
-  const observations = await withOwnership(pass, revision, observed);
+  const observations = await withOwners(context, revision, observed);
   return planDeployment(target.pair, observations, {
     tier: revision.tier,
     continueOnConflict,
-    holders: await holdersOf(pass, observations),
-    rollout: (typeof stamp.preview === "object" ? stamp.preview : stamp.assignment)?.rollout,
-    isRepair: !stamp.preview && stageOf(summary) === "Healthy",
+    holders: await holdersOf(context, observations),
+    rollout: (typeof desired.preview === "object" ? desired.preview : desired.assignment)?.rollout,
+    isRepair: !desired.preview && stageOf(summary) === "Healthy",
   });
 }
 
-async function withOwnership(
-  pass: Pass,
+async function withOwners(
+  context: ApplyContext,
   revision: Revision,
   observations: readonly Observation[],
 ): Promise<Observation[]> {
-  const remote = new Owners(pass.target);
+  const remote = new Owners(context.target);
   const results: Observation[] = [];
   for (const seen of observations) {
     if ("failure" in seen) {
@@ -70,14 +75,14 @@ async function withOwnership(
       continue;
     }
     const { object, live } = seen;
-    const owners = object.local ? new Owners(await targetFor(pass, object)) : remote;
-    const want = { entry: entryOf(seen), live, subject: subjectOf(object) };
+    const owners = object.local ? new Owners(await targetFor(context, object)) : remote;
+    const want = { entry: inventoryEntryOf(seen), live, subject: subjectOf(object) };
     try {
-      const ownership = await ownershipOf(pass, revision, owners, want);
+      const ownership = await ownershipOf(context, revision, owners, want);
       const isApplied = live && ownership.type !== "refuse" && ownership.type !== "yield";
-      const outdated = isApplied ? await outdatedValueIn(pass, revision, object) : undefined;
-      const verdict = outdated && { ...outdated, message: `${want.subject}: ${outdated.message}` };
-      results.push({ ...seen, ownership: verdict ? { type: "refuse", verdict } : ownership });
+      const outdated = isApplied ? await outdatedValueIn(context, revision, object) : undefined;
+      const condition = outdated && { ...outdated, message: `${want.subject}: ${outdated.message}` };
+      results.push({ ...seen, ownership: condition ? { type: "refuse", condition } : ownership });
     } catch (error) {
       results.push({ object, failure: refusalOf(error, "ApplyFailed", want.subject) });
     }
@@ -87,8 +92,8 @@ async function withOwnership(
 
 /** A new summary has no inventory, but its cluster may have been registered before. */
 async function findEarlierContent(
-  { attempt, target, neighbours }: Pass,
-  { steps }: Plan,
+  { attempt, target, neighbours }: ApplyContext,
+  { steps }: ObjectPlan,
   releases: readonly ReleaseStep[],
 ): Promise<Inventory> {
   const { summary, inventory } = attempt;
@@ -97,8 +102,8 @@ async function findEarlierContent(
   const unlisted = (entry: InventoryEntry): boolean => !neighbours.isListedBy(entry, () => true);
   const earlier = {
     objects: steps.flatMap((step) => {
-      if (step.action !== "apply" || step.entry.local || !step.live || !isMarkedFor(step.live, profile)) return [];
-      return (unlisted(step.entry) && step.live.metadata.annotations?.[marks.cluster]) || [];
+      if (step.action !== "apply" || step.entry.local || !step.live || !isOwnedByProfile(step.live, profile)) return [];
+      return (unlisted(step.entry) && step.live.metadata.annotations?.[ownershipKeys.cluster]) || [];
     }),
     releases: releases.flatMap((step) => {
       const labels = ("history" in step && step.history.latest?.labels) || {};
@@ -112,8 +117,8 @@ async function findEarlierContent(
 }
 
 /** What an order to withdraw does with each inventory entry. `last` is the revision that the summary last had. */
-export function planWithdrawal(pass: Pass, order: Order, last?: Revision): Promise<Removal[]> {
-  return planRemovals(pass, withdrawalOf(pass.attempt.inventory, order, last));
+export function planWithdrawal(context: ApplyContext, order: Order, last?: Revision): Promise<Removal[]> {
+  return planRemovals(context, withdrawalOf(context.attempt.inventory, order, last));
 }
 
 export function pruningFor(
@@ -132,13 +137,16 @@ export function withdrawalOf(inventory: Inventory, order: Order, last?: Revision
 }
 
 async function holdersOf(
-  { target, neighbours }: Pass,
+  { target, neighbours }: ApplyContext,
   observations: readonly Observation[],
 ): Promise<Map<RevisionObject, Claim>> {
   const holders = new Map<RevisionObject, Claim>();
   for (const seen of observations) {
     if ("failure" in seen || !seen.object.local || !seen.live || rivalFor(seen.live, target.pair.profile)) continue;
-    const claim = await neighbours.siblingClaim(entryOf(seen), seen.live.metadata.annotations?.[marks.cluster]);
+    const claim = await neighbours.siblingClaim(
+      inventoryEntryOf(seen),
+      seen.live.metadata.annotations?.[ownershipKeys.cluster],
+    );
     if (claim) holders.set(seen.object, claim);
   }
   return holders;

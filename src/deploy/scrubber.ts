@@ -7,7 +7,7 @@ import { keyOf } from "../api/object.ts";
 import { isInherited } from "../api/stamp.ts";
 import { Controller } from "../runtime/controller.ts";
 import { type LoopDependencies, onAccessChange } from "./loop.ts";
-import { marks, withoutCredentials } from "./marks.ts";
+import { ownershipKeys, withoutCredentials } from "./marks.ts";
 import { targetFor } from "./target.ts";
 
 export class Scrubber {
@@ -49,21 +49,21 @@ export class Scrubber {
   }
 
   async #reconcile(key: string, signal: AbortSignal): Promise<void> {
-    const { summaries, clusters, passes } = this.deps;
+    const { summaries, clusters, contexts } = this.deps;
     const summary = summaries.get(key);
     const pair = summary && pairOf(summary);
     const cluster = pair && clusters.get(pair.cluster);
     if (!summary || !cluster || cluster.obstacle || cluster.paused || isPaused(summary)) return;
     if (summary.spec.clusterProfileSpec?.syncMode === "DryRun" || isInherited(summary)) return;
 
-    const pass = await passes.begin(summary, cluster, signal);
-    for (const entry of pass.attempt.inventory.filter((each) => !isRelease(each))) {
-      const { client, discovery } = await targetFor(pass, entry);
+    const context = await contexts.begin(summary, cluster, signal);
+    for (const entry of context.attempt.inventory.filter((each) => !isRelease(each))) {
+      const { client, discovery } = await targetFor(context, entry);
       const type = await discovery.resolveAnyVersion(entry);
       const live = type && (await client.find(type, entry, { metadataOnly: true }));
-      const written = live?.metadata.annotations?.[marks.referenceName];
+      const written = live?.metadata.annotations?.[ownershipKeys.referenceName];
       if (!live || written === undefined || withoutCredentials(written) === written) continue;
-      const cleaned = { [marks.referenceName]: withoutCredentials(written) };
+      const cleaned = { [ownershipKeys.referenceName]: withoutCredentials(written) };
       await client.mergePatch(type, entry, {
         metadata: { resourceVersion: live.metadata.resourceVersion, annotations: cleaned },
       });

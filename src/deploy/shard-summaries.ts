@@ -7,7 +7,7 @@ import { clusterLabels } from "../api/names.ts";
 import { keyOf, type ObjectName } from "../api/object.ts";
 import { shardOn, usesLocal } from "../api/shard.ts";
 import type { KubeClient } from "../kube/client.ts";
-import { Collection } from "../kube/collection.ts";
+import { CachedClient } from "../kube/collection.ts";
 import type { ChangeListener } from "../kube/mirror.ts";
 
 type StatusChange = (current: ClusterSummary) => ClusterSummary["status"];
@@ -16,9 +16,9 @@ type StatusChange = (current: ClusterSummary) => ClusterSummary["status"];
  * `get` and `fetch` find only the shard's own, so no pass begins on another's. The management cluster is common to all
  * shards, though: after `widen`, lists and changes also cover the others' summaries that use Local objects.
  */
-export class ShardSummaries extends Collection<ClusterSummary> {
+export class ShardSummaries extends CachedClient<ClusterSummary> {
   readonly #listeners = new Set<ChangeListener<ClusterSummary>>();
-  #everyone: Collection<ClusterSummary> | undefined;
+  #everyone: CachedClient<ClusterSummary> | undefined;
   #stopListening: (() => void) | undefined;
 
   constructor(
@@ -31,7 +31,7 @@ export class ShardSummaries extends Collection<ClusterSummary> {
   }
 
   /** `everyone` must be synced. */
-  widen(everyone: Collection<ClusterSummary>): void {
+  widen(everyone: CachedClient<ClusterSummary>): void {
     this.#everyone = everyone;
     this.#stopListening ??= everyone.onChange((current, previous) => {
       const versions = [current, previous].filter((each) => each !== undefined);

@@ -7,11 +7,11 @@ import {
   type ReleaseSummary,
   type SummaryStatus,
 } from "../api/cluster-summary.ts";
-import { clip, conditionsFor, isFailure, isReady, type Reason, type Verdict } from "../api/conditions.ts";
+import { clip, conditionsFor, isFailure, isReady, type Reason, type Condition } from "../api/conditions.ts";
 import { isRetriable } from "../api/failure.ts";
 import { unlessEmpty } from "../api/json.ts";
 import { annotations } from "../api/labels.ts";
-import { answerOf, stageOf, stampOf } from "../api/stamp.ts";
+import { observedConditionOf, stageOf, desiredStateOf } from "../api/stamp.ts";
 import { dependenciesOf } from "./dependencies.ts";
 import { isAbout } from "./helm/summaries.ts";
 import type { Inventory } from "./inventory.ts";
@@ -22,7 +22,7 @@ const STAGES: readonly Stage[] = ["Started", "Applied", "Healthy"];
 
 /** Whatever is left out stays as it is. */
 export interface Report {
-  readonly verdict: Verdict;
+  readonly condition: Condition;
   readonly features?: readonly FeatureID[];
   readonly inventory?: Inventory;
   readonly releases?: readonly ReleaseSummary[];
@@ -38,16 +38,16 @@ export interface Report {
 }
 
 /** The answer on record, unless someone has asked for a fresh deployment since. */
-export function standingAnswer(summary: ClusterSummary): Verdict | undefined {
+export function currentConditionOf(summary: ClusterSummary): Condition | undefined {
   const { metadata, status } = summary;
   const isRetriggered = metadata.annotations?.[annotations.retrigger] !== status?.retrigger;
   const lostHash =
     status?.featureSummaries?.some(({ hash }) => !hash) || (!status?.featureSummaries && status?.inventory);
-  return isRetriggered || lostHash ? undefined : answerOf(summary);
+  return isRetriggered || lostHash ? undefined : observedConditionOf(summary);
 }
 
 export function consecutiveFailures(summary: ClusterSummary): number {
-  const features = (standingAnswer(summary) && summary.status?.featureSummaries) ?? [];
+  const features = (currentConditionOf(summary) && summary.status?.featureSummaries) ?? [];
   return Math.max(0, ...features.map((feature) => feature.consecutiveFailures ?? 0));
 }
 
@@ -60,10 +60,10 @@ export function featuresOf({ status }: ClusterSummary): FeatureID[] {
 
 export function statusFor(summary: ClusterSummary, report: Report, now: string): SummaryStatus {
   const { metadata, status: previous = {} } = summary;
-  const { verdict, inventory = previous.inventory ?? [], failures = consecutiveFailures(summary) } = report;
-  const { attempt, assignment, order } = stampOf(summary);
+  const { condition, inventory = previous.inventory ?? [], failures = consecutiveFailures(summary) } = report;
+  const { attempt, assignment, order } = desiredStateOf(summary);
   const generation = metadata.generation ?? 0;
-  const failureMessage = isFailure(verdict) ? clip(verdict.message) : undefined;
+  const failureMessage = isFailure(condition) ? clip(condition.message) : undefined;
 
   const listed = report.features ?? previous.featureSummaries?.map(({ featureID }) => featureID) ?? [];
   const culprits = failureMessage === undefined ? undefined : (report.culprits ?? culpritsOf(previous, failureMessage));
@@ -73,7 +73,7 @@ export function statusFor(summary: ClusterSummary, report: Report, now: string):
       // The others have been applied at most, and wait to be checked and pruned.
       ...(culprits && !culprits.includes(featureID)
         ? { status: "Provisioning" }
-        : { status: featureStatus(verdict), failureMessage }),
+        : { status: featureStatus(condition), failureMessage }),
       hash: Buffer.from(assignment?.revision ?? "none").toString("base64"),
       consecutiveFailures: failures || undefined,
       lastAppliedTime: report.applied
@@ -90,10 +90,12 @@ export function statusFor(summary: ClusterSummary, report: Report, now: string):
     observedGeneration: generation,
     attempt,
     revision: assignment?.revision,
-    stage: isReady(verdict) ? "Healthy" : STAGES.findLast((each) => each === report.stage || each === stageOf(summary)),
+    stage: isReady(condition)
+      ? "Healthy"
+      : STAGES.findLast((each) => each === report.stage || each === stageOf(summary)),
     contested: previous.attempt === attempt ? previous.contested : undefined,
     retrigger: metadata.annotations?.[annotations.retrigger],
-    conditions: conditionsFor(verdict, generation, previous.conditions, now),
+    conditions: conditionsFor(condition, generation, previous.conditions, now),
     dependencies: dependenciesOf(summary),
     featureSummaries: unlessEmpty(featureSummaries),
     inventory: unlessEmpty(inventory),
@@ -117,11 +119,11 @@ const featureStatuses: Partial<Record<Reason, FeatureSummary["status"]>> = {
   Withdrawn: "Removed",
 };
 
-function featureStatus(verdict: Verdict): FeatureSummary["status"] {
-  const removal = featureStatuses[verdict.reason];
+function featureStatus(condition: Condition): FeatureSummary["status"] {
+  const removal = featureStatuses[condition.reason];
   if (removal) return removal;
-  if (isFailure(verdict)) return isRetriable(verdict) ? "Failed" : "FailedNonRetriable";
-  return isReady(verdict) ? "Provisioned" : "Provisioning";
+  if (isFailure(condition)) return isRetriable(condition) ? "Failed" : "FailedNonRetriable";
+  return isReady(condition) ? "Provisioned" : "Provisioning";
 }
 
 function deployedKinds(inventory: Inventory): NonNullable<SummaryStatus["deployedGVKs"]> {

@@ -8,7 +8,7 @@ import { ApiError, isUnauthorized } from "../kube/errors.ts";
 import { ownerLabels, recordLabels } from "./helm/labels.ts";
 import { releaseEntry } from "./helm/summaries.ts";
 import { entryFor, union } from "./inventory.ts";
-import { clusterMark, FIELD_MANAGER, isMarkedFor, marks } from "./marks.ts";
+import { clusterAnnotation, FIELD_MANAGER, isOwnedByProfile, ownershipKeys } from "./marks.ts";
 import { about } from "./refusal.ts";
 import type { Target } from "./target.ts";
 
@@ -29,7 +29,7 @@ export async function survey(
   earlier: EarlierRegistrations,
 ): Promise<InventoryEntry[]> {
   const { profile } = pair;
-  const own = { objects: clusterMark(pair), releases: ownerLabels(pair)[recordLabels.ownerCluster] };
+  const own = { objects: clusterAnnotation(pair), releases: ownerLabels(pair)[recordLabels.ownerCluster] };
   const isKnown = (kind: keyof EarlierRegistrations, registration?: string): boolean =>
     earlier[kind].length === 0 || [own[kind], ...earlier[kind]].includes(registration);
   const list = async (type: ResourceType, labelSelector: string): Promise<KubeObject[]> => {
@@ -42,19 +42,21 @@ export async function survey(
   };
   // Controllers copy labels and annotations to what they create, but not the record of who applied them.
   const isOurs = (live: KubeObject): boolean =>
-    isMarkedFor(live, profile) &&
-    isKnown("objects", live.metadata.annotations?.[marks.cluster]) &&
-    live.metadata.annotations?.[marks.deploymentType] !== "Local" &&
+    isOwnedByProfile(live, profile) &&
+    isKnown("objects", live.metadata.annotations?.[ownershipKeys.cluster]) &&
+    live.metadata.annotations?.[ownershipKeys.deploymentType] !== "Local" &&
     (live.metadata.managedFields ?? []).some(({ manager }) => manager === FIELD_MANAGER);
 
   const { types } = await about("looking for what the profile left", () => discovery.storedTypes());
   const listed = await about("looking for what the profile left", () =>
-    pLimit(PARALLEL_LISTS).map(types, (type) => list(type, marks.reason)),
+    pLimit(PARALLEL_LISTS).map(types, (type) => list(type, ownershipKeys.reason)),
   );
   const objects = listed
     .flat()
     .filter(isOurs)
-    .map((live) => entryFor(live.metadata.labels?.[marks.reason] === "Kustomize" ? "Kustomize" : "Resources", live));
+    .map((live) =>
+      entryFor(live.metadata.labels?.[ownershipKeys.reason] === "Kustomize" ? "Kustomize" : "Resources", live),
+    );
 
   const owner = `${recordLabels.ownerName}=${labelValue(profile.name)},${recordLabels.ownerNamespace}=${profile.namespace ?? ""}`;
   const records = await about("looking for the profile's releases", () => list(secrets, `owner=helm,${owner}`));

@@ -6,12 +6,12 @@ import type { KubeObject, ResourceType } from "../api/object.ts";
 import { DEFAULT_TIER } from "../api/spec/references.ts";
 import { sameJson } from "../kube/equal.ts";
 import { withManagerRenamed } from "./adoption/managers.ts";
-import { HELM_MANAGER, helmMarks, releaseNamedOn } from "./helm/objects.ts";
+import { HELM_MANAGER, helmKeys, releaseNamedOn } from "./helm/objects.ts";
 import type { ReleaseName } from "./helm/records.ts";
 import { describeEntry } from "./inventory.ts";
-import { disowning, FIELD_MANAGER, handingOver, type MarksPatch, ownerOf } from "./marks.ts";
+import { disowning, FIELD_MANAGER, handingOver, type OwnershipPatch, ownerOf } from "./marks.ts";
 import type { Owner } from "./ownership.ts";
-import type { Pass } from "./pass.ts";
+import type { ApplyContext } from "./pass.ts";
 import { despiteRaces } from "./races.ts";
 import { failAtHome } from "./refusal.ts";
 import { type Target, targetFor } from "./target.ts";
@@ -23,20 +23,20 @@ interface Live {
 
 /** Makes the object this profile's, as part of `release` or else as a manifest. The caller holds its lock. */
 export async function takeOver(
-  pass: Pass,
+  context: ApplyContext,
   { type, live, entry }: Live & { readonly entry: InventoryEntry },
   to: { readonly tier?: number; readonly release?: ReleaseName },
   from: Owner | undefined,
 ): Promise<void> {
-  const { client, pair, checkpoint } = await targetFor(pass, entry);
+  const { client, pair, checkpoint } = await targetFor(context, entry);
   const previous = from?.profile ?? pair.profile;
   if (from?.profile && !entry.local)
-    await notifyOwner(pass, from.profile, from.release ? { ...entry, featureID: "Helm" } : entry);
+    await notifyOwner(context, from.profile, from.release ? { ...entry, featureID: "Helm" } : entry);
 
   await despiteRaces(async () => {
     const current = await client.find(type, entry, { metadataOnly: true });
     if (!current) return;
-    if (!sameJson(ownerMarksOf(current), ownerMarksOf(live))) {
+    if (!sameJson(ownerMetadataOf(current), ownerMetadataOf(live))) {
       throw new ReconcileError(
         "OwnershipConflict",
         `${describeEntry(entry)} changed its owner while it was being taken over`,
@@ -52,7 +52,7 @@ export async function takeOver(
 
 /** It comes before the taking, or a crash in between would leave the owner Ready without the object. */
 export async function notifyOwner(
-  { claims, neighbours, target }: Pick<Pass, "claims" | "neighbours" | "target">,
+  { claims, neighbours, target }: Pick<ApplyContext, "claims" | "neighbours" | "target">,
   owner: ProfileId,
   entry: InventoryEntry,
 ): Promise<void> {
@@ -65,9 +65,9 @@ export async function detach({ client, pair }: Target, { type, live }: Live, tie
   await client.mergePatch(type, live.metadata, outOfRelease(live, handingOver(live, pair, tier)));
 }
 
-function outOfRelease(live: KubeObject, { metadata }: MarksPatch): object {
+function outOfRelease(live: KubeObject, { metadata }: OwnershipPatch): object {
   if (!releaseNamedOn(live)) return { metadata };
-  const annotations = { ...metadata.annotations, [helmMarks.name]: null, [helmMarks.namespace]: null };
+  const annotations = { ...metadata.annotations, [helmKeys.name]: null, [helmKeys.namespace]: null };
   return {
     metadata: { ...metadata, annotations, managedFields: withManagerRenamed(live, HELM_MANAGER, FIELD_MANAGER) },
   };
@@ -79,13 +79,13 @@ function intoRelease(live: KubeObject, { namespace, name }: ReleaseName, previou
   return {
     metadata: {
       ...metadata,
-      labels: { ...metadata.labels, [helmMarks.managedBy]: "Helm" },
-      annotations: { ...metadata.annotations, [helmMarks.name]: name, [helmMarks.namespace]: namespace },
+      labels: { ...metadata.labels, [helmKeys.managedBy]: "Helm" },
+      annotations: { ...metadata.annotations, [helmKeys.name]: name, [helmKeys.namespace]: namespace },
       managedFields: withManagerRenamed(live, FIELD_MANAGER, HELM_MANAGER),
     },
   };
 }
 
-function ownerMarksOf(live: KubeObject): unknown {
+function ownerMetadataOf(live: KubeObject): unknown {
   return [live.metadata.uid, ownerOf(live), releaseNamedOn(live)];
 }

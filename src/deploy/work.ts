@@ -1,15 +1,15 @@
 /** Decides what a summary needs now. */
 import type { ClusterSummary } from "../api/cluster-summary.ts";
-import { isFailure, isReady, type Reason, type Verdict } from "../api/conditions.ts";
+import { isFailure, isReady, type Reason, type Condition } from "../api/conditions.ts";
 import { isRetriable } from "../api/failure.ts";
 import { annotations } from "../api/labels.ts";
 import { hasAnnotation } from "../api/metadata.ts";
 import { isTerminating } from "../api/object.ts";
-import { ABANDON_HINT, isInherited, type Order, stageOf, stampOf } from "../api/stamp.ts";
+import { ABANDON_HINT, isInherited, type Order, stageOf, desiredStateOf } from "../api/stamp.ts";
 import type { Cluster } from "../cluster/cluster.ts";
 import { expired, expiryOf, isOverdue } from "./deadline.ts";
 import { checksFor } from "./health/checks.ts";
-import { consecutiveFailures, featuresOf, type Report, standingAnswer } from "./status.ts";
+import { consecutiveFailures, featuresOf, type Report, currentConditionOf } from "./status.ts";
 
 export type Work =
   | { readonly type: "none" }
@@ -21,17 +21,17 @@ export type Work =
   | { readonly type: "withdraw"; readonly cluster: Cluster | undefined; readonly order: Order };
 
 export function nextWork(summary: ClusterSummary, cluster: Cluster | undefined, now: number): Work {
-  const { assignment, held, order, awaits, preview } = stampOf(summary);
+  const { assignment, held, order, awaits, preview } = desiredStateOf(summary);
   if (preview || isInherited(summary)) return { type: "none" };
   if (order === "WithdrawLocal") return localWithdrawal(summary);
   // The profile half settles each of these, and none of them may change the cluster.
   if (!cluster || cluster.terminating || (isTerminating(summary) && !order)) return { type: "none" };
   if (assignment && assignment.clusterUid !== cluster.uid) return { type: "none" };
 
-  const answer = standingAnswer(summary);
-  const final = expiryOf(summary) ?? (answer && isFinal(answer, summary) ? answer : undefined);
+  const observed = currentConditionOf(summary);
+  const final = expiryOf(summary) ?? (observed && isFinal(observed, summary) ? observed : undefined);
   const pause = pauseOf(summary, cluster);
-  if (pause) return report(final ?? pause.verdict, pause.suspension);
+  if (pause) return report(final ?? pause.condition, pause.suspension);
   if (held && !order) return report({ reason: "AwaitingSlot", message: "the update waits to be admitted again" });
   if (final) return report(final);
 
@@ -41,12 +41,12 @@ export function nextWork(summary: ClusterSummary, cluster: Cluster | undefined, 
   }
   if (!assignment) {
     if (awaits) return report({ reason: "AwaitingDependency", message: awaits });
-    return answer ? report({ reason: "AwaitingRevision", message: "no revision is assigned yet" }) : { type: "none" };
+    return observed ? report({ reason: "AwaitingRevision", message: "no revision is assigned yet" }) : { type: "none" };
   }
   if (cluster.obstacle) return report(cluster.obstacle);
   const isLate = isOverdue(summary, now);
   const type = stepOf(summary, isLate);
-  return type === "deploy" && isLate ? report(expired(answer)) : { type, cluster, revision: assignment.revision };
+  return type === "deploy" && isLate ? report(expired(observed)) : { type, cluster, revision: assignment.revision };
 }
 
 /** Whatever has become of the cluster, it has no say in this. */
@@ -54,7 +54,7 @@ function localWithdrawal(summary: ClusterSummary): Work {
   if (!summary.status?.inventory?.some(({ local }) => local)) return report(WITHDRAWN);
   const pause = pauseOf(summary, undefined);
   return pause
-    ? report(pause.verdict, pause.suspension)
+    ? report(pause.condition, pause.suspension)
     : { type: "withdraw", cluster: undefined, order: "WithdrawLocal" };
 }
 
@@ -71,23 +71,23 @@ const INTERRUPTIONS: readonly Reason[] = [
 
 function stepOf(summary: ClusterSummary, isLate: boolean): "deploy" | "resume" | "verify" {
   const stage = stageOf(summary);
-  const reason = standingAnswer(summary)?.reason;
+  const reason = currentConditionOf(summary)?.reason;
   const isAmong = (reasons: readonly Reason[]): boolean => reason !== undefined && reasons.includes(reason);
   // Only a retrigger brings more work after that, and it asks for an apply whatever the stamp's purpose was.
   if (stage === "Healthy") return isAmong(AT_A_GATE) ? "resume" : "deploy";
-  if (stampOf(summary).terms?.purpose === "verify") return "verify";
+  if (desiredStateOf(summary).terms?.purpose === "verify") return "verify";
   return stage === "Applied" && (isLate || isAmong(AT_A_GATE) || isAmong(INTERRUPTIONS)) ? "resume" : "deploy";
 }
 
 /** With nothing removed, there is nothing for them to ask about. */
 function owesPostDeleteChecks(summary: ClusterSummary): boolean {
   const checks = checksFor("postDeleteChecks", summary.spec.clusterProfileSpec, featuresOf(summary));
-  return stampOf(summary).order === "WithdrawPolicies" && stageOf(summary) !== undefined && checks.length > 0;
+  return desiredStateOf(summary).order === "WithdrawPolicies" && stageOf(summary) !== undefined && checks.length > 0;
 }
 
-export const WITHDRAWN: Verdict = { reason: "Withdrawn", message: "the profile has left this cluster" };
+export const WITHDRAWN: Condition = { reason: "Withdrawn", message: "the profile has left this cluster" };
 
-export function blocked({ message }: Pick<Verdict, "message">): Verdict {
+export function blocked({ message }: Pick<Condition, "message">): Condition {
   return { reason: "WithdrawalBlocked", message: `${message}; ${ABANDON_HINT}` };
 }
 
@@ -97,32 +97,32 @@ export function isExhausted({ spec }: ClusterSummary, failures: number): boolean
 }
 
 /** Whether trying again with the same stamp is pointless. */
-export function isFinal(answer: Verdict, summary: ClusterSummary): boolean {
-  if (answer.reason === "RetriesExhausted") return isExhausted(summary, consecutiveFailures(summary));
+export function isFinal(observed: Condition, summary: ClusterSummary): boolean {
+  if (observed.reason === "RetriesExhausted") return isExhausted(summary, consecutiveFailures(summary));
   // These two are the cluster's own troubles, and end without a new stamp.
-  if (answer.reason === "KubeconfigInvalid" || answer.reason === "UnsupportedField") return false;
-  return isReady(answer) || answer.reason === "Withdrawn" || (isFailure(answer) && !isRetriable(answer));
+  if (observed.reason === "KubeconfigInvalid" || observed.reason === "UnsupportedField") return false;
+  return isReady(observed) || observed.reason === "Withdrawn" || (isFailure(observed) && !isRetriable(observed));
 }
 
 /** Past the deadline, any answer that would have meant another try ends the update instead. */
-export function withDeadline(verdict: Verdict, summary: ClusterSummary, now: number): Verdict {
-  const isLast = verdict.reason === "RetriesExhausted" || isFinal(verdict, summary);
-  return !isLast && isOverdue(summary, now) ? expired(verdict) : verdict;
+export function withDeadline(condition: Condition, summary: ClusterSummary, now: number): Condition {
+  const isLast = condition.reason === "RetriesExhausted" || isFinal(condition, summary);
+  return !isLast && isOverdue(summary, now) ? expired(condition) : condition;
 }
 
 function pauseOf(
   summary: ClusterSummary,
   cluster: Cluster | undefined,
-): { suspension: string; verdict: Verdict } | undefined {
+): { suspension: string; condition: Condition } | undefined {
   if (cluster?.paused) {
     const message = `the cluster is paused: ${cluster.pauseReason}`;
-    return { suspension: "Cluster is paused", verdict: { reason: "Paused", message } };
+    return { suspension: "Cluster is paused", condition: { reason: "Paused", message } };
   }
   if (!hasAnnotation(summary, annotations.paused)) return undefined;
   const suspension = `ClusterSummary is paused by ${annotations.paused}`;
-  return { suspension, verdict: { reason: "Paused", message: `${suspension}; unpause it to go on` } };
+  return { suspension, condition: { reason: "Paused", message: `${suspension}; unpause it to go on` } };
 }
 
-function report(verdict: Verdict, suspension?: string): Work {
-  return { type: "report", report: { verdict, suspension } };
+function report(condition: Condition, suspension?: string): Work {
+  return { type: "report", report: { condition, suspension } };
 }

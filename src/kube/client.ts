@@ -20,7 +20,7 @@ import {
   type Status,
 } from "./errors.ts";
 import { type CallOptions, type ClientOptions, Requester } from "./http/requester.ts";
-import { collectionPath, objectPath, withQuery } from "./paths.ts";
+import { listPath, objectPath, withQuery } from "./paths.ts";
 import { isFinalized, isOrdered, withoutManagedFields } from "./snapshot.ts";
 import { announce } from "./traffic.ts";
 
@@ -147,7 +147,7 @@ export class KubeClient {
     options: WatchOptions,
   ): Promise<void> {
     const { namespace, labelSelector, fieldSelector, resourceVersion, silenceMs = 150_000 } = options;
-    const path = withQuery(collectionPath(type, namespace), {
+    const path = withQuery(listPath(type, namespace), {
       watch: "true",
       allowWatchBookmarks: "true",
       resourceVersion,
@@ -184,7 +184,7 @@ export class KubeClient {
     type: ResourceType,
     options: CallOptions & Pick<Selection, "namespace"> = {},
   ): Promise<string | undefined> {
-    const path = withQuery(collectionPath(type, options.namespace), { limit: 1 });
+    const path = withQuery(listPath(type, options.namespace), { limit: 1 });
     const call = { method: "GET", verb: "list", path, accept: accept({ metadataOnly: true }, "List") } as const;
     return (await this.#requester.json<Partial<Page<KubeObject>>>(call, options)).metadata?.resourceVersion;
   }
@@ -192,7 +192,7 @@ export class KubeClient {
   async create<T extends KubeObject>(type: ResourceType<T>, draft: Draft<T>, options: CreateOptions = {}): Promise<T> {
     const { dryRun, fieldManager, fieldValidation } = options;
     const query = { dryRun: dryRun && "All", fieldManager, fieldValidation };
-    const path = withQuery(collectionPath(type, draft.metadata.namespace ?? ""), query);
+    const path = withQuery(listPath(type, draft.metadata.namespace ?? ""), query);
     const body = { ...draft, apiVersion: apiVersionOf(type), kind: type.kind };
     return this.#requester.json({ method: "POST", path, body }, options);
   }
@@ -239,9 +239,9 @@ export class KubeClient {
     const preconditions = { uid: target.uid, resourceVersion: target.resourceVersion };
     const body = { apiVersion: "v1", kind: "DeleteOptions", propagationPolicy, preconditions };
     try {
-      const answer = await this.#requester.json<T>({ method: "DELETE", path: objectPath(type, target), body }, options);
+      const reply = await this.#requester.json<T>({ method: "DELETE", path: objectPath(type, target), body }, options);
       // Most types answer a completed delete with a Status, and some with the object's last state.
-      return answer.metadata?.deletionTimestamp && !isFinalized(answer) ? answer : undefined;
+      return reply.metadata?.deletionTimestamp && !isFinalized(reply) ? reply : undefined;
     } catch (error) {
       if (isNotFound(error) || isUidMismatch(error)) return undefined;
       throw error;
@@ -287,7 +287,7 @@ export class KubeClient {
     const { namespace, labelSelector, fieldSelector, trim = (item) => item } = options;
     const items: T[] = [];
     for (let next: string | undefined; ; ) {
-      const path = withQuery(collectionPath(type, namespace), { limit, labelSelector, fieldSelector, continue: next });
+      const path = withQuery(listPath(type, namespace), { limit, labelSelector, fieldSelector, continue: next });
       const page = await this.#requester.json<Page<T>>(
         { method: "GET", verb: "list", path, accept: accept(options, "List") },
         options,

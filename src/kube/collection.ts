@@ -11,39 +11,39 @@ import {
 import type { KubeClient } from "./client.ts";
 import { sameJson } from "./equal.ts";
 import { ApiError, isConflict, isNotFound } from "./errors.ts";
-import { type ChangeListener, Mirror, type MirrorOptions } from "./mirror.ts";
+import { type ChangeListener, Reflector, type ReflectorOptions } from "./mirror.ts";
 import { deepFreeze, isFinalized, metadataOf, versionOf, withoutManagedFields } from "./snapshot.ts";
 import type { Store } from "./store.ts";
-import { Turns } from "./turns.ts";
+import { KeyedMutex } from "./turns.ts";
 
-export type CollectionOptions<T> = MirrorOptions<T>;
+export type CachedClientOptions<T> = ReflectorOptions<T>;
 
 type StatusOf<T> = "status" extends keyof T ? T["status"] : never;
 
 const conflictBackoff = { retries: 8, minTimeout: 2, factor: 3, maxTimeout: 500, randomize: true } as const;
 
 /** Every object that it returns is deeply frozen and has no managedFields. */
-export class Collection<T extends KubeObject> {
+export class CachedClient<T extends KubeObject> {
   readonly type: ResourceType<T>;
   readonly #client: KubeClient;
-  readonly #options: CollectionOptions<T>;
+  readonly #options: CachedClientOptions<T>;
   readonly #trim: (object: T) => T;
-  readonly #mirror: Mirror<T>;
+  readonly #reflector: Reflector<T>;
   readonly #store: Store<T>;
-  readonly #turns = new Turns();
+  readonly #mutex = new KeyedMutex();
 
-  constructor(client: KubeClient, type: ResourceType<T>, options: CollectionOptions<T>) {
+  constructor(client: KubeClient, type: ResourceType<T>, options: CachedClientOptions<T>) {
     this.type = type;
     this.#client = client;
     this.#options = options;
     this.#trim = options.metadataOnly ? metadataOf : withoutManagedFields;
-    this.#mirror = new Mirror(client, type, this.#trim, options);
-    this.#store = this.#mirror.store;
+    this.#reflector = new Reflector(client, type, this.#trim, options);
+    this.#store = this.#reflector.store;
   }
 
   /** Keeps the cache current until aborted. Never rejects. */
   run(signal: AbortSignal): Promise<void> {
-    return this.#mirror.run(signal);
+    return this.#reflector.run(signal);
   }
 
   get synced(): boolean {
@@ -51,7 +51,7 @@ export class Collection<T extends KubeObject> {
   }
 
   whenSynced(): Promise<void> {
-    return this.#mirror.whenSynced();
+    return this.#reflector.whenSynced();
   }
 
   /**
@@ -59,7 +59,7 @@ export class Collection<T extends KubeObject> {
    * The two objects may have different UIDs.
    */
   onChange(listener: ChangeListener<T>): () => void {
-    return this.#mirror.onChange(listener);
+    return this.#reflector.onChange(listener);
   }
 
   get(key: string): T | undefined {
@@ -97,7 +97,7 @@ export class Collection<T extends KubeObject> {
   }
 
   create(draft: Draft<T>): Promise<T> {
-    return this.#turns.take(this.#keyOf(draft.metadata), async () => {
+    return this.#mutex.take(this.#keyOf(draft.metadata), async () => {
       const askedAt = this.#store.now();
       return this.#accept(await this.#client.create(this.type, draft), askedAt);
     });
@@ -128,7 +128,7 @@ export class Collection<T extends KubeObject> {
   delete(object: T, { ifUnchanged = false }: { readonly ifUnchanged?: boolean } = {}): Promise<T | undefined> {
     const { namespace, name, uid, resourceVersion } = object.metadata;
     const target = { namespace, name, uid, resourceVersion: ifUnchanged ? resourceVersion : undefined };
-    return this.#turns.take(keyOf(target), async () => {
+    return this.#mutex.take(keyOf(target), async () => {
       const askedAt = this.#store.now();
       const terminating = await this.#client.delete(this.type, target);
       if (terminating) return this.#accept(terminating, askedAt);
@@ -141,7 +141,7 @@ export class Collection<T extends KubeObject> {
     if (this.#options.metadataOnly) {
       throw new Error(`updating a ${this.type.kind} from its metadata alone would erase its contents`);
     }
-    return this.#turns.take(keyOf(object.metadata), () => {
+    return this.#mutex.take(keyOf(object.metadata), () => {
       // Kept apart from the error, because a 409 that `change` throws is no reason to retry.
       let conflict: unknown;
       const attempt = async (attemptNumber: number): Promise<T> => {

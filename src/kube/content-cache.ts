@@ -3,7 +3,7 @@ import { LRUCache } from "lru-cache";
 import type { Logger } from "pino";
 import { type KubeObject, keyOf, type ObjectName, type ResourceType } from "../api/object.ts";
 import type { KubeClient } from "./client.ts";
-import { Mirror } from "./mirror.ts";
+import { Reflector } from "./mirror.ts";
 import { deepFreeze, metadataOf, versionOf } from "./snapshot.ts";
 
 const maxContentBytes = 32 * 1024 * 1024;
@@ -18,7 +18,7 @@ const indexes = {
 export class ContentCache<T extends KubeObject> {
   readonly #client: KubeClient;
   readonly #type: ResourceType<T>;
-  readonly #mirror: Mirror<KubeObject>;
+  readonly #reflector: Reflector<KubeObject>;
   readonly #requests = new Map<string, Promise<T | undefined>>();
   readonly #contents = new LRUCache<string, T>({
     maxSize: maxContentBytes,
@@ -28,7 +28,7 @@ export class ContentCache<T extends KubeObject> {
   constructor(client: KubeClient, type: ResourceType<T>, { log }: { readonly log: Logger }) {
     this.#client = client;
     this.#type = type;
-    this.#mirror = new Mirror<KubeObject>(client, type, identityOf, { log, metadataOnly: true, indexes });
+    this.#reflector = new Reflector<KubeObject>(client, type, identityOf, { log, metadataOnly: true, indexes });
     this.onChange((key) => {
       // A request that is under way may predate this change, so later readers must not share it.
       this.#requests.delete(key);
@@ -38,22 +38,22 @@ export class ContentCache<T extends KubeObject> {
 
   /** Keeps the metadata current until aborted. Never rejects. */
   run(signal: AbortSignal): Promise<void> {
-    return this.#mirror.run(signal);
+    return this.#reflector.run(signal);
   }
 
   get synced(): boolean {
-    return this.#mirror.store.synced;
+    return this.#reflector.store.synced;
   }
 
   whenSynced(): Promise<void> {
-    return this.#mirror.whenSynced();
+    return this.#reflector.whenSynced();
   }
 
   /** Called when an object appears, changes or goes, whether the watch or a read found out. */
   onChange(
     listener: (key: string, current: KubeObject | undefined, previous: KubeObject | undefined) => void,
   ): () => void {
-    return this.#mirror.onChange((current, previous) => {
+    return this.#reflector.onChange((current, previous) => {
       const changed = current ?? previous;
       if (changed) listener(keyOf(changed.metadata), current, previous);
     });
@@ -61,7 +61,7 @@ export class ContentCache<T extends KubeObject> {
 
   /** The metadata of those in a namespace that have a label under `ROLE_PREFIX`. */
   withRoleLabels(namespace: string): KubeObject[] {
-    return this.#mirror.store.byIndex("role", namespace);
+    return this.#reflector.store.byIndex("role", namespace);
   }
 
   /** Undefined only when the server said so. Never older than what an earlier read returned. */
@@ -78,13 +78,13 @@ export class ContentCache<T extends KubeObject> {
 
   /** The contents, if they are of the newest version we know of. */
   #cached(key: string): T | undefined {
-    const known = this.synced ? this.#mirror.store.get(key) : undefined;
+    const known = this.synced ? this.#reflector.store.get(key) : undefined;
     const contents = this.#contents.get(key);
     return known && contents && versionOf(contents) === versionOf(known) ? contents : undefined;
   }
 
   async #fetch(name: ObjectName): Promise<T | undefined> {
-    const { store } = this.#mirror;
+    const { store } = this.#reflector;
     const key = keyOf(name);
     const known = store.get(key);
     const askedAt = store.now();

@@ -10,7 +10,7 @@ import type { Indexes } from "./indexed-map.ts";
 import { labelMatcher } from "./label-selector.ts";
 import { Store } from "./store.ts";
 
-export interface MirrorOptions<T> {
+export interface ReflectorOptions<T> {
   readonly log: Logger;
   readonly namespace?: string;
   readonly labelSelector?: string;
@@ -28,7 +28,7 @@ const maxBackoffMs = 15_000;
 /** A watch that lasted this long was healthy, however it ended. */
 const healthyWatchMs = 10_000;
 
-export class Mirror<T extends KubeObject> {
+export class Reflector<T extends KubeObject> {
   readonly store: Store<T>;
   readonly #listeners = new Set<ChangeListener<T>>();
   readonly #synced: Promise<void>;
@@ -39,7 +39,7 @@ export class Mirror<T extends KubeObject> {
     private readonly type: ResourceType<T>,
     /** Reduces an object to what is worth keeping. */
     private readonly trim: (object: T) => T,
-    private readonly options: MirrorOptions<T>,
+    private readonly options: ReflectorOptions<T>,
   ) {
     const namespace = type.namespaced ? options.namespace : undefined;
     const matches = labelMatcher(options.labelSelector ?? "");

@@ -11,13 +11,13 @@ export function groupVersionPath({ group, version }: Pick<GroupVersionKind, "gro
 }
 
 /** Without a namespace, the path covers all of them. */
-export function collectionPath(type: ResourceType, namespace: string | undefined): string {
+export function listPath(type: ResourceType, namespace: string | undefined): string {
   const scope = type.namespaced && namespace !== undefined ? `/namespaces/${segment("namespace", namespace)}` : "";
   return `${groupVersionPath(type)}${scope}/${segment("resource", type.plural)}`;
 }
 
 export function objectPath(type: ResourceType, { namespace = "", name }: ObjectName, subresource?: string): string {
-  const path = `${collectionPath(type, namespace)}/${segment(`${type.kind} name`, name)}`;
+  const path = `${listPath(type, namespace)}/${segment(`${type.kind} name`, name)}`;
   return subresource ? `${path}/${segment("subresource", subresource)}` : path;
 }
 

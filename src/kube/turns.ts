@@ -1,5 +1,5 @@
 /** Runs the work for one key one piece at a time, in order of arrival. Work must not wait for its own key. */
-export class Turns {
+export class KeyedMutex {
   readonly #last = new Map<string, Promise<unknown>>();
 
   /** How many keys have work running or waiting. */

@@ -9,7 +9,7 @@ import { CapiWatch } from "../cluster/capi-watch.ts";
 import { Clusters } from "../cluster/clusters.ts";
 import { Sets } from "../cluster/sets.ts";
 import { Configurations } from "../configuration/configurations.ts";
-import { Collection } from "../kube/collection.ts";
+import { CachedClient } from "../kube/collection.ts";
 import { ContentCache } from "../kube/content-cache.ts";
 import { watchPolicies } from "../profile/policies.ts";
 import { Profiles } from "../profile/profiles.ts";
@@ -20,24 +20,24 @@ import { type ManagerOptions, timingsOf } from "./options.ts";
 
 export interface Caches {
   /** To be run, and synced before anything else is read. */
-  readonly mirrors: readonly { run(signal: AbortSignal): Promise<void>; whenSynced(): Promise<void> }[];
+  readonly informers: readonly { run(signal: AbortSignal): Promise<void>; whenSynced(): Promise<void> }[];
   /** Those that the deploy half needs, apart from its summaries. */
-  readonly shardMirrors: Caches["mirrors"];
+  readonly shardInformers: Caches["informers"];
   readonly clusters: Clusters;
   readonly sets: Sets;
   readonly profiles: Profiles;
-  readonly policies: Collection<RolloutPolicy>;
+  readonly policies: CachedClient<RolloutPolicy>;
   readonly configurations: Configurations;
-  readonly summaries: Collection<ClusterSummary>;
-  readonly reports: Collection<ClusterReport>;
+  readonly summaries: CachedClient<ClusterSummary>;
+  readonly reports: CachedClient<ClusterReport>;
   readonly secrets: ContentCache<Secret>;
   readonly readers: Readers;
 }
 
 export function createCaches(options: ManagerOptions): Caches {
   const { client, tools, profileAllowedHosts, clock, log } = options;
-  const crds = new Collection(client, customResourceDefinitions, { log, metadataOnly: true });
-  const sveltos = new Collection(client, sveltosClusters, { log });
+  const crds = new CachedClient(client, customResourceDefinitions, { log, metadataOnly: true });
+  const sveltos = new CachedClient(client, sveltosClusters, { log });
   const capi = new CapiWatch(client, crds, log, clock);
   const sets = new Sets(client, log);
   const profiles = new Profiles(client, log);
@@ -46,28 +46,28 @@ export function createCaches(options: ManagerOptions): Caches {
   const clusters = new Clusters(sveltos, capi, clock);
   const summaries = options.sharding
     ? new LabelledSummaries(client, clusters, log)
-    : new Collection(client, clusterSummaries, { log, indexes: summaryIndexes });
-  const reports = new Collection(client, clusterReports, { log });
+    : new CachedClient(client, clusterSummaries, { log, indexes: summaryIndexes });
+  const reports = new CachedClient(client, clusterReports, { log });
   const contents = {
     configMaps: new ContentCache(client, configMaps, { log }),
     secrets: new ContentCache(client, secrets, { log }),
   };
   const { fetchTimeoutMs } = timingsOf(options);
   return {
-    mirrors: [
+    informers: [
       crds,
       sveltos,
       capi,
-      ...sets.collections,
-      ...profiles.collections,
+      ...sets.cachedClients,
+      ...profiles.cachedClients,
       policies,
-      configurations.collection,
+      configurations.cachedClient,
       summaries,
       reports,
       contents.configMaps,
       contents.secrets,
     ],
-    shardMirrors: [crds, sveltos, capi, reports, contents.secrets],
+    shardInformers: [crds, sveltos, capi, reports, contents.secrets],
     clusters,
     readers: createSources({
       ...contents,

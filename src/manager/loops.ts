@@ -2,28 +2,28 @@
 import { clusterKey } from "../api/identity.ts";
 import type { Cluster } from "../cluster/cluster.ts";
 import { Prober } from "../cluster/prober.ts";
-import { SetKeeper } from "../cluster/set-keeper.ts";
-import { WindowKeeper } from "../cluster/window-keeper.ts";
+import { ClusterSetReconciler } from "../cluster/set-keeper.ts";
+import { ActiveWindowReconciler } from "../cluster/window-keeper.ts";
 import { Adopter } from "../deploy/adoption/adopter.ts";
-import { Deployer } from "../deploy/deployer.ts";
-import { DriftKeeper } from "../deploy/drift/keeper.ts";
-import { Previewer } from "../deploy/preview/previewer.ts";
+import { ClusterSummaryReconciler } from "../deploy/deployer.ts";
+import { DriftReconciler } from "../deploy/drift/keeper.ts";
+import { DryRunReconciler } from "../deploy/preview/previewer.ts";
 import { ReportSweeper } from "../deploy/preview/sweeper.ts";
 import { Reloader } from "../deploy/reload/reloader.ts";
 import { Scrubber } from "../deploy/scrubber.ts";
 import { Watches } from "../deploy/watches.ts";
-import { Admitter } from "../profile/admitter.ts";
+import { RolloutPolicyReconciler } from "../profile/admitter.ts";
 import { Claimants, type ClaimSources } from "../profile/claimants.ts";
 import { Departures } from "../profile/departures.ts";
 import { Holders } from "../profile/holders.ts";
-import { Placer } from "../profile/placer.ts";
-import { Planner } from "../profile/planner.ts";
-import { Plans } from "../profile/plans.ts";
+import { PlacementReconciler } from "../profile/placer.ts";
+import { ProfileReconciler } from "../profile/planner.ts";
+import { ProfileSnapshots } from "../profile/plans.ts";
 import { Prerequisites } from "../profile/prerequisites.ts";
 import { Records } from "../profile/records.ts";
-import { Reporter } from "../profile/reporter.ts";
+import { RolloutReconciler } from "../profile/reporter.ts";
 import { ShardLabeller } from "../profile/shard-labels.ts";
-import { Turnstile } from "../profile/turnstile.ts";
+import { SlotGate } from "../profile/turnstile.ts";
 import { Collector } from "../revision/collector.ts";
 import { EventRecorder } from "../runtime/events.ts";
 import type { ClusterSeries } from "./cluster-series.ts";
@@ -38,24 +38,29 @@ export interface Loop {
 export function profileLoops(parts: Parts, events: EventRecorder): Loop[] {
   const { profiles, policies, summaries } = parts;
   const { readmitMs, reportIntervalMs, collectIntervalMs, retryBaseMs, retryMaxMs } = timingsOf(parts);
-  const plans = new Plans();
+  const snapshots = new ProfileSnapshots();
   const records = recordsIn(parts);
-  const shared = { ...parts, events, plans, records, holders: new Holders(plans, summaries) };
-  const prerequisites = new Prerequisites(plans, summaries, parts.clusters);
-  const placer = new Placer({
+  const shared = { ...parts, events, snapshots, records, holders: new Holders(snapshots, summaries) };
+  const prerequisites = new Prerequisites(snapshots, summaries, parts.clusters);
+  const placer = new PlacementReconciler({
     ...shared,
     prerequisites,
-    turnstile: new Turnstile(profiles, policies, summaries),
+    slotGate: new SlotGate(profiles, policies, summaries),
     readmitMs,
   });
   return [
     parts.readers,
-    new WindowKeeper(parts),
-    new SetKeeper(parts),
+    new ActiveWindowReconciler(parts),
+    new ClusterSetReconciler(parts),
     placer,
-    new Planner({ ...shared, placer }),
-    new Reporter({ ...shared, placer, intervalMs: reportIntervalMs, gatherMs: timingsOf(parts).removalDelayMs / 2 }),
-    new Admitter({ ...shared, placer }),
+    new ProfileReconciler({ ...shared, placer }),
+    new RolloutReconciler({
+      ...shared,
+      placer,
+      intervalMs: reportIntervalMs,
+      gatherMs: timingsOf(parts).removalDelayMs / 2,
+    }),
+    new RolloutPolicyReconciler({ ...shared, placer }),
     new Collector({ ...parts, intervalMs: collectIntervalMs }),
     new ShardLabeller(parts),
     new ReportSweeper({ ...parts, backoff: { baseMs: retryBaseMs, maxMs: retryMaxMs } }),
@@ -76,21 +81,28 @@ export function deployLoops(
 ): Loop[] {
   const { probe, retryBaseMs, retryMaxMs, previewIntervalMs } = timingsOf(parts);
   const backoff = { baseMs: retryBaseMs, maxMs: retryMaxMs };
-  const passes = parts.passes.within({ auditTrail: { log: parts.log, events } });
-  const shared = { ...parts, passes, events, backoff, previewIntervalMs, watches: new Watches({ ...parts, backoff }) };
+  const contexts = parts.contexts.within({ auditTrail: { log: parts.log, events } });
+  const shared = {
+    ...parts,
+    contexts,
+    events,
+    backoff,
+    previewIntervalMs,
+    watches: new Watches({ ...parts, backoff }),
+  };
   const prober = new Prober({ ...parts, covers, timings: probe });
   return [
     parts.connections,
     prober,
-    new Deployer({
+    new ClusterSummaryReconciler({
       ...shared,
       suspect: (cluster) => prober.suspect(cluster),
       onPerformed: (summary, tookMs) => series?.onPerformed(summary, tookMs),
     }),
-    new Previewer({ ...shared, adopter: new Adopter(shared) }),
+    new DryRunReconciler({ ...shared, adopter: new Adopter(shared) }),
     new Reloader(shared),
     new Scrubber(shared),
-    new DriftKeeper({ ...shared, onRepair: (pair, feature) => series?.onRepair(pair, feature) }),
+    new DriftReconciler({ ...shared, onRepair: (pair, feature) => series?.onRepair(pair, feature) }),
   ];
 }
 
@@ -108,6 +120,6 @@ export function claimantsIn(
   });
 }
 
-function recordsIn({ summaries, configurations, rollouts, clusters, client, namespace }: Parts): Records {
-  return new Records(summaries, configurations, rollouts, new Departures(client, namespace), clusters);
+function recordsIn({ summaries, configurations, versions, clusters, client, namespace }: Parts): Records {
+  return new Records(summaries, configurations, versions, new Departures(client, namespace), clusters);
 }

@@ -19,7 +19,7 @@ export interface Timings {
   /** Between two previews of one cluster. */
   readonly previewIntervalMs: number;
   /** Between two looks at whether Sveltos is running. */
-  readonly lookoutIntervalMs: number;
+  readonly sveltosCheckIntervalMs: number;
   readonly reportIntervalMs: number;
   readonly collectIntervalMs: number;
   readonly probe: ProbeTimings;
@@ -37,7 +37,7 @@ const defaultTimings: Timings = {
   readmitMs: 300_000,
   removalDelayMs: 2000,
   previewIntervalMs: 60_000,
-  lookoutIntervalMs: 5000,
+  sveltosCheckIntervalMs: 5000,
   reportIntervalMs: 2000,
   collectIntervalMs: 600_000,
   probe: { healthyIntervalMs: 60_000, suspectIntervalMs: 2000, downIntervalMs: 15_000, timeoutMs: 10_000 },

@@ -1,16 +1,16 @@
 /** What the loops work with. None of it does anything by itself, so a command can plan with the very same parts. */
 import { Connections } from "../cluster/connections.ts";
 import { readDeployed } from "../deploy/generated.ts";
-import { Passes } from "../deploy/passes.ts";
+import { ApplyContexts } from "../deploy/passes.ts";
 import { Assigner } from "../profile/assigner.ts";
-import { Witness } from "../profile/witness.ts";
+import { ApiReader } from "../profile/witness.ts";
 import { Kustomize } from "../render/kustomize.ts";
 import { sprigForLua } from "../render/template/functions/index.ts";
-import { Archive, type ArchiveOptions } from "../revision/archive.ts";
+import { BlobStore, type BlobStoreOptions } from "../revision/archive.ts";
 import { Renderer } from "../revision/renderer.ts";
 import { chartsOfRevision, type Revision, revisionDigest } from "../revision/revision.ts";
-import { chartsOfRollout, type Rollout, rolloutDigest } from "../revision/rollout.ts";
-import { Shelf } from "../revision/shelf.ts";
+import { chartsOfVersion, type ProfileVersion, versionDigest } from "../revision/rollout.ts";
+import { ChartStore } from "../revision/shelf.ts";
 import { Templates } from "../revision/templates.ts";
 import { Scripts } from "../script/scripts.ts";
 import { refusePrivate } from "../source/address.ts";
@@ -21,13 +21,13 @@ import { type ManagerOptions, timingsOf } from "./options.ts";
 
 export interface Parts extends ManagerOptions, Caches, Pick<Readers, "sources" | "objects"> {
   readonly scripts: Scripts;
-  readonly revisions: Archive<Revision>;
-  readonly rollouts: Archive<Rollout>;
-  readonly shelf: Shelf;
+  readonly revisions: BlobStore<Revision>;
+  readonly versions: BlobStore<ProfileVersion>;
+  readonly chartStore: ChartStore;
   readonly assigner: Assigner;
-  readonly witness: Witness;
+  readonly apiReader: ApiReader;
   readonly connections: Connections;
-  readonly passes: Passes;
+  readonly contexts: ApplyContexts;
 }
 
 export function createConnections(options: ManagerOptions, secrets: Caches["secrets"]): Connections {
@@ -43,23 +43,23 @@ export function createConnections(options: ManagerOptions, secrets: Caches["secr
 export function createParts(
   options: ManagerOptions,
   caches: Caches,
-  Store: new <T extends object>(options: ArchiveOptions<T>) => Archive<T> = Archive,
+  Store: new <T extends object>(options: BlobStoreOptions<T>) => BlobStore<T> = BlobStore,
 ): Parts {
   const { client, namespace, tools, clock } = options;
   const { profiles, policies, sets, summaries, readers } = caches;
   const { collectIntervalMs } = timingsOf(options);
   const storage = { client, namespace, clock, freshForMs: collectIntervalMs / 4 };
   const revisions = new Store({ ...storage, noun: "revision", digestOf: revisionDigest, needsOf: chartsOfRevision });
-  const rollouts = new Store({ ...storage, noun: "rollout", digestOf: rolloutDigest, needsOf: chartsOfRollout });
+  const versions = new Store({ ...storage, noun: "rollout", digestOf: versionDigest, needsOf: chartsOfVersion });
   const charts = new Store({ ...storage, noun: "chart", digestOf: chartDigest });
   const scripts = new Scripts({}, { extension: sprigForLua });
-  const shelf = new Shelf(readers.charts, charts);
+  const chartStore = new ChartStore(readers.charts, charts);
   const renderer = new Renderer({
     clock,
     templates: new Templates(),
     scripts,
     kustomize: new Kustomize(tools?.kustomize),
-    shelf,
+    chartStore,
   });
   const connections = createConnections(options, caches.secrets);
   return {
@@ -69,12 +69,12 @@ export function createParts(
     objects: readers.objects,
     scripts,
     revisions,
-    rollouts,
-    shelf,
+    versions,
+    chartStore,
     connections,
-    assigner: new Assigner(revisions, rollouts, renderer, shelf, (...what) => readDeployed(connections, ...what)),
-    witness: new Witness(client, profiles, policies, sets),
-    passes: new Passes({
+    assigner: new Assigner(revisions, versions, renderer, chartStore, (...what) => readDeployed(connections, ...what)),
+    apiReader: new ApiReader(client, profiles, policies, sets),
+    contexts: new ApplyContexts({
       summaries,
       connections,
       revisions,

@@ -45,11 +45,11 @@ export class ShardHost {
 
   /** Calls `work` once the shared caches are synced, so that no Lease is taken before it can be served. */
   async run(signal: AbortSignal, work: () => Promise<void>): Promise<void> {
-    const { shardMirrors, clusters, profiles, policies, sets, readers, scripts, observer } = this.#parts;
-    const mirrors = [...shardMirrors, ...profiles.collections, ...sets.collections, policies];
-    const watching = [...mirrors, readers].map((mirror) => mirror.run(this.#stop.signal));
+    const { shardInformers, clusters, profiles, policies, sets, readers, scripts, observer } = this.#parts;
+    const informers = [...shardInformers, ...profiles.cachedClients, ...sets.cachedClients, policies];
+    const watching = [...informers, readers].map((informer) => informer.run(this.#stop.signal));
     try {
-      await unlessAborted(Promise.all([...mirrors, clusters].map((each) => each.whenSynced())), signal);
+      await unlessAborted(Promise.all([...informers, clusters].map((each) => each.whenSynced())), signal);
       if (signal.aborted) return;
       this.#isSynced = true;
       observer?.deploy(this.#series && { overview: this.#series.totals, perCluster: this.#series.families });
@@ -92,10 +92,10 @@ export class ShardHost {
     };
     const connections = createConnections(base, base.secrets);
     const claimFinder = claimantsIn({ ...base, summaries }, (cluster) => summaries.allOn(cluster));
-    const passes = base.passes.within({ summaries, connections, tenure, claimFinder });
+    const contexts = base.contexts.within({ summaries, connections, tenure, claimFinder });
     const covers = (cluster: Cluster): boolean =>
       shards.includes(shardOf(cluster, cluster.object.metadata.annotations));
-    return deployLoops({ ...base, summaries, connections, passes }, this.#events, this.#series, covers);
+    return deployLoops({ ...base, summaries, connections, contexts }, this.#events, this.#series, covers);
   }
 
   /** The watch of every summary is started only for a fleet that has Local objects. */

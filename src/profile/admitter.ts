@@ -1,6 +1,6 @@
 import type { Logger } from "pino";
 import type { ClusterSummary } from "../api/cluster-summary.ts";
-import { conditionsFor, type Verdict } from "../api/conditions.ts";
+import { conditionsFor, type Condition } from "../api/conditions.ts";
 import {
   describeCluster,
   describeProfile,
@@ -12,7 +12,7 @@ import {
 import type { PolicyStatus, RolloutPolicy } from "../api/rollout-policy.ts";
 import type { Slot } from "../api/slot.ts";
 import { firstFew } from "../api/wording.ts";
-import type { Collection } from "../kube/collection.ts";
+import type { CachedClient } from "../kube/collection.ts";
 import { isNotFound } from "../kube/errors.ts";
 import { compilePolicy, hasSlots, type Policy } from "../rollout/policy.ts";
 import {
@@ -28,18 +28,18 @@ import { type Clock, timestamp } from "../runtime/clock.ts";
 import { Controller, type ControllerObserver, type Result } from "../runtime/controller.ts";
 import type { EventRecorder } from "../runtime/events.ts";
 import { failureOf } from "../runtime/failure.ts";
-import { isExpedited, isOvertaken, isUndecided, policyRequests } from "./governance.ts";
+import { isExpedited, isSuperseded, isUndecided, policyRequests } from "./governance.ts";
 import type { HolderOf, Holders } from "./holders.ts";
-import type { Placer } from "./placer.ts";
-import type { Plans } from "./plans.ts";
+import type { PlacementReconciler } from "./placer.ts";
+import type { ProfileSnapshots } from "./plans.ts";
 import type { Profiles } from "./profiles.ts";
 
 interface Dependencies {
-  readonly policies: Collection<RolloutPolicy>;
-  readonly summaries: Collection<ClusterSummary>;
+  readonly policies: CachedClient<RolloutPolicy>;
+  readonly summaries: CachedClient<ClusterSummary>;
   readonly profiles: Profiles;
-  readonly plans: Plans;
-  readonly placer: Placer;
+  readonly snapshots: ProfileSnapshots;
+  readonly placer: PlacementReconciler;
   readonly holders: Holders;
   readonly events: EventRecorder;
   readonly clock: Clock;
@@ -50,7 +50,7 @@ interface Dependencies {
 const MAX_NAMED = 10;
 
 /** Gives out and takes back the slots of each RolloutPolicy, by compare-and-swap on its status (rule 5). */
-export class Admitter {
+export class RolloutPolicyReconciler {
   readonly #controller: Controller;
 
   constructor(private readonly deps: Dependencies) {
@@ -74,8 +74,8 @@ export class Admitter {
   }
 
   #onProfile(id: ProfileId): void {
-    const { plans, policies } = this.deps;
-    const policy = plans.get(id)?.policy;
+    const { snapshots, policies } = this.deps;
+    const policy = snapshots.get(id)?.policy;
     if (policy && hasSlots(policy)) this.#controller.enqueue(policy.name);
     this.#wake(policies.byIndex("profile", profileKey(id)));
   }
@@ -92,9 +92,9 @@ export class Admitter {
     let nextStart: number | undefined;
     try {
       const written = await policies.updateStatus(before, (current) => {
-        const { admission, verdict } = this.#decide(current, holderOf);
+        const { admission, condition } = this.#decide(current, holderOf);
         nextStart = admission.nextStart;
-        return statusFor(current, admission, verdict, timestamp(clock));
+        return statusFor(current, admission, condition, timestamp(clock));
       });
       const given = written.status?.slots?.filter((slot) => !grants(before.status?.slots, slot)) ?? [];
       if (given.length > 0) events.record(written, "Normal", "SlotGiven", describeHolders(given));
@@ -104,7 +104,7 @@ export class Admitter {
     return nextStart === undefined ? undefined : { requeueAfterMs: Math.max(nextStart - clock.now(), 1) };
   }
 
-  #decide(object: RolloutPolicy, holderOf: HolderOf): { admission: Admission; verdict: Verdict } {
+  #decide(object: RolloutPolicy, holderOf: HolderOf): { admission: Admission; condition: Condition } {
     const { slots = [], lastStartTime = "", lastProfile = "" } = object.status ?? {};
     const kept = slots.filter((slot) => !this.#isFree(slot, holderOf(slot)));
     const taken = { slots: kept, lastStart: Date.parse(lastStartTime) || 0, lastProfile };
@@ -112,11 +112,11 @@ export class Admitter {
     try {
       policy = compilePolicy(object);
     } catch (error) {
-      return { admission: taken, verdict: failureOf(error) };
+      return { admission: taken, condition: failureOf(error) };
     }
     const admission = hasSlots(policy) ? this.#admit(policy, taken) : taken;
     const message = admission.slots.length > 0 ? `in flight: ${describeHolders(admission.slots)}` : "no slot is taken";
-    return { admission, verdict: { reason: "Enforced", message } };
+    return { admission, condition: { reason: "Enforced", message } };
   }
 
   /** A failure keeps its slot until its halt is on record, or another controller could give the room away. */
@@ -126,20 +126,23 @@ export class Admitter {
   }
 
   #isUndecided(id: ProfileId): boolean {
-    const { plans, profiles, clock } = this.deps;
-    const [plan, profile] = [plans.get(id), profiles.get(id)];
-    return profile !== undefined && (!plan || isOvertaken(plan, profile) || isUndecided(plan, profile, clock.now()));
+    const { snapshots, profiles, clock } = this.deps;
+    const [snapshot, profile] = [snapshots.get(id), profiles.get(id)];
+    return (
+      profile !== undefined &&
+      (!snapshot || isSuperseded(snapshot, profile) || isUndecided(snapshot, profile, clock.now()))
+    );
   }
 
   #admit(policy: Policy, taken: PolicySlots): Admission {
-    const { plans, profiles, clock } = this.deps;
+    const { snapshots, profiles, clock } = this.deps;
     const now = clock.now();
-    const governed = plans.list().filter((plan) => plan.policy?.name === policy.name);
-    const queues = governed.flatMap((plan): Queue[] => {
-      const profile = profiles.get(plan.id);
-      if (!profile || this.#isUndecided(plan.id) || plan.policy?.version !== policy.version) return [];
-      const requests = policyRequests(plan, profile);
-      return [{ profile: profileKey(plan.id), requests, skipsInterval: isExpedited(plan) }];
+    const governed = snapshots.list().filter((snapshot) => snapshot.policy?.name === policy.name);
+    const queues = governed.flatMap((snapshot): Queue[] => {
+      const profile = profiles.get(snapshot.id);
+      if (!profile || this.#isUndecided(snapshot.id) || snapshot.policy?.version !== policy.version) return [];
+      const requests = policyRequests(snapshot, profile);
+      return [{ profile: profileKey(snapshot.id), requests, skipsInterval: isExpedited(snapshot) }];
     });
     // Admitted by a policy that has since been replaced, or before this one had a cap.
     const strays = governed
@@ -156,13 +159,13 @@ export class Admitter {
 function statusFor(
   { metadata, status }: RolloutPolicy,
   taken: PolicySlots,
-  verdict: Verdict,
+  condition: Condition,
   now: string,
 ): PolicyStatus {
   const { generation = 0 } = metadata;
   return {
     observedGeneration: generation,
-    conditions: conditionsFor(verdict, generation, status?.conditions, now),
+    conditions: conditionsFor(condition, generation, status?.conditions, now),
     slots: taken.slots.length > 0 ? taken.slots : undefined,
     inFlight: taken.slots.length,
     lastStartTime: taken.lastStart > 0 ? new Date(taken.lastStart).toISOString() : undefined,

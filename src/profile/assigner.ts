@@ -1,18 +1,18 @@
 import type { ClusterSummary } from "../api/cluster-summary.ts";
 import { ReconcileError } from "../api/failure.ts";
 import type { Profile } from "../api/profile.ts";
-import { answerOf, type Assignment, previewOf, stageOf, stampOf } from "../api/stamp.ts";
+import { observedConditionOf, type Assignment, previewOf, stageOf, desiredStateOf } from "../api/stamp.ts";
 import type { Cluster } from "../cluster/cluster.ts";
-import type { Archive } from "../revision/archive.ts";
+import type { BlobStore } from "../revision/archive.ts";
 import type { Document } from "../revision/generated/documents.ts";
 import type { ClusterHistory } from "../revision/generated/history.ts";
 import type { Reader } from "../revision/reader.ts";
 import type { Renderer } from "../revision/renderer.ts";
 import { chartsOfRevision, isEmpty, type Revision } from "../revision/revision.ts";
-import type { ContentSpec, NamedRollout, Rollout } from "../revision/rollout.ts";
-import type { Shelf } from "../revision/shelf.ts";
+import type { ContentSpec, NamedVersion, ProfileVersion } from "../revision/rollout.ts";
+import type { ChartStore } from "../revision/shelf.ts";
 import { stateOf } from "./ledger.ts";
-import type { Plan } from "./plan.ts";
+import type { ProfileSnapshot } from "./plan.ts";
 
 /** What a cluster should run, and the spec that its summary should show. */
 export interface Proposal {
@@ -30,32 +30,38 @@ export type ReadDeployed = (profile: Profile, cluster: Cluster, of: Document["of
 /** Works out each cluster's revision. It renders only when an input has changed. */
 export class Assigner {
   constructor(
-    private readonly revisions: Archive<Revision>,
-    private readonly rollouts: Archive<Rollout>,
+    private readonly revisions: BlobStore<Revision>,
+    private readonly versions: BlobStore<ProfileVersion>,
     private readonly renderer: Renderer,
-    private readonly shelf: Shelf,
+    private readonly chartStore: ChartStore,
     private readonly readDeployed: ReadDeployed,
   ) {}
 
-  async propose(plan: Plan, cluster: Cluster, summary: ClusterSummary | undefined, reader: Reader): Promise<Proposal> {
-    const { content, profile } = plan;
-    const stamped = summary && stampOf(summary).assignment;
-    const held = stamped?.clusterUid === cluster.uid ? stamped : undefined;
-    const answer = summary && answerOf(summary);
+  async propose(
+    snapshot: ProfileSnapshot,
+    cluster: Cluster,
+    summary: ClusterSummary | undefined,
+    reader: Reader,
+  ): Promise<Proposal> {
+    const { content, profile } = snapshot;
+    const assigned = summary && desiredStateOf(summary).assignment;
+    const held = assigned?.clusterUid === cluster.uid ? assigned : undefined;
+    const observed = summary && observedConditionOf(summary);
 
     // A pinned revision that keeps failing would leave no way to correct it.
-    const isFailing = answer !== undefined && (stateOf(answer) === "failed" || answer.reason === "AwaitingHealth");
-    const syncMode = content.type === "resolved" ? content.rollout.spec.syncMode : profile.spec?.syncMode;
+    const isFailing =
+      observed !== undefined && (stateOf(observed) === "failed" || observed.reason === "AwaitingHealth");
+    const syncMode = content.type === "resolved" ? content.version.spec.syncMode : profile.spec?.syncMode;
     if (held && syncMode === "OneTime" && !isFailing) {
       return { assignment: { ...held, ...siteOf(cluster) }, spec: { ...summary?.spec.clusterProfileSpec, syncMode } };
     }
 
     if (content.type === "deleted") throw new ReconcileError("InternalError", "a deleted profile has no content");
     if (content.type !== "resolved") throw new ReconcileError(content.failure.reason, content.failure.message);
-    const isMissing = [answer, summary && previewOf(summary)].some((each) => each?.reason === "RevisionMissing");
-    const preview = summary && stampOf(summary).preview;
+    const isMissing = [observed, summary && previewOf(summary)].some((each) => each?.reason === "RevisionMissing");
+    const preview = summary && desiredStateOf(summary).preview;
     const shown = typeof preview === "object" && preview.clusterUid === cluster.uid ? preview : undefined;
-    const rendered = isMissing || answer?.reason === "RevisionOutdated" ? [] : [held, shown];
+    const rendered = isMissing || observed?.reason === "RevisionOutdated" ? [] : [held, shown];
     const proposal = await this.#proposeFor(
       content,
       cluster,
@@ -65,7 +71,7 @@ export class Assigner {
     );
     if (isMissing && proposal.revision) {
       this.revisions.distrust(proposal.assignment.revision);
-      for (const chart of chartsOfRevision(proposal.revision)) this.shelf.distrust(chart);
+      for (const chart of chartsOfRevision(proposal.revision)) this.chartStore.distrust(chart);
     }
     return proposal;
   }
@@ -73,18 +79,18 @@ export class Assigner {
   /** What an earlier rollout renders to. */
   async proposeStored(
     digest: string,
-    { profile }: Plan,
+    { profile }: ProfileSnapshot,
     cluster: Cluster,
     summary: ClusterSummary | undefined,
     reader: Reader,
   ): Promise<Proposal> {
-    const content = { digest, rollout: await this.rollouts.load(digest) };
+    const content = { digest, version: await this.versions.load(digest) };
     return this.#proposeFor(content, cluster, reader, this.#historyOf(profile, cluster, summary));
   }
 
   /** A revision that the cluster has had before, with the source contents of that time. */
   async proposeAgain(assignment: Assignment, cluster: Cluster, summary: ClusterSummary): Promise<Proposal> {
-    const spec = (await this.rollouts.find(assignment.rollout))?.spec ?? summary.spec.clusterProfileSpec ?? {};
+    const spec = (await this.versions.find(assignment.rollout))?.spec ?? summary.spec.clusterProfileSpec ?? {};
     return { assignment: { ...assignment, ...siteOf(cluster) }, spec };
   }
 
@@ -99,17 +105,18 @@ export class Assigner {
   /** Call it before the assignment is written anywhere. */
   async store({ assignment, revision }: Proposal): Promise<void> {
     if (!revision) return;
-    for (const chart of chartsOfRevision(revision)) await this.shelf.keep(chart);
+    for (const chart of chartsOfRevision(revision)) await this.chartStore.keep(chart);
     await this.revisions.save(assignment.revision, revision);
   }
 
   #historyOf(profile: Profile, cluster: Cluster, summary: ClusterSummary | undefined): ClusterHistory {
-    const stamp = summary && stampOf(summary);
-    const isOutdated = summary !== undefined && answerOf(summary)?.reason === "RevisionOutdated";
-    const last = stamp?.assignment?.clusterUid === cluster.uid && !isOutdated ? stamp.assignment.revision : undefined;
-    const mustKnow = isOutdated || (stamp?.assignment !== undefined && summary?.status?.inventory !== undefined);
+    const desired = summary && desiredStateOf(summary);
+    const isOutdated = summary !== undefined && observedConditionOf(summary)?.reason === "RevisionOutdated";
+    const last =
+      desired?.assignment?.clusterUid === cluster.uid && !isOutdated ? desired.assignment.revision : undefined;
+    const mustKnow = isOutdated || (desired?.assignment !== undefined && summary?.status?.inventory !== undefined);
     return {
-      key: [profile.metadata.uid, last ?? stamp?.attempt].join("/"),
+      key: [profile.metadata.uid, last ?? desired?.attempt].join("/"),
       previous: async () => (last === undefined ? undefined : this.revisions.find(last)),
       isApplied: summary !== undefined && ["Applied", "Healthy"].includes(stageOf(summary) ?? ""),
       live: (of) =>
@@ -123,7 +130,7 @@ export class Assigner {
 
   /** One of `rendered` is taken as it is, if it has the same inputs. */
   async #proposeFor(
-    content: NamedRollout,
+    content: NamedVersion,
     cluster: Cluster,
     reader: Reader,
     history: ClusterHistory,

@@ -4,9 +4,9 @@ import type { Clock } from "../runtime/clock.ts";
 const REPORTS_PER_INTERVAL = 4;
 
 /** Spaces out reports of mere progress: those of one plan by the interval, and those of many by taking turns. */
-export class Cadence<Plan extends object> {
-  readonly #reportedAt = new WeakMap<Plan, number>();
-  readonly #turns = new WeakMap<Plan, number>();
+export class Cadence<ProfileSnapshot extends object> {
+  readonly #reportedAt = new WeakMap<ProfileSnapshot, number>();
+  readonly #mutex = new WeakMap<ProfileSnapshot, number>();
   #nextTurn = -Infinity;
 
   constructor(
@@ -14,28 +14,28 @@ export class Cadence<Plan extends object> {
     private readonly intervalMs: number,
   ) {}
 
-  hasReported(plan: Plan): boolean {
-    return this.#reportedAt.has(plan);
+  hasReported(snapshot: ProfileSnapshot): boolean {
+    return this.#reportedAt.has(snapshot);
   }
 
-  noteReport(plan: Plan): void {
-    this.#reportedAt.set(plan, this.clock.now());
-    this.#turns.delete(plan);
+  noteReport(snapshot: ProfileSnapshot): void {
+    this.#reportedAt.set(snapshot, this.clock.now());
+    this.#mutex.delete(snapshot);
   }
 
   /** How long the plan's next report must wait. Once its own interval is over, asking books it a turn. */
-  waitMs(plan: Plan): number {
-    const reportedAt = this.#reportedAt.get(plan);
+  waitMs(snapshot: ProfileSnapshot): number {
+    const reportedAt = this.#reportedAt.get(snapshot);
     if (reportedAt === undefined) return 0;
     const now = this.clock.now();
     const restMs = reportedAt + this.intervalMs - now;
-    return restMs > 0 ? restMs : Math.max((this.#turns.get(plan) ?? this.#book(plan, now)) - now, 0);
+    return restMs > 0 ? restMs : Math.max((this.#mutex.get(snapshot) ?? this.#book(snapshot, now)) - now, 0);
   }
 
-  #book(plan: Plan, now: number): number {
+  #book(snapshot: ProfileSnapshot, now: number): number {
     const turn = Math.max(now, this.#nextTurn);
     this.#nextTurn = turn + this.intervalMs / REPORTS_PER_INTERVAL;
-    this.#turns.set(plan, turn);
+    this.#mutex.set(snapshot, turn);
     return turn;
   }
 }

@@ -15,21 +15,21 @@ import {
 import { isTerminating } from "../api/object.ts";
 import type { Profile } from "../api/profile.ts";
 import { DEFAULT_TIER } from "../api/spec/references.ts";
-import { stampOf } from "../api/stamp.ts";
+import { desiredStateOf } from "../api/stamp.ts";
 import type { Cluster } from "../cluster/cluster.ts";
 import { byKey } from "../cluster/picks.ts";
 import type { Claimant, ClaimFinder } from "../revision/claimant.ts";
 import { subscribingReader } from "../revision/reader.ts";
 import { isEmpty, type Revision } from "../revision/revision.ts";
-import { contentSpecOf, resolveRollout, rolloutDigest } from "../revision/rollout.ts";
+import { contentSpecOf, resolveVersion, versionDigest } from "../revision/rollout.ts";
 import { type Clock, sleep } from "../runtime/clock.ts";
 import { Coalescer } from "../runtime/coalescer.ts";
 import { failureOf } from "../runtime/failure.ts";
 import type { Assigner } from "./assigner.ts";
 import { allDependentsOf } from "./dependencies.ts";
 import { pauseOf } from "./pause.ts";
-import { isDryRun, mayWithdraw, type Plan } from "./plan.ts";
-import { type Library, readPlan } from "./reading.ts";
+import { isDryRun, mayWithdraw, type ProfileSnapshot } from "./plan.ts";
+import { type Library, readSnapshot } from "./reading.ts";
 import { selectionOf, unionOf } from "./selection.ts";
 import pLimit from "p-limit";
 
@@ -53,7 +53,7 @@ const PARALLEL_PROFILES = 8;
 
 export class Claimants implements ClaimFinder {
   readonly #lookups = new Coalescer<readonly Claimant[]>();
-  readonly #plans = new Coalescer<Plan>();
+  readonly #snapshots = new Coalescer<ProfileSnapshot>();
   readonly #delays: LRUCache<string, Promise<void>>;
 
   constructor(private readonly deps: ClaimSources) {
@@ -61,7 +61,7 @@ export class Claimants implements ClaimFinder {
   }
 
   async claimantsOn(id: ClusterId, cause: string): Promise<readonly Claimant[]> {
-    const { clusters, witness, clock, removalDelayMs } = this.deps;
+    const { clusters, apiReader, clock, removalDelayMs } = this.deps;
     // A move is two edits, and the one that drops an object may be applied first.
     const delay = this.#delays.get(cause) ?? sleep(clock, removalDelayMs);
     this.#delays.set(cause, delay);
@@ -77,9 +77,9 @@ export class Claimants implements ClaimFinder {
         { kind: "ClusterProfile" } as const,
         ...namespaces.map((namespace) => ({ kind: "Profile", namespace }) as const),
       ];
-      await Promise.all(scopes.map((scope) => witness.refreshPeers(scope)));
+      await Promise.all(scopes.map((scope) => apiReader.refreshPeers(scope)));
       const setUsers = this.deps.profiles.list().filter(({ spec }) => spec?.setRefs?.length);
-      await Promise.all(setUsers.map((profile) => witness.refreshSets(profileIdOf(profile))));
+      await Promise.all(setUsers.map((profile) => apiReader.refreshSets(profileIdOf(profile))));
       return this.#find(registrations, () => true, true);
     });
   }
@@ -115,11 +115,12 @@ export class Claimants implements ClaimFinder {
       const selects = this.#selectionOf(profile);
       const concerned = registrations.filter((each) => !each.terminating && (summaryOn(each) ?? selects(each)));
       if (concerned.length === 0) return [];
-      const plan = await this.#plans.read(`${live}/${profileKey(id)}`, () =>
+      const snapshot = await this.#snapshots.read(`${live}/${profileKey(id)}`, () =>
         this.#read(profiles.get(id) ?? profile, live),
       );
       const claimants: Claimant[] = [];
-      for (const cluster of concerned) claimants.push(await this.#claimant(plan, cluster, summaryOn(cluster), live));
+      for (const cluster of concerned)
+        claimants.push(await this.#claimant(snapshot, cluster, summaryOn(cluster), live));
       return claimants;
     };
     const candidates = profiles.list().filter((profile) => isOf(profileIdOf(profile)));
@@ -127,13 +128,13 @@ export class Claimants implements ClaimFinder {
   }
 
   /** A live read passes through the caches, from which the plan is then made. */
-  async #read(profile: Profile, live: boolean): Promise<Plan> {
+  async #read(profile: Profile, live: boolean): Promise<ProfileSnapshot> {
     const id = profileIdOf(profile);
     if (live && !isTerminating(profile)) {
       const reader = subscribingReader(this.deps, () => {}, true);
-      await resolveRollout(id, contentSpecOf(id, profile.spec ?? {}), reader).catch(unlessDoubt);
+      await resolveVersion(id, contentSpecOf(id, profile.spec ?? {}), reader).catch(unlessDoubt);
     }
-    return readPlan(this.deps, profile, undefined, () => {});
+    return readSnapshot(this.deps, profile, undefined, () => {});
   }
 
   /** It spares reading the sources of profiles that have nothing to do with the cluster. */
@@ -150,28 +151,33 @@ export class Claimants implements ClaimFinder {
     return (cluster) => unionOf(selections).includes(cluster, cluster);
   }
 
-  async #claimant(plan: Plan, cluster: Cluster, summary: ClusterSummary | undefined, live: boolean): Promise<Claimant> {
+  async #claimant(
+    snapshot: ProfileSnapshot,
+    cluster: Cluster,
+    summary: ClusterSummary | undefined,
+    live: boolean,
+  ): Promise<Claimant> {
     const { assigner, isForecast } = this.deps;
-    const { id, profile, selection } = plan;
-    const { assignment, order } = summary ? stampOf(summary) : { assignment: undefined, order: undefined };
+    const { id, profile, selection } = snapshot;
+    const { assignment, order } = summary ? desiredStateOf(summary) : { assignment: undefined, order: undefined };
     const common = {
       pair: { profile: id, cluster },
       summary,
       tier: profile.spec?.tier ?? DEFAULT_TIER,
       isCurrent: false,
     };
-    if (isDryRun(plan)) return { ...common, revisions: [] };
+    if (isDryRun(snapshot)) return { ...common, revisions: [] };
 
     const current = assignment && (await assigner.stored(assignment));
     const running = current ? [current] : [];
-    const isPaused = plan.paused || pauseOf(cluster, summary ?? profile) !== undefined;
-    const isCleared = isForecast === true || (summary && mayWithdraw(plan, profile.status, summary));
+    const isPaused = snapshot.paused || pauseOf(cluster, summary ?? profile) !== undefined;
+    const isCleared = isForecast === true || (summary && mayWithdraw(snapshot, profile.status, summary));
     if (selection && !selection.includes(cluster, cluster)) {
       const isGoing = !summary || order !== undefined || (isCleared && !isPaused && !selection.doubt);
       return isGoing ? { ...common, next: NOTHING, revisions: [] } : { ...common, revisions: running };
     }
 
-    const proposal = await this.#render(plan, cluster, summary, live);
+    const proposal = await this.#render(snapshot, cluster, summary, live);
     if (proposal) {
       const { digest, revision } = proposal;
       const isHeld = isPaused || (summary !== undefined && isEmpty(revision) && !isCleared);
@@ -187,36 +193,40 @@ export class Claimants implements ClaimFinder {
     const charts = profile.spec?.helmCharts?.filter(({ helmChartAction }) => helmChartAction !== "Uninstall") ?? [];
     const namedReleases = charts.map(({ releaseNamespace: namespace, releaseName: name }) => ({ namespace, name }));
     const partial =
-      charts.length > 0 || plan.content.type === "refused"
-        ? await this.#renderWithoutCharts(plan, cluster, live)
+      charts.length > 0 || snapshot.content.type === "refused"
+        ? await this.#renderWithoutCharts(snapshot, cluster, live)
         : undefined;
     return { ...common, revisions: partial ? [partial, ...running] : running, namedReleases };
   }
 
   /** Undefined if the profile is at fault. */
   async #render(
-    plan: Plan,
+    snapshot: ProfileSnapshot,
     cluster: Cluster,
     summary: ClusterSummary | undefined,
     live: boolean,
   ): Promise<{ digest: string; revision: Revision } | undefined> {
     const { assigner } = this.deps;
     const reader = subscribingReader(this.deps, () => {}, live);
-    const proposal = await assigner.propose(plan, cluster, summary, reader).catch(unlessDoubt);
+    const proposal = await assigner.propose(snapshot, cluster, summary, reader).catch(unlessDoubt);
     const revision = proposal && (proposal.revision ?? (await assigner.stored(proposal.assignment)));
     return revision && { digest: proposal.assignment.revision, revision };
   }
 
   /** A chart repository that is down says nothing against the profile's manifests. */
-  async #renderWithoutCharts(plan: Plan, cluster: Cluster, live: boolean): Promise<Revision | undefined> {
-    const spec = contentSpecOf(plan.id, { ...plan.profile.spec, helmCharts: undefined });
-    const rollout = await resolveRollout(
-      plan.id,
+  async #renderWithoutCharts(
+    snapshot: ProfileSnapshot,
+    cluster: Cluster,
+    live: boolean,
+  ): Promise<Revision | undefined> {
+    const spec = contentSpecOf(snapshot.id, { ...snapshot.profile.spec, helmCharts: undefined });
+    const version = await resolveVersion(
+      snapshot.id,
       spec,
       subscribingReader(this.deps, () => {}),
     ).catch(unlessDoubt);
-    const content = rollout && ({ type: "resolved", rollout, digest: rolloutDigest(rollout) } as const);
-    return content && (await this.#render({ ...plan, content }, cluster, undefined, live))?.revision;
+    const content = version && ({ type: "resolved", version, digest: versionDigest(version) } as const);
+    return content && (await this.#render({ ...snapshot, content }, cluster, undefined, live))?.revision;
   }
 }
 

@@ -8,13 +8,13 @@ import { type ClusterId, clusterKey } from "../api/identity.ts";
 import type { Cluster } from "../cluster/cluster.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { isConflict } from "../kube/errors.ts";
-import { Turns } from "../kube/turns.ts";
+import { KeyedMutex } from "../kube/turns.ts";
 
 /** A cluster that has been gone for longer is searched only if it still has something that its profile wants. */
 const MAX_REMEMBERED = 2000;
 
 export class Departures {
-  readonly #turns = new Turns();
+  readonly #mutex = new KeyedMutex();
   #known: Promise<ReadonlySet<string>> | undefined;
 
   constructor(
@@ -29,7 +29,7 @@ export class Departures {
 
   /** Call it before the summary is let go. */
   add(cluster: ClusterId, endpoint: string): Promise<void> {
-    return this.#turns.take("", async () => {
+    return this.#mutex.take("", async () => {
       const known = await this.#load();
       const added = tokensOf(cluster, endpoint).filter((token) => !known.has(token));
       if (added.length === 0) return;

@@ -11,7 +11,7 @@ import { advance, historyWith } from "../rollout/progress.ts";
 import { admitToProfile, grants, isSpent, requestsOf, withoutIdle } from "../rollout/slots.ts";
 import { clearWithdrawals, type WithdrawalRules } from "../rollout/withdrawals.ts";
 import type { HolderOf } from "./holders.ts";
-import { isPaced, type Plan } from "./plan.ts";
+import { isPaced, type ProfileSnapshot } from "./plan.ts";
 
 export type Governance = Pick<ProfileStatus, "rollout" | "history" | "policy" | "slots" | "withdrawals">;
 
@@ -25,30 +25,30 @@ export function epochOf(record: RolloutRecord | undefined): string {
 }
 
 /** Whether the profile or its record has moved on since the plan was read, so that a new plan is on its way. */
-export function isOvertaken({ profile, content }: Plan, { metadata, status }: Profile): boolean {
+export function isSuperseded({ profile, content }: ProfileSnapshot, { metadata, status }: Profile): boolean {
   if (metadata.generation !== profile.metadata.generation) return true;
   const record = status?.rollout;
   return content.type === "resolved" && record?.id !== content.digest && record?.run !== profile.status?.rollout?.run;
 }
 
-export function isExpedited({ profile, content }: Plan): boolean {
+export function isExpedited({ profile, content }: ProfileSnapshot): boolean {
   const named = profile.metadata.annotations?.[annotations.expedite];
   return content.type === "resolved" && (named === content.digest || named === shortDigest(content.digest));
 }
 
 export function govern(
-  plan: Plan,
+  snapshot: ProfileSnapshot,
   status: ProfileStatus | undefined,
   holderOf: HolderOf,
   { now, gatherMs }: Pick<WithdrawalRules, "now" | "gatherMs">,
 ): Governance {
   const previous = governanceIn(status);
-  const { profile, policy, content, paused } = plan;
+  const { profile, policy, content, paused } = snapshot;
   if (content.type === "refused") return previous;
-  const members = plan.ledger.members();
-  const rollout = nextRecord(plan, previous.rollout, members, now);
+  const members = snapshot.ledger.members();
+  const rollout = nextRecord(snapshot, previous.rollout, members, now);
   const isSameEpoch = epochOf(rollout) === epochOf(previous.rollout);
-  const slots = nextSlots(plan, previous.slots ?? [], rollout, isSameEpoch ? members : undefined, holderOf);
+  const slots = nextSlots(snapshot, previous.slots ?? [], rollout, isSameEpoch ? members : undefined, holderOf);
   const rules = {
     limit: policy?.maxWithdrawals,
     approval: profile.metadata.annotations?.[annotations.approve],
@@ -67,26 +67,26 @@ export function govern(
 }
 
 /** Whether the record may be about to change, perhaps to a halt. */
-export function isUndecided(plan: Plan, { status }: Profile, now: number): boolean {
-  if (plan.content.type === "refused") return false;
-  const members = plan.ledger.members();
-  return !members || epochOf(nextRecord(plan, status?.rollout, members, now)) !== epochOf(status?.rollout);
+export function isUndecided(snapshot: ProfileSnapshot, { status }: Profile, now: number): boolean {
+  if (snapshot.content.type === "refused") return false;
+  const members = snapshot.ledger.members();
+  return !members || epochOf(nextRecord(snapshot, status?.rollout, members, now)) !== epochOf(status?.rollout);
 }
 
 /** The slots that the profile asks of its policy. */
-export function policyRequests(plan: Plan, { status }: Profile): Slot[] {
-  const requests = requestsOf(profileKey(plan.id), plan.ledger.members() ?? []);
-  return isPaced(plan) ? requests.filter((request) => grants(status?.slots, request)) : requests;
+export function policyRequests(snapshot: ProfileSnapshot, { status }: Profile): Slot[] {
+  const requests = requestsOf(profileKey(snapshot.id), snapshot.ledger.members() ?? []);
+  return isPaced(snapshot) ? requests.filter((request) => grants(status?.slots, request)) : requests;
 }
 
 /** A rollout whose source has gone missing can still fail and be rolled back. */
 function nextRecord(
-  plan: Plan,
+  snapshot: ProfileSnapshot,
   record: RolloutRecord | undefined,
   members: readonly Member[] | undefined,
   now: number,
 ): RolloutRecord | undefined {
-  const { content, policy, profile } = plan;
+  const { content, policy, profile } = snapshot;
   const id = content.type === "resolved" ? content.digest : record?.id;
   if (id === undefined || content.type === "deleted") return record;
   const retry = profile.metadata.annotations?.[annotations.retry];
@@ -94,30 +94,30 @@ function nextRecord(
     id,
     policy,
     members,
-    maxUpdate: members && capOf(plan, members),
+    maxUpdate: members && capOf(snapshot, members),
     retry,
-    expedited: isExpedited(plan),
+    expedited: isExpedited(snapshot),
     now,
   });
 }
 
 function nextSlots(
-  plan: Plan,
+  snapshot: ProfileSnapshot,
   taken: readonly Slot[],
   record: RolloutRecord | undefined,
   members: readonly Member[] | undefined,
   holderOf: HolderOf,
 ): readonly Slot[] {
-  if (!isPaced(plan)) return [];
+  if (!isPaced(snapshot)) return [];
   const kept = taken.filter((slot) => !isSpent(slot, holderOf(slot), "maxUpdate"));
   if (!members || !record) return kept;
   return admitToProfile(
     withoutIdle(kept, members, record),
-    requestsOf(profileKey(plan.id), members),
-    capOf(plan, members),
+    requestsOf(profileKey(snapshot.id), members),
+    capOf(snapshot, members),
   );
 }
 
-function capOf({ profile }: Plan, members: readonly Member[]): number {
+function capOf({ profile }: ProfileSnapshot, members: readonly Member[]): number {
   return amountOf(profile.spec?.maxUpdate ?? 0, members.filter(({ position }) => position !== "leaving").length);
 }

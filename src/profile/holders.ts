@@ -2,18 +2,18 @@ import type { ClusterSummary } from "../api/cluster-summary.ts";
 import { parseClusterKey, parseProfileKey } from "../api/identity.ts";
 import { keyOf, type ObjectName } from "../api/object.ts";
 import type { Slot } from "../api/slot.ts";
-import type { Collection } from "../kube/collection.ts";
+import type { CachedClient } from "../kube/collection.ts";
 import { updateOf } from "../rollout/member.ts";
 import type { Holder } from "../rollout/slots.ts";
-import type { Plans } from "./plans.ts";
+import type { ProfileSnapshots } from "./plans.ts";
 
 export type HolderOf = (slot: Slot) => Holder;
 
 /** Finds out what has become of the updates that slots were given for. */
 export class Holders {
   constructor(
-    private readonly plans: Plans,
-    private readonly summaries: Collection<ClusterSummary>,
+    private readonly snapshots: ProfileSnapshots,
+    private readonly summaries: CachedClient<ClusterSummary>,
   ) {}
 
   /** A summary that the cache lacks may only be newer than the cache, so its absence is confirmed by a live read. */
@@ -27,9 +27,9 @@ export class Holders {
 
   /** The ledger speaks before the cache, so that a failure frees its slot no sooner than it halts its rollout. */
   #known(slot: Slot): Holder {
-    const standing = this.plans.get(parseProfileKey(slot.profile))?.ledger.get(parseClusterKey(slot.cluster));
-    const update = standing?.member?.update;
-    if (standing) return update?.uid === slot.uid ? update : undefined;
+    const clusterStatus = this.snapshots.get(parseProfileKey(slot.profile))?.ledger.get(parseClusterKey(slot.cluster));
+    const update = clusterStatus?.member?.update;
+    if (clusterStatus) return update?.uid === slot.uid ? update : undefined;
     const summary = this.#cached(slot);
     return summary && updateOf(summary);
   }

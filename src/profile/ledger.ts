@@ -1,17 +1,17 @@
 import type { ClusterSummary } from "../api/cluster-summary.ts";
-import { isFailure, isReady, type Reason, type Verdict } from "../api/conditions.ts";
+import { isFailure, isReady, type Reason, type Condition } from "../api/conditions.ts";
 import { type ClusterId, clusterKey } from "../api/identity.ts";
-import { answerOf } from "../api/stamp.ts";
+import { observedConditionOf } from "../api/stamp.ts";
 import type { Member } from "../rollout/member.ts";
 
 export type State = "ready" | "updating" | "waiting" | "failed" | "unreachable" | "paused";
 
 /** Where one cluster stands with one profile. */
-export interface Standing {
+export interface ClusterStatus {
   readonly cluster: ClusterId;
   /** False for a cluster that the profile has yet to leave. */
   readonly matched: boolean;
-  readonly verdict: Verdict;
+  readonly condition: Condition;
   /** Absent until it has been looked at. */
   readonly member?: Member;
 }
@@ -31,25 +31,25 @@ const states: Partial<Record<Reason, State>> = {
   Paused: "paused",
 };
 
-export function stateOf(verdict: Verdict): State {
-  if (isReady(verdict)) return "ready";
-  return states[verdict.reason] ?? (isFailure(verdict) ? "failed" : "updating");
+export function stateOf(condition: Condition): State {
+  if (isReady(condition)) return "ready";
+  return states[condition.reason] ?? (isFailure(condition) ? "failed" : "updating");
 }
 
 /** Whether the deploy half has come to rest on the current stamp, for better or worse. */
 export function hasResult(summary: ClusterSummary | undefined): boolean {
-  const answer = summary && answerOf(summary);
-  return answer !== undefined && stateOf(answer) !== "updating";
+  const observed = summary && observedConditionOf(summary);
+  return observed !== undefined && stateOf(observed) !== "updating";
 }
 
-export const UNPLACED: Verdict = { reason: "AwaitingRevision", message: "no revision is assigned yet" };
+export const UNPLACED: Condition = { reason: "AwaitingRevision", message: "no revision is assigned yet" };
 
 /**
  * The standing of every cluster under one plan. A new plan starts a new ledger, so no result carries over from
  * one version of a profile to the next.
  */
-export class Ledger {
-  readonly #standings = new Map<string, Standing>();
+export class ClusterStatusCache {
+  readonly #clusterStatuses = new Map<string, ClusterStatus>();
   readonly #unplaced = new Set<string>();
   readonly #updating = new Set<string>();
   /** Clusters whose standing may be out of date, each with a ticket that only a later pass can hand in. */
@@ -94,15 +94,15 @@ export class Ledger {
   }
 
   get isEmpty(): boolean {
-    return this.#standings.size === 0;
+    return this.#clusterStatuses.size === 0;
   }
 
-  get(cluster: ClusterId): Standing | undefined {
-    return this.#standings.get(clusterKey(cluster));
+  get(cluster: ClusterId): ClusterStatus | undefined {
+    return this.#clusterStatuses.get(clusterKey(cluster));
   }
 
-  list(): Standing[] {
-    return [...this.#standings.values()];
+  list(): ClusterStatus[] {
+    return [...this.#clusterStatuses.values()];
   }
 
   /** Every cluster, or undefined unless the ledger is certain. */
@@ -134,21 +134,21 @@ export class Ledger {
   /** Lists a cluster that has not been looked at yet, so that it cannot be missed in a count. */
   expect(cluster: ClusterId, matched: boolean): void {
     if (this.get(cluster)?.matched === matched) return;
-    this.record(cluster, { matched, verdict: UNPLACED });
+    this.record(cluster, { matched, condition: UNPLACED });
     this.#unplaced.add(clusterKey(cluster));
   }
 
   /** Without an outcome, the profile has no more to do with the cluster. */
-  record({ type, namespace, name }: ClusterId, outcome: Omit<Standing, "cluster"> | undefined): void {
+  record({ type, namespace, name }: ClusterId, outcome: Omit<ClusterStatus, "cluster"> | undefined): void {
     const cluster = { type, namespace, name };
     const key = clusterKey(cluster);
     this.#unplaced.delete(key);
     this.#initial.delete(key);
     if (outcome?.member?.withdrawal) this.#withdrawing.add(key);
     else this.#withdrawing.delete(key);
-    if (outcome) this.#standings.set(key, { cluster, ...outcome });
-    else this.#standings.delete(key);
-    if (outcome && stateOf(outcome.verdict) === "updating") this.#updating.add(key);
+    if (outcome) this.#clusterStatuses.set(key, { cluster, ...outcome });
+    else this.#clusterStatuses.delete(key);
+    if (outcome && stateOf(outcome.condition) === "updating") this.#updating.add(key);
     else this.#updating.delete(key);
   }
 }

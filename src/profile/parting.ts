@@ -1,57 +1,57 @@
 /** Ends a pair whose cluster or profile has gone. Nothing is removed from the workload cluster. */
 import type { ClusterSummary } from "../api/cluster-summary.ts";
-import type { Verdict } from "../api/conditions.ts";
+import type { Condition } from "../api/conditions.ts";
 import type { Pair } from "../api/identity.ts";
 import { annotations } from "../api/labels.ts";
 import { isTerminating, type KubeObject } from "../api/object.ts";
-import { answerOf, nextAttempt, stampOf, withStamp } from "../api/stamp.ts";
+import { observedConditionOf, nextAttempt, desiredStateOf, withDesiredState } from "../api/stamp.ts";
 import type { Clusters } from "../cluster/clusters.ts";
 import { WITHDRAWING } from "./outcome.ts";
-import { isDryRun, type Plan } from "./plan.ts";
+import { isDryRun, type ProfileSnapshot } from "./plan.ts";
 import type { Records } from "./records.ts";
-import type { Witness } from "./witness.ts";
+import type { ApiReader } from "./witness.ts";
 
 export interface Parting {
-  readonly plan: Plan;
+  readonly snapshot: ProfileSnapshot;
   readonly pair: Pair;
   readonly records: Records;
   readonly clusters: Clusters;
-  readonly witness: Witness;
+  readonly apiReader: ApiReader;
 }
 
 /** For a cluster that seems to be gone or going. Undefined once its records have been dropped. */
-export async function forgetCluster(parting: Parting): Promise<Verdict | undefined> {
+export async function forgetCluster(parting: Parting): Promise<Condition | undefined> {
   const live = await parting.clusters.fetch(parting.pair.cluster);
   return live && !live.terminating ? WITHDRAWING : leaveBehind(parting);
 }
 
 /** What the profile put in the management cluster for this cluster would otherwise stay there for good. */
-export async function leaveBehind({ plan, pair, records, witness }: Parting): Promise<Verdict | undefined> {
+export async function leaveBehind({ snapshot, pair, records, apiReader }: Parting): Promise<Condition | undefined> {
   const summary = records.find(pair);
-  const isKept = isDryRun(plan) || plan.profile.spec?.stopMatchingBehavior === "LeavePolicies";
+  const isKept = isDryRun(snapshot) || snapshot.profile.spec?.stopMatchingBehavior === "LeavePolicies";
   if (
     summary &&
     !isKept &&
     owesLocal(summary) &&
-    !isAbandoned(summary, plan.profile) &&
-    !(await witness.isUninstalling())
+    !isAbandoned(summary, snapshot.profile) &&
+    !(await apiReader.isUninstalling())
   ) {
     const ordered = await records.summaries.update(summary, (current) => {
-      const { order, assignment } = stampOf(current);
+      const { order, assignment } = desiredStateOf(current);
       return order === "WithdrawLocal"
         ? undefined
-        : withStamp(current, { attempt: nextAttempt(current), assignment, order: "WithdrawLocal" });
+        : withDesiredState(current, { attempt: nextAttempt(current), assignment, order: "WithdrawLocal" });
     });
-    return answerOf(ordered) ?? WITHDRAWING;
+    return observedConditionOf(ordered) ?? WITHDRAWING;
   }
-  const assignment = summary?.status?.inventory && stampOf(summary).assignment;
+  const assignment = summary?.status?.inventory && desiredStateOf(summary).assignment;
   if (assignment) await records.departures.add(pair.cluster, assignment.endpoint);
   await records.release(pair);
   return undefined;
 }
 
 function owesLocal(summary: ClusterSummary): boolean {
-  const isDone = stampOf(summary).order !== undefined && answerOf(summary)?.reason === "Withdrawn";
+  const isDone = desiredStateOf(summary).order !== undefined && observedConditionOf(summary)?.reason === "Withdrawn";
   return !isDone && (summary.status?.inventory?.some(({ local }) => local) ?? false);
 }
 
@@ -59,9 +59,9 @@ function owesLocal(summary: ClusterSummary): boolean {
  * For a pair whose profile is gone without our having finalized it. Nobody ordered a withdrawal, so the content
  * stays. So does a summary that is not being deleted: its profile may be on its way back from a backup.
  */
-export async function releaseOrphan({ pair, records, witness }: Omit<Parting, "plan">): Promise<void> {
+export async function releaseOrphan({ pair, records, apiReader }: Omit<Parting, "snapshot">): Promise<void> {
   const summary = records.find(pair);
-  if (summary && isTerminating(summary) && !(await witness.profile(pair.profile))) await records.release(pair);
+  if (summary && isTerminating(summary) && !(await apiReader.profile(pair.profile))) await records.release(pair);
 }
 
 export function isAbandoned(...objects: readonly KubeObject[]): boolean {

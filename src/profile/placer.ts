@@ -17,7 +17,7 @@ import { Listeners } from "../runtime/listeners.ts";
 import { Subscriptions } from "../runtime/subscriptions.ts";
 import { epochOf } from "./governance.ts";
 import { hasResult } from "./ledger.ts";
-import { describes, isGoverned, type Plan } from "./plan.ts";
+import { describes, isGoverned, type ProfileSnapshot } from "./plan.ts";
 import { Settler, type SettlerDependencies } from "./settler.ts";
 
 interface Dependencies extends SettlerDependencies {
@@ -26,7 +26,7 @@ interface Dependencies extends SettlerDependencies {
 }
 
 /** Carries out plans. It queues one pass for each profile and cluster, so that no cluster's trouble is another's. */
-export class Placer {
+export class PlacementReconciler {
   /** Fires when a plan's ledger may have changed. */
   readonly progress = new Listeners<[profile: ProfileId]>();
   readonly #readers = new Subscriptions();
@@ -34,7 +34,7 @@ export class Placer {
   readonly #controller: Controller;
 
   constructor(private readonly deps: Dependencies) {
-    const { plans, profiles, clusters, sources, records, prerequisites, turnstile, clock, log, observer } = deps;
+    const { snapshots, profiles, clusters, sources, records, prerequisites, slotGate, clock, log, observer } = deps;
     this.#settler = new Settler(deps, this.#readers, this.progress);
     const reconcile = (key: string): Promise<Result> => this.#settler.reconcile(parsePairKey(key));
     // Passes for one cluster that run together share their writes to its ClusterConfiguration.
@@ -43,7 +43,7 @@ export class Placer {
     this.#controller = new Controller({ name: "placement", ...options });
 
     clusters.changes.add((cluster) => {
-      for (const plan of plans.list()) this.#consider(plan, cluster);
+      for (const snapshot of snapshots.list()) this.#consider(snapshot, cluster);
     });
     for (const { changes } of [sources, deps.objects]) {
       changes.add((topic) => {
@@ -52,13 +52,13 @@ export class Placer {
     }
     profiles.onChange((id, current, previous) => this.#onStatus(id, current?.status, previous?.status));
     prerequisites.changes.add((pair) => this.#wake(pair));
-    turnstile.grants.add((pair) => this.#wake(pair));
+    slotGate.grants.add((pair) => this.#wake(pair));
     records.summaries.onChange((current, previous) => {
       const [pair, formerPair] = [current, previous].map((summary) => summary && pairOf(summary));
       for (const each of [pair, formerPair]) if (each) this.#wake(each);
       if (pair && hasResult(current) && !hasResult(previous)) this.#hasten(pair.cluster);
     });
-    records.configurations.collection.onChange((current, previous) => {
+    records.configurations.cachedClient.onChange((current, previous) => {
       const configuration = current ?? previous;
       if (!configuration) return;
       for (const member of changedMembers(previous, current)) {
@@ -75,34 +75,34 @@ export class Placer {
     return this.#controller.run(signal);
   }
 
-  adopt(plan: Plan): void {
-    const { plans, clusters, records, prerequisites } = this.deps;
+  adopt(snapshot: ProfileSnapshot): void {
+    const { snapshots, clusters, records, prerequisites } = this.deps;
     // A pass under the old plan may be creating records at this moment, so its clusters are looked at again.
-    const earlier = (plans.get(plan.id)?.ledger.list() ?? []).map(({ cluster }) => cluster);
+    const earlier = (snapshots.get(snapshot.id)?.ledger.list() ?? []).map(({ cluster }) => cluster);
     // After a restart, a profile that was edited meanwhile goes ahead of those that were not.
-    const priority = !plans.get(plan.id) && describes(plan.profile, plan) ? "resync" : "change";
-    plans.set(plan);
-    for (const cluster of [...clusters.list(), ...(plan.selection?.named ?? [])])
-      this.#consider(plan, cluster, priority);
-    for (const cluster of [...earlier, ...records.clustersOf(plan.id)])
-      this.#wake({ profile: plan.id, cluster }, priority);
-    plan.ledger.start(this.deps.clock.now());
-    prerequisites.announce(plan.id);
-    this.progress.notify(plan.id);
+    const priority = !snapshots.get(snapshot.id) && describes(snapshot.profile, snapshot) ? "resync" : "change";
+    snapshots.set(snapshot);
+    for (const cluster of [...clusters.list(), ...(snapshot.selection?.named ?? [])])
+      this.#consider(snapshot, cluster, priority);
+    for (const cluster of [...earlier, ...records.clustersOf(snapshot.id)])
+      this.#wake({ profile: snapshot.id, cluster }, priority);
+    snapshot.ledger.start(this.deps.clock.now());
+    prerequisites.announce(snapshot.id);
+    this.progress.notify(snapshot.id);
   }
 
   /** For a profile that no longer exists. */
   drop(profile: ProfileId): void {
-    const { plans, records, prerequisites } = this.deps;
-    plans.delete(profile);
+    const { snapshots, records, prerequisites } = this.deps;
+    snapshots.delete(profile);
     for (const cluster of records.clustersOf(profile)) this.#wake({ profile, cluster });
     prerequisites.announce(profile);
     this.progress.notify(profile);
   }
 
   #wake(pair: Pair, priority?: Priority): void {
-    const plan = this.deps.plans.get(pair.profile);
-    plan?.ledger.expect(pair.cluster, this.#settler.isMatched(plan, pair.cluster));
+    const snapshot = this.deps.snapshots.get(pair.profile);
+    snapshot?.ledger.expect(pair.cluster, this.#settler.isMatched(snapshot, pair.cluster));
     this.#controller.enqueue(pairKey(pair), priority);
   }
 
@@ -111,8 +111,8 @@ export class Placer {
    * only once all are in, so that they still share a write.
    */
   #hasten(cluster: ClusterId): void {
-    const { plans, records } = this.deps;
-    const awaited = plans
+    const { snapshots, records } = this.deps;
+    const awaited = snapshots
       .list()
       .filter(({ ledger }) => ledger.isUpdating(cluster))
       .map(({ id }) => ({ profile: id, cluster }));
@@ -122,22 +122,22 @@ export class Placer {
 
   /** For a change that may have put the cluster behind, so that nothing is decided from its old standing. */
   #doubt(pair: Pair, priority?: Priority): void {
-    this.deps.plans.get(pair.profile)?.ledger.doubt(pair.cluster);
+    this.deps.snapshots.get(pair.profile)?.ledger.doubt(pair.cluster);
     this.#wake(pair, priority);
   }
 
-  #consider(plan: Plan, cluster: ClusterId, priority?: Priority): void {
-    const isConcerned = plan.ledger.get(cluster) !== undefined || this.#settler.isMatched(plan, cluster);
-    if (isConcerned) this.#doubt({ profile: plan.id, cluster }, priority);
+  #consider(snapshot: ProfileSnapshot, cluster: ClusterId, priority?: Priority): void {
+    const isConcerned = snapshot.ledger.get(cluster) !== undefined || this.#settler.isMatched(snapshot, cluster);
+    if (isConcerned) this.#doubt({ profile: snapshot.id, cluster }, priority);
   }
 
   #onStatus(profile: ProfileId, current: ProfileStatus | undefined, previous: ProfileStatus | undefined): void {
-    const plan = this.deps.plans.get(profile);
-    if (!plan) return;
-    const matters = isGoverned(plan, current) || isGoverned(plan, previous);
+    const snapshot = this.deps.snapshots.get(profile);
+    if (!snapshot) return;
+    const matters = isGoverned(snapshot, current) || isGoverned(snapshot, previous);
     const isNewEpoch = matters && epochOf(current?.rollout) !== epochOf(previous?.rollout);
     if (!isNewEpoch && sameJson(current?.withdrawals, previous?.withdrawals)) return;
-    for (const { cluster, member } of plan.ledger.list()) {
+    for (const { cluster, member } of snapshot.ledger.list()) {
       if (isNewEpoch || !member || member.withdrawal) this.#doubt({ profile, cluster });
     }
   }

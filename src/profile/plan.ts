@@ -4,18 +4,18 @@ import type { ProfileId } from "../api/identity.ts";
 import { annotations } from "../api/labels.ts";
 import { isTerminating } from "../api/object.ts";
 import type { Profile, ProfileStatus } from "../api/profile.ts";
-import type { Rollout } from "../revision/rollout.ts";
+import type { ProfileVersion } from "../revision/rollout.ts";
 import { isStopped } from "../rollout/member.ts";
 import type { Policy } from "../rollout/policy.ts";
 import { isCleared } from "../rollout/withdrawals.ts";
-import type { Ledger } from "./ledger.ts";
+import type { ClusterStatusCache } from "./ledger.ts";
 import type { Selection } from "./selection.ts";
 
 /**
  * One reading of a profile and its shared sources. Every decision about a cluster, and the status that sums them
  * up, is made from a plan and never from a newer profile (rule 4).
  */
-export interface Plan {
+export interface ProfileSnapshot {
   readonly id: ProfileId;
   readonly profile: Profile;
   /** Undefined if it is invalid, and then the content is refused. */
@@ -27,11 +27,11 @@ export interface Plan {
   /** Whether each cluster's own sources are to be read live once, because someone is waiting for this very plan. */
   readonly isSync?: boolean;
   readonly paused: boolean;
-  readonly ledger: Ledger;
+  readonly ledger: ClusterStatusCache;
 }
 
 export type Content =
-  | { readonly type: "resolved"; readonly rollout: Rollout; readonly digest: string; readonly isUndo?: boolean }
+  | { readonly type: "resolved"; readonly version: ProfileVersion; readonly digest: string; readonly isUndo?: boolean }
   /** A source could not be read. Clusters keep what they run, and may still leave. */
   | { readonly type: "failed"; readonly failure: Failure }
   /** The profile does not say what its author thinks it says, so nothing is deployed or removed. */
@@ -39,32 +39,36 @@ export type Content =
   | { readonly type: "deleted" };
 
 /** Whether `maxUpdate` sets a limit. As in Sveltos, 0 and "0%" set none. */
-export function isPaced({ profile }: Plan): boolean {
+export function isPaced({ profile }: ProfileSnapshot): boolean {
   return Number.parseInt(String(profile.spec?.maxUpdate), 10) > 0;
 }
 
 /** Whether updates have to be admitted. A halt outlives its policy, so that deleting the policy releases nothing. */
-export function isGoverned(plan: Plan, status: ProfileStatus | undefined): boolean {
-  const { policy, content } = plan;
+export function isGoverned(snapshot: ProfileSnapshot, status: ProfileStatus | undefined): boolean {
+  const { policy, content } = snapshot;
   const record = status?.rollout;
   const isHalted =
     record !== undefined && isStopped(record) && (content.type !== "resolved" || content.digest === record.id);
-  return policy !== undefined || isPaced(plan) || isHalted;
+  return policy !== undefined || isPaced(snapshot) || isHalted;
 }
 
 /** Whether withdrawals have to be cleared first. Deleting a profile is an order that only a policy's limit holds up. */
-export function guardsWithdrawals({ profile, policy }: Plan, status: ProfileStatus | undefined): boolean {
+export function guardsWithdrawals({ profile, policy }: ProfileSnapshot, status: ProfileStatus | undefined): boolean {
   const held = status?.withdrawals?.held;
   return !isTerminating(profile) || policy?.maxWithdrawals !== undefined || (held !== undefined && !held.byDefault);
 }
 
-export function mayWithdraw(plan: Plan, status: ProfileStatus | undefined, summary: ClusterSummary): boolean {
-  return !guardsWithdrawals(plan, status) || isCleared(status?.withdrawals, summary.metadata.uid);
+export function mayWithdraw(
+  snapshot: ProfileSnapshot,
+  status: ProfileStatus | undefined,
+  summary: ClusterSummary,
+): boolean {
+  return !guardsWithdrawals(snapshot, status) || isCleared(status?.withdrawals, summary.metadata.uid);
 }
 
 /** A paused profile stays in the mode that it had. */
-export function isDryRun({ content, profile }: Plan): boolean {
-  return (content.type === "resolved" ? content.rollout.spec : profile.spec)?.syncMode === "DryRun";
+export function isDryRun({ content, profile }: ProfileSnapshot): boolean {
+  return (content.type === "resolved" ? content.version.spec : profile.spec)?.syncMode === "DryRun";
 }
 
 export function syncOf({ metadata }: Profile): string | undefined {
@@ -72,7 +76,7 @@ export function syncOf({ metadata }: Profile): string | undefined {
 }
 
 /** Whether the status on record is about this very version of the profile. */
-export function describes({ status }: Profile, { profile, content }: Plan): boolean {
+export function describes({ status }: Profile, { profile, content }: ProfileSnapshot): boolean {
   const isSameRollout = content.type !== "resolved" || status?.rollout?.id === content.digest;
   return isSameRollout && status?.observedGeneration === profile.metadata.generation;
 }

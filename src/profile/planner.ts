@@ -11,31 +11,32 @@ import type { Clock } from "../runtime/clock.ts";
 import { Controller, type ControllerObserver, type Result } from "../runtime/controller.ts";
 import { Subscriptions } from "../runtime/subscriptions.ts";
 import { allPrerequisitesOf } from "./dependencies.ts";
-import { isOvertaken } from "./governance.ts";
-import type { Placer } from "./placer.ts";
-import type { Plan } from "./plan.ts";
-import type { Plans } from "./plans.ts";
-import { type Library, readPlan } from "./reading.ts";
+import { isSuperseded } from "./governance.ts";
+import type { PlacementReconciler } from "./placer.ts";
+import type { ProfileSnapshot } from "./plan.ts";
+import type { ProfileSnapshots } from "./plans.ts";
+import { type Library, readSnapshot } from "./reading.ts";
 import type { Records } from "./records.ts";
 import { restoreStop } from "./restoration.ts";
 
 interface Dependencies extends Library {
   readonly records: Records;
-  readonly plans: Plans;
-  readonly placer: Placer;
+  readonly snapshots: ProfileSnapshots;
+  readonly placer: PlacementReconciler;
   readonly clock: Clock;
   readonly log: Logger;
   readonly observer?: ControllerObserver;
 }
 
 /** Reads a profile again whenever something that its plan rests on changes, and hands every new plan to the placer. */
-export class Planner {
+export class ProfileReconciler {
   readonly #readers = new Subscriptions();
   readonly #controller: Controller;
 
   constructor(private readonly deps: Dependencies) {
-    const { profiles, policies, sets, sources, plans, clock, log, observer } = deps;
-    const reconcile = (key: string): Promise<Result> => plans.reading(parseProfileKey(key), () => this.#reconcile(key));
+    const { profiles, policies, sets, sources, snapshots, clock, log, observer } = deps;
+    const reconcile = (key: string): Promise<Result> =>
+      snapshots.reading(parseProfileKey(key), () => this.#reconcile(key));
     const options = { concurrency: 8, patienceMs: 500, reconcile, clock, log, observer };
     this.#controller = new Controller({ name: "profile", ...options });
     profiles.onChange((id, current, previous) => this.#onProfile(id, current, previous));
@@ -44,7 +45,7 @@ export class Planner {
       for (const profile of profiles.list()) this.#enqueue(profileIdOf(profile));
     });
     sets.changes.add(() => {
-      for (const { id, selection } of plans.list()) if (selection?.usesSets) this.#enqueue(id);
+      for (const { id, selection } of snapshots.list()) if (selection?.usesSets) this.#enqueue(id);
       // A profile that is being read for the first time has no plan yet.
       for (const profile of profiles.list()) if (profile.spec?.setRefs) this.#enqueue(profileIdOf(profile));
     });
@@ -58,11 +59,11 @@ export class Planner {
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    const { profiles, records, plans } = this.deps;
+    const { profiles, records, snapshots } = this.deps;
     const named = records.summaries.list().flatMap((summary) => pairOf(summary)?.profile ?? []);
     for (const id of [...profiles.list().map(profileIdOf), ...named]) this.#enqueue(id);
     await this.#controller.run(signal);
-    plans.close();
+    snapshots.close();
   }
 
   #onProfile(id: ProfileId, current: Profile | undefined, previous: Profile | undefined): void {
@@ -77,28 +78,29 @@ export class Planner {
   }
 
   #enqueue(id: ProfileId): void {
-    this.deps.plans.outdate(id);
+    this.deps.snapshots.outdate(id);
     this.#controller.enqueue(profileKey(id));
   }
 
   async #reconcile(key: string): Promise<Result> {
-    const { profiles, plans, placer } = this.deps;
+    const { profiles, snapshots, placer } = this.deps;
     const id = parseProfileKey(key);
     const cached = profiles.get(id);
     this.#readers.clear(key);
     if (!cached) return placer.drop(id);
 
-    const restored = await restoreStop(profiles, this.deps.rollouts, cached);
+    const restored = await restoreStop(profiles, this.deps.versions, cached);
     const profile = await profiles.of(id).update(restored, (current) => withFinalizer(current, finalizers[id.kind]));
-    const earlier = plans.get(id);
-    const plan = await readPlan(this.deps, profile, earlier, (topic) => this.#readers.add(key, topic));
-    if (!earlier || isOvertaken(earlier, profile) || !sameJson(essence(earlier), essence(plan))) placer.adopt(plan);
-    if (plan.content.type === "resolved" && !plan.content.isUndo) await this.#unpin(plan);
-    return "failure" in plan.content && isRetriable(plan.content.failure) ? { retry: true } : undefined;
+    const earlier = snapshots.get(id);
+    const snapshot = await readSnapshot(this.deps, profile, earlier, (topic) => this.#readers.add(key, topic));
+    if (!earlier || isSuperseded(earlier, profile) || !sameJson(essence(earlier), essence(snapshot)))
+      placer.adopt(snapshot);
+    if (snapshot.content.type === "resolved" && !snapshot.content.isUndo) await this.#unpin(snapshot);
+    return "failure" in snapshot.content && isRetriable(snapshot.content.failure) ? { retry: true } : undefined;
   }
 
   /** Left in place, the annotation would pin again if the inputs ever came back to what was undone. */
-  async #unpin({ id, profile }: Plan): Promise<void> {
+  async #unpin({ id, profile }: ProfileSnapshot): Promise<void> {
     const stale = undoIn(profile);
     if (!stale) return;
     await this.deps.profiles.of(id).update(profile, (current) => {
@@ -115,7 +117,7 @@ function wishes(object: KubeObject | undefined): unknown {
   return [uid, generation, labels, written, finalizers, deletionTimestamp];
 }
 
-function essence({ profile, content, policy, selection, dependents = [] }: Plan): unknown {
+function essence({ profile, content, policy, selection, dependents = [] }: ProfileSnapshot): unknown {
   const lent = dependents.map(({ metadata, spec }) => [metadata.uid, spec?.clusterSelector, spec?.clusterRefs]);
   return [
     wishes(profile),

@@ -1,5 +1,5 @@
 import { type ProfileId, profileKey } from "../api/identity.ts";
-import type { Plan } from "./plan.ts";
+import type { ProfileSnapshot } from "./plan.ts";
 
 interface Debt {
   readonly paid: Promise<void>;
@@ -9,29 +9,29 @@ interface Debt {
 }
 
 /** The plan in force for each profile, and whether a newer one is on its way. */
-export class Plans {
-  readonly #plans = new Map<string, Plan>();
+export class ProfileSnapshots {
+  readonly #snapshots = new Map<string, ProfileSnapshot>();
   readonly #debts = new Map<string, Debt>();
   #isClosed = false;
 
-  get(profile: ProfileId): Plan | undefined {
-    return this.#plans.get(profileKey(profile));
+  get(profile: ProfileId): ProfileSnapshot | undefined {
+    return this.#snapshots.get(profileKey(profile));
   }
 
-  list(): Plan[] {
-    return [...this.#plans.values()];
+  list(): ProfileSnapshot[] {
+    return [...this.#snapshots.values()];
   }
 
-  set(plan: Plan): void {
-    this.#plans.set(profileKey(plan.id), plan);
+  set(snapshot: ProfileSnapshot): void {
+    this.#snapshots.set(profileKey(snapshot.id), snapshot);
   }
 
   delete(profile: ProfileId): void {
-    this.#plans.delete(profileKey(profile));
+    this.#snapshots.delete(profileKey(profile));
   }
 
   /** The plan, once every change seen so far has been read into it. */
-  async latest(profile: ProfileId): Promise<Plan | undefined> {
+  async latest(profile: ProfileId): Promise<ProfileSnapshot | undefined> {
     await this.#debts.get(profileKey(profile))?.paid;
     return this.get(profile);
   }
@@ -68,7 +68,7 @@ export class Plans {
   /** No more readings will come. Whoever waits for one finds no plan, and so decides nothing. */
   close(): void {
     this.#isClosed = true;
-    this.#plans.clear();
+    this.#snapshots.clear();
     for (const { pay } of this.#debts.values()) pay();
     this.#debts.clear();
   }

@@ -1,5 +1,5 @@
 import type { ClusterSummary } from "../api/cluster-summary.ts";
-import type { Verdict } from "../api/conditions.ts";
+import type { Condition } from "../api/conditions.ts";
 import {
   type ClusterId,
   clusterKey,
@@ -11,13 +11,13 @@ import {
   type ProfileId,
   profileKey,
 } from "../api/identity.ts";
-import { ABANDON_HINT, stampOf } from "../api/stamp.ts";
+import { ABANDON_HINT, desiredStateOf } from "../api/stamp.ts";
 import type { Clusters } from "../cluster/clusters.ts";
-import type { Collection } from "../kube/collection.ts";
+import type { CachedClient } from "../kube/collection.ts";
 import { Listeners } from "../runtime/listeners.ts";
 import { Subscriptions } from "../runtime/subscriptions.ts";
-import type { Plan } from "./plan.ts";
-import type { Plans } from "./plans.ts";
+import type { ProfileSnapshot } from "./plan.ts";
+import type { ProfileSnapshots } from "./plans.ts";
 
 /** Keeps the order of `dependsOn` on each cluster: prerequisites arrive first and leave last. */
 export class Prerequisites {
@@ -26,8 +26,8 @@ export class Prerequisites {
   readonly #askers = new Subscriptions();
 
   constructor(
-    private readonly plans: Plans,
-    private readonly summaries: Collection<ClusterSummary>,
+    private readonly snapshots: ProfileSnapshots,
+    private readonly summaries: CachedClient<ClusterSummary>,
     private readonly clusters: Clusters,
   ) {
     summaries.onChange((_, previous) => {
@@ -48,20 +48,20 @@ export class Prerequisites {
   }
 
   /** Why the pair may not be given a new revision yet, if it may not. */
-  async unmet(pair: Pair, names: readonly string[], isFirstDeployment: boolean): Promise<Verdict | undefined> {
+  async unmet(pair: Pair, names: readonly string[], isFirstDeployment: boolean): Promise<Condition | undefined> {
     for (const name of names) {
       const profile = { ...pair.profile, name };
       this.#askers.add(pairKey(pair), profileKey(profile));
       this.#askers.add(pairKey(pair), pairKey({ ...pair, profile }));
       // One change often touches both profiles, and the prerequisite's old result must not let the dependent go.
-      const problem = problemWith(await this.plans.latest(profile), pair.cluster, isFirstDeployment);
+      const problem = problemWith(await this.snapshots.latest(profile), pair.cluster, isFirstDeployment);
       if (problem) return { reason: "AwaitingDependency", message: `it needs ${describeProfile(profile)}, ${problem}` };
     }
     return undefined;
   }
 
   /** Why the pair may not be withdrawn yet, if it may not. */
-  stillNeeded(pair: Pair): Verdict | undefined {
+  stillNeeded(pair: Pair): Condition | undefined {
     this.#askers.add(pairKey(pair), leaving(pair));
     const [dependent] = this.#dependentsOn(pair);
     const message = `${dependent && describeProfile(dependent)} depends on it and has to leave first; ${ABANDON_HINT}`;
@@ -71,15 +71,15 @@ export class Prerequisites {
   /** Whether a profile that needs it is leaving the cluster too, as opposed to needing it no longer. */
   async followsDependent(pair: Pair): Promise<boolean> {
     const cluster = this.clusters.get(pair.cluster);
-    const plans = await Promise.all(this.#dependentsOn(pair).map((dependent) => this.plans.latest(dependent)));
-    return plans.some((plan) => plan?.selection?.includes(pair.cluster, cluster) === false);
+    const snapshots = await Promise.all(this.#dependentsOn(pair).map((dependent) => this.snapshots.latest(dependent)));
+    return snapshots.some((snapshot) => snapshot?.selection?.includes(pair.cluster, cluster) === false);
   }
 
   #dependentsOn({ profile, cluster }: Pair): ProfileId[] {
     return this.summaries.byIndex("cluster", clusterKey(cluster)).flatMap((summary) => {
       const dependent = pairOf(summary)?.profile;
       if (dependent?.kind !== profile.kind || dependent.name === profile.name) return [];
-      return stampOf(summary).assignment && namedBy(summary).includes(profile.name) ? [dependent] : [];
+      return desiredStateOf(summary).assignment && namedBy(summary).includes(profile.name) ? [dependent] : [];
     });
   }
 
@@ -96,13 +96,19 @@ function leaving(pair: Pair): string {
   return `leaving ${pairKey(pair)}`;
 }
 
-function problemWith(plan: Plan | undefined, cluster: ClusterId, isFirstDeployment: boolean): string | undefined {
-  if (!plan) return "which does not exist";
-  const standing = plan.ledger.get(cluster);
-  if (!standing?.matched) return "which does not select this cluster";
+function problemWith(
+  snapshot: ProfileSnapshot | undefined,
+  cluster: ClusterId,
+  isFirstDeployment: boolean,
+): string | undefined {
+  if (!snapshot) return "which does not exist";
+  const clusterStatus = snapshot.ledger.get(cluster);
+  if (!clusterStatus?.matched) return "which does not select this cluster";
   // A cluster that joins while its prerequisite's rollout is held back would otherwise be left without the dependent.
-  const isHeldBack = standing.verdict.reason === "AwaitingWave" || standing.verdict.reason === "AwaitingRollout";
-  const isGoodEnough = isFirstDeployment && isHeldBack && standing.member?.update?.state === "healthy";
-  const isMet = (standing.verdict.reason === "Provisioned" || isGoodEnough) && !plan.ledger.isInDoubt(cluster);
+  const isHeldBack =
+    clusterStatus.condition.reason === "AwaitingWave" || clusterStatus.condition.reason === "AwaitingRollout";
+  const isGoodEnough = isFirstDeployment && isHeldBack && clusterStatus.member?.update?.state === "healthy";
+  const isMet =
+    (clusterStatus.condition.reason === "Provisioned" || isGoodEnough) && !snapshot.ledger.isInDoubt(cluster);
   return isMet ? undefined : "which is not ready on this cluster";
 }

@@ -1,51 +1,51 @@
 /** The two cases in which a cluster is compared before, or instead of, being changed: DryRun and taking over. */
 import type { ClusterSummary } from "../api/cluster-summary.ts";
-import type { Verdict } from "../api/conditions.ts";
+import type { Condition } from "../api/conditions.ts";
 import { shortDigest } from "../api/digest.ts";
 import { annotations } from "../api/labels.ts";
 import { isTerminating } from "../api/object.ts";
-import { isInherited, type Preview, previewOf, stampOf, withStamp } from "../api/stamp.ts";
+import { isInherited, type Preview, previewOf, desiredStateOf, withDesiredState } from "../api/stamp.ts";
 import type { ContentSpec } from "../revision/rollout.ts";
 import { updateOf } from "../rollout/member.ts";
 import type { Proposal } from "./assigner.ts";
-import { type Outcome, PREVIEWING } from "./outcome.ts";
-import { isDryRun, type Plan } from "./plan.ts";
+import { type PlacementResult, PREVIEWING } from "./outcome.ts";
+import { isDryRun, type ProfileSnapshot } from "./plan.ts";
 import { held, started } from "./stamping.ts";
 import { keep, type Placement } from "./steps.ts";
 import { withContent } from "./summary.ts";
 
-type Parties = Pick<Placement, "plan" | "status" | "records">;
+type Parties = Pick<Placement, "snapshot" | "status" | "records">;
 
-const UNDELETABLE: Verdict = {
+const UNDELETABLE: Condition = {
   reason: "Paused",
   message: "the profile was deleted in DryRun, which removes nothing; give it another syncMode to go on",
 };
 
 /** A preview takes no slot and is never the revision that the cluster is meant to run. */
-export async function dryRun(placement: Placement, existing: ClusterSummary | undefined): Promise<Outcome> {
-  const { plan, pair, cluster, records, assigner, reader } = placement;
+export async function dryRun(placement: Placement, existing: ClusterSummary | undefined): Promise<PlacementResult> {
+  const { snapshot, pair, cluster, records, assigner, reader } = placement;
   // First, so that nothing is deployed or repaired even if there turns out to be nothing to preview.
   const still = await keep(placement, existing, frozen);
-  if (cluster.obstacle) return { summary: still, verdict: cluster.obstacle, position: "away" };
-  const proposal = await assigner.propose(plan, cluster, still, reader);
+  if (cluster.obstacle) return { summary: still, condition: cluster.obstacle, position: "away" };
+  const proposal = await assigner.propose(snapshot, cluster, still, reader);
   await assigner.store(proposal);
   const { assignment, spec } = proposal;
   const blank =
-    still ?? (await records.create(plan.profile, pair, { spec, stamp: { attempt: 0, preview: assignment } }));
+    still ?? (await records.create(snapshot.profile, pair, { spec, desired: { attempt: 0, preview: assignment } }));
   const summary = await request(placement, blank, assignment, spec);
-  return { summary, verdict: previewOf(summary) ?? PREVIEWING, position: "away" };
+  return { summary, condition: previewOf(summary) ?? PREVIEWING, position: "away" };
 }
 
 /** Puts back the spec that goes with the revision which the cluster runs. */
 export async function endDryRun(placement: Placement, summary: ClusterSummary): Promise<ClusterSummary> {
-  const { plan, cluster, records, assigner } = placement;
-  const { assignment, preview } = stampOf(summary);
+  const { snapshot, cluster, records, assigner } = placement;
+  const { assignment, preview } = desiredStateOf(summary);
   const shown = summary.spec.clusterProfileSpec;
-  if (isDryRun(plan) || isInherited(summary) || (!preview && shown?.syncMode !== "DryRun")) return summary;
+  if (isDryRun(snapshot) || isInherited(summary) || (!preview && shown?.syncMode !== "DryRun")) return summary;
   const spec = assignment ? (await assigner.proposeAgain(assignment, cluster, summary)).spec : shown;
   const syncMode = spec?.syncMode === "DryRun" ? "Continuous" : spec?.syncMode;
   return records.summaries.update(summary, (current) =>
-    withContent(withStamp(current, { ...stampOf(current), preview: undefined }), { ...spec, syncMode }),
+    withContent(withDesiredState(current, { ...desiredStateOf(current), preview: undefined }), { ...spec, syncMode }),
   );
 }
 
@@ -53,26 +53,26 @@ export async function endDryRun(placement: Placement, summary: ClusterSummary): 
  * For a summary that Sveltos left. Where nothing differs, the revision is stamped as a baseline, without a slot since
  * nothing will change. Returns the summary instead of an outcome once its differences have been approved.
  */
-export async function takeOver(
+export async function adopt(
   placement: Placement,
   inherited: ClusterSummary,
   proposal: Proposal,
-): Promise<Outcome | ClusterSummary> {
+): Promise<PlacementResult | ClusterSummary> {
   await placement.assigner.store(proposal);
   const summary = await request(placement, inherited, proposal.assignment, proposal.spec);
-  const verdict = objectionTo(placement, summary);
-  if (verdict) return { summary, verdict, position: "behind" };
+  const condition = objectionTo(placement, summary);
+  if (condition) return { summary, condition, position: "behind" };
   if (previewOf(summary)?.changes) return summary;
   const baseline = (current: ClusterSummary): ClusterSummary =>
     isInherited(current) && previewOf(current)?.changes === 0 ? started(current, proposal) : current;
-  return { summary: await keep(placement, summary, baseline), verdict: PREVIEWING, position: "current" };
+  return { summary: await keep(placement, summary, baseline), condition: PREVIEWING, position: "current" };
 }
 
 /** Why no order to withdraw may be given yet. An inherited summary has no inventory until it has been previewed. */
-export async function previewWithdrawal(parties: Parties, before: ClusterSummary): Promise<Verdict | undefined> {
-  const { plan } = parties;
-  const isDeleted = isTerminating(plan.profile);
-  if (isDryRun(plan)) {
+export async function previewWithdrawal(parties: Parties, before: ClusterSummary): Promise<Condition | undefined> {
+  const { snapshot } = parties;
+  const isDeleted = isTerminating(snapshot.profile);
+  if (isDryRun(snapshot)) {
     const summary = await request(parties, (await keep(parties, before, frozen)) ?? before, "withdrawal");
     return isDeleted ? UNDELETABLE : (previewOf(summary) ?? PREVIEWING);
   }
@@ -81,17 +81,17 @@ export async function previewWithdrawal(parties: Parties, before: ClusterSummary
   return isDeleted && objection?.reason === "AdoptionBlocked" ? undefined : objection;
 }
 
-function objectionTo({ plan }: Parties, summary: ClusterSummary): Verdict | undefined {
+function objectionTo({ snapshot }: Parties, summary: ClusterSummary): Condition | undefined {
   const preview = previewOf(summary);
   if (preview?.reason !== "Previewed") return preview ?? PREVIEWING;
-  const rollout = rolloutOf(plan);
-  if (!preview.changes || (rollout && plan.profile.metadata.annotations?.[annotations.adopt] === rollout))
+  const rollout = rolloutOf(snapshot);
+  if (!preview.changes || (rollout && snapshot.profile.metadata.annotations?.[annotations.adopt] === rollout))
     return undefined;
   const remedy = `read its ClusterReport, then approve with the annotation ${annotations.adopt}=${rollout ?? "ROLLOUT"}`;
   return { reason: "AdoptionBlocked", message: `it differs from what Sveltos deployed; ${remedy}. ${preview.message}` };
 }
 
-function rolloutOf({ content }: Plan): string | undefined {
+function rolloutOf({ content }: ProfileSnapshot): string | undefined {
   return content.type === "resolved" ? shortDigest(content.digest) : undefined;
 }
 
@@ -102,8 +102,8 @@ async function request(
   spec?: ContentSpec,
 ): Promise<ClusterSummary> {
   const ask = (current: ClusterSummary): ClusterSummary => {
-    const stamped = withStamp(current, { ...stampOf(current), preview });
-    return spec ? withContent(stamped, spec) : stamped;
+    const assigned = withDesiredState(current, { ...desiredStateOf(current), preview });
+    return spec ? withContent(assigned, spec) : assigned;
   };
   return (await keep(parties, summary, ask)) ?? summary;
 }

@@ -3,19 +3,22 @@ import { type ProfileId, profileIdOf } from "../api/identity.ts";
 import { keyOf } from "../api/object.ts";
 import { clusterProfiles, type Profile, profiles } from "../api/profile.ts";
 import type { KubeClient } from "../kube/client.ts";
-import { Collection } from "../kube/collection.ts";
+import { CachedClient } from "../kube/collection.ts";
 
 /** ClusterProfiles and Profiles as one set. */
 export class Profiles {
-  readonly collections: readonly [clusterScoped: Collection<Profile>, namespaced: Collection<Profile>];
+  readonly cachedClients: readonly [clusterScoped: CachedClient<Profile>, namespaced: CachedClient<Profile>];
 
   constructor(client: KubeClient, log: Logger) {
-    this.collections = [new Collection(client, clusterProfiles, { log }), new Collection(client, profiles, { log })];
+    this.cachedClients = [
+      new CachedClient(client, clusterProfiles, { log }),
+      new CachedClient(client, profiles, { log }),
+    ];
   }
 
   /** The collection to write a profile through. */
-  of({ kind }: Pick<ProfileId, "kind">): Collection<Profile> {
-    return this.collections[kind === "Profile" ? 1 : 0];
+  of({ kind }: Pick<ProfileId, "kind">): CachedClient<Profile> {
+    return this.cachedClients[kind === "Profile" ? 1 : 0];
   }
 
   get(id: ProfileId): Profile | undefined {
@@ -23,7 +26,7 @@ export class Profiles {
   }
 
   list(): Profile[] {
-    return this.collections.flatMap((collection) => collection.list());
+    return this.cachedClients.flatMap((cachedClient) => cachedClient.list());
   }
 
   /** Those that it may depend on, or that may depend on it. */
@@ -38,8 +41,8 @@ export class Profiles {
   }
 
   onChange(listener: (id: ProfileId, current: Profile | undefined, previous: Profile | undefined) => void): void {
-    for (const collection of this.collections) {
-      collection.onChange((current, previous) => {
+    for (const cachedClient of this.cachedClients) {
+      cachedClient.onChange((current, previous) => {
         const profile = current ?? previous;
         if (profile) listener(profileIdOf(profile), current, previous);
       });

@@ -11,45 +11,45 @@ import { undoIn } from "../api/undo.ts";
 import type { Clusters } from "../cluster/clusters.ts";
 import type { Sets } from "../cluster/sets.ts";
 import { tenantIn } from "../cluster/tenant.ts";
-import type { Collection } from "../kube/collection.ts";
-import type { Archive } from "../revision/archive.ts";
+import type { CachedClient } from "../kube/collection.ts";
+import type { BlobStore } from "../revision/archive.ts";
 import { subscribingReader } from "../revision/reader.ts";
-import { contentSpecOf, type Rollout, resolveRollout, rolloutDigest, withCharts } from "../revision/rollout.ts";
-import type { Shelf } from "../revision/shelf.ts";
+import { contentSpecOf, type ProfileVersion, resolveVersion, versionDigest, withCharts } from "../revision/rollout.ts";
+import type { ChartStore } from "../revision/shelf.ts";
 import { type Policy, policyFor } from "../rollout/policy.ts";
 import { failureOf } from "../runtime/failure.ts";
 import type { Objects } from "../source/objects.ts";
 import type { Sources } from "../source/sources.ts";
 import { allDependentsOf, refuseCycle } from "./dependencies.ts";
-import { isOvertaken } from "./governance.ts";
-import { Ledger } from "./ledger.ts";
-import { type Content, type Plan, syncOf } from "./plan.ts";
+import { isSuperseded } from "./governance.ts";
+import { ClusterStatusCache } from "./ledger.ts";
+import { type Content, type ProfileSnapshot, syncOf } from "./plan.ts";
 import type { Profiles } from "./profiles.ts";
 import { type Selection, selectionOf, unionOf } from "./selection.ts";
 import { refuseUnsupported } from "./unsupported.ts";
-import type { Witness } from "./witness.ts";
+import type { ApiReader } from "./witness.ts";
 
 export interface Library {
   readonly profiles: Profiles;
-  readonly policies: Collection<RolloutPolicy>;
+  readonly policies: CachedClient<RolloutPolicy>;
   readonly clusters: Clusters;
   readonly sets: Sets;
   readonly sources: Sources;
   readonly objects: Objects;
-  readonly shelf: Shelf;
-  readonly rollouts: Archive<Rollout>;
-  readonly witness: Witness;
+  readonly chartStore: ChartStore;
+  readonly versions: BlobStore<ProfileVersion>;
+  readonly apiReader: ApiReader;
   readonly capiOnboardAnnotation?: string;
   readonly autoDeployDependencies?: boolean;
 }
 
 /** Never throws: what is wrong ends up in the plan's content. `subscribe` is told of each source before it is read. */
-export async function readPlan(
+export async function readSnapshot(
   library: Library,
   profile: Profile,
-  earlier: Plan | undefined,
+  earlier: ProfileSnapshot | undefined,
   subscribe: (topic: string) => void,
-): Promise<Plan> {
+): Promise<ProfileSnapshot> {
   const id = profileIdOf(profile);
   const isSync = syncOf(profile) !== profile.status?.observedSync;
   const common = {
@@ -57,7 +57,7 @@ export async function readPlan(
     profile,
     paused: hasAnnotation(profile, annotations.profilePaused),
     isSync,
-    ledger: new Ledger(),
+    ledger: new ClusterStatusCache(),
   };
   const peers = library.profiles.peersOf(id);
   const dependents = dependentsOf(library, profile, peers);
@@ -66,7 +66,7 @@ export async function readPlan(
     const live = isSync || needsLiveRead(profile, earlier);
     const selectors = [profile, ...dependents];
     if (live && !isTerminating(profile) && selectors.some(({ spec }) => spec?.setRefs?.length))
-      await library.witness.refreshSets(id);
+      await library.apiReader.refreshSets(id);
     selection = unionOf(selectors.map((each) => selectionOf(each, library.capiOnboardAnnotation, library.sets)));
     if (!isTerminating(profile)) refuse(profile, peers);
     const content = await readContent(library, profile, selection, { live, subscribe });
@@ -112,15 +112,15 @@ function dependentsOf(library: Library, profile: Profile, peers: readonly Profil
  * for Ready. The watches could be late with those, so a new generation is read from the API server. So is a profile
  * whose rollout another controller has replaced, or that one's news could be undone from our cache.
  */
-function needsLiveRead(profile: Profile, earlier: Plan | undefined): boolean {
+function needsLiveRead(profile: Profile, earlier: ProfileSnapshot | undefined): boolean {
   const { generation, uid } = profile.metadata;
   const wasRead = earlier?.profile.metadata.uid === uid && earlier.profile.metadata.generation === generation;
   if (!wasRead) return generation !== profile.status?.observedGeneration;
-  return "failure" in earlier.content || isOvertaken(earlier, profile);
+  return "failure" in earlier.content || isSuperseded(earlier, profile);
 }
 
 async function readContent(
-  { clusters, sources, objects, rollouts, shelf }: Library,
+  { clusters, sources, objects, versions, chartStore }: Library,
   profile: Profile,
   selection: Selection,
   { live, subscribe }: { readonly live: boolean; readonly subscribe: (topic: string) => void },
@@ -131,46 +131,46 @@ async function readContent(
   try {
     if (live) await Promise.all(selection.queries.map((query) => clusters.refresh(query)));
     const recorded = profile.status?.rollout?.id;
-    const stored = recorded === undefined ? undefined : await rollouts.find(recorded);
+    const stored = recorded === undefined ? undefined : await versions.find(recorded);
     const frozen = hasAnnotation(profile, annotations.profilePaused) ? stored?.spec : undefined;
-    const resolved = await resolveRollout(id, frozen ?? contentSpecOf(id, profile.spec ?? {}), reader);
-    const digest = rolloutDigest(resolved);
+    const resolved = await resolveVersion(id, frozen ?? contentSpecOf(id, profile.spec ?? {}), reader);
+    const digest = versionDigest(resolved);
     const undo = undoIn(profile);
     // A paused profile resolves the pinned spec, which says nothing about whether its own has changed.
     if (undo && (undo.inputs === digest || (frozen && recorded === undo.target)))
-      return await pinned(rollouts, profile, undo.target);
-    const known = resolved.spec.helmCharts?.length ? await rollouts.find(digest) : undefined;
-    const rollout = known ?? (await withCharts(resolved, shelf, stored));
-    if (digest !== recorded || !stored) await rollouts.save(digest, rollout);
-    return { type: "resolved", rollout, digest };
+      return await pinned(versions, profile, undo.target);
+    const known = resolved.spec.helmCharts?.length ? await versions.find(digest) : undefined;
+    const version = known ?? (await withCharts(resolved, chartStore, stored));
+    if (digest !== recorded || !stored) await versions.save(digest, version);
+    return { type: "resolved", version, digest };
   } catch (error) {
     return { type: "failed", failure: failureOf(error) };
   }
 }
 
 /** Whoever can annotate a profile must not get at the stored contents of another. */
-async function pinned(rollouts: Archive<Rollout>, profile: Profile, digest: string): Promise<Content> {
-  const rollout = await rollouts.find(digest);
-  if (rollout && profileKey(rollout.profile) === profileKey(profileIdOf(profile)))
-    return { type: "resolved", rollout, digest, isUndo: true };
+async function pinned(versions: BlobStore<ProfileVersion>, profile: Profile, digest: string): Promise<Content> {
+  const version = await versions.find(digest);
+  if (version && profileKey(version.profile) === profileKey(profileIdOf(profile)))
+    return { type: "resolved", version, digest, isUndo: true };
   const message = `the annotation ${annotations.undo} names ${shortDigest(digest)}, which is no stored rollout of this profile`;
   throw new ReconcileError("InvalidSpec", message);
 }
 
 /** Throws unless it is sure. A policy that went with its CRD has not been lifted, but must not hold up a deletion. */
 async function readPolicy(
-  { policies, witness }: Library,
+  { policies, apiReader }: Library,
   profile: Profile,
   live: boolean,
 ): Promise<Policy | undefined> {
   try {
-    if (live) await witness.refreshPolicies();
+    if (live) await apiReader.refreshPolicies();
     const policy = policyFor(profile.metadata.labels, policies.list());
     const former = profile.status?.policy;
-    if (former === undefined || former === policy?.name || !(await witness.isUninstalling())) return policy;
+    if (former === undefined || former === policy?.name || !(await apiReader.isUninstalling())) return policy;
     throw new ReconcileError("PolicyInvalid", `RolloutPolicy ${former} went while one of our CRDs was being deleted`);
   } catch (error) {
-    if (isTerminating(profile) && (await witness.isUninstalling())) return undefined;
+    if (isTerminating(profile) && (await apiReader.isUninstalling())) return undefined;
     throw error;
   }
 }

@@ -15,24 +15,24 @@ import { withoutFinalizer } from "../api/metadata.ts";
 import { profileLabels, summaryNames } from "../api/names.ts";
 import { isTerminating } from "../api/object.ts";
 import type { Profile } from "../api/profile.ts";
-import { assignmentIn, nextAttempt, withStamp } from "../api/stamp.ts";
+import { assignmentIn, nextAttempt, withDesiredState } from "../api/stamp.ts";
 import type { Clusters } from "../cluster/clusters.ts";
 import type { Configurations } from "../configuration/configurations.ts";
-import { inventoryIn, mirrorOf } from "../configuration/mirror.ts";
-import type { Collection } from "../kube/collection.ts";
+import { inventoryIn, configurationEntryOf } from "../configuration/mirror.ts";
+import type { CachedClient } from "../kube/collection.ts";
 import { sameJson } from "../kube/equal.ts";
 import { isConflict } from "../kube/errors.ts";
-import type { Archive } from "../revision/archive.ts";
-import type { Rollout } from "../revision/rollout.ts";
+import type { BlobStore } from "../revision/archive.ts";
+import type { ProfileVersion } from "../revision/rollout.ts";
 import type { Departures } from "./departures.ts";
 import { type Birth, draftSummary } from "./summary.ts";
 
 /** The two records of a profile on a cluster, its summary and its configuration entry, from birth to end. */
 export class Records {
   constructor(
-    readonly summaries: Collection<ClusterSummary>,
+    readonly summaries: CachedClient<ClusterSummary>,
     readonly configurations: Configurations,
-    private readonly rollouts: Archive<Rollout>,
+    private readonly versions: BlobStore<ProfileVersion>,
     readonly departures: Departures,
     private readonly clusters: Clusters,
   ) {}
@@ -77,9 +77,11 @@ export class Records {
 
   /** Lets go of a summary that someone else deleted, once its inventory is safe in the configuration. */
   async evacuate(profile: Profile, pair: Pair, summary: ClusterSummary): Promise<void> {
-    await this.configurations.join(pair, ownerReferenceTo(profile), mirrorOf(summary));
+    await this.configurations.join(pair, ownerReferenceTo(profile), configurationEntryOf(summary));
     await this.summaries.update(summary, (current) =>
-      sameJson(mirrorOf(current), mirrorOf(summary)) ? withoutFinalizer(current, finalizers.ClusterSummary) : undefined,
+      sameJson(configurationEntryOf(current), configurationEntryOf(summary))
+        ? withoutFinalizer(current, finalizers.ClusterSummary)
+        : undefined,
     );
   }
 
@@ -89,13 +91,13 @@ export class Records {
    */
   async restore(profile: Profile, pair: Pair, entry: ProfileEntry): Promise<ClusterSummary> {
     const assignment = assignmentIn(entry.assignment);
-    const spec = assignment && (await this.rollouts.find(assignment.rollout))?.spec;
+    const spec = assignment && (await this.versions.find(assignment.rollout))?.spec;
     const blank = this.find(pair) ?? (await this.create(profile, pair, { spec }));
     const seeded = await this.summaries.updateStatus(blank, ({ status }) =>
       status?.inventory ? undefined : { ...status, inventory: inventoryIn(entry) },
     );
     return this.summaries.update(seeded, (current) =>
-      withStamp(current, { attempt: nextAttempt(current), assignment, held: true }),
+      withDesiredState(current, { attempt: nextAttempt(current), assignment, held: true }),
     );
   }
 

@@ -1,5 +1,5 @@
 import type { Logger } from "pino";
-import { isFailure, isReady, verdictIn } from "../api/conditions.ts";
+import { isFailure, isReady, conditionIn } from "../api/conditions.ts";
 import { describeProfile, parseProfileKey, profileKey } from "../api/identity.ts";
 import { finalizers } from "../api/labels.ts";
 import { withoutFinalizer } from "../api/metadata.ts";
@@ -12,11 +12,11 @@ import { type Clock, timestamp } from "../runtime/clock.ts";
 import { Controller, type ControllerObserver, type Result } from "../runtime/controller.ts";
 import type { EventRecorder } from "../runtime/events.ts";
 import { Cadence } from "./cadence.ts";
-import { epochOf, govern, governanceIn, isOvertaken } from "./governance.ts";
+import { epochOf, govern, governanceIn, isSuperseded } from "./governance.ts";
 import type { HolderOf, Holders } from "./holders.ts";
-import type { Placer } from "./placer.ts";
-import { describes, isGoverned, type Plan } from "./plan.ts";
-import type { Plans } from "./plans.ts";
+import type { PlacementReconciler } from "./placer.ts";
+import { describes, isGoverned, type ProfileSnapshot } from "./plan.ts";
+import type { ProfileSnapshots } from "./plans.ts";
 import type { Profiles } from "./profiles.ts";
 import type { Records } from "./records.ts";
 import { withStopOnRecord } from "./restoration.ts";
@@ -25,8 +25,8 @@ import { profileStatus } from "./status.ts";
 interface Dependencies {
   readonly profiles: Profiles;
   readonly records: Records;
-  readonly plans: Plans;
-  readonly placer: Placer;
+  readonly snapshots: ProfileSnapshots;
+  readonly placer: PlacementReconciler;
   readonly holders: Holders;
   readonly events: EventRecorder;
   /** The least time between two reports of mere progress. A result is reported at once. */
@@ -39,9 +39,9 @@ interface Dependencies {
 }
 
 /** Writes each profile's status, slots and halts included, and lets a deleted profile go once it has left every cluster. */
-export class Reporter {
+export class RolloutReconciler {
   readonly #controller: Controller;
-  readonly #cadence: Cadence<Plan>;
+  readonly #cadence: Cadence<ProfileSnapshot>;
 
   constructor(private readonly deps: Dependencies) {
     const { profiles, placer, clock, log, observer } = deps;
@@ -72,26 +72,26 @@ export class Reporter {
   }
 
   async #reconcile(key: string): Promise<Result> {
-    const { profiles, plans, holders, clock } = this.deps;
-    const plan = plans.get(parseProfileKey(key));
-    const profile = plan && profiles.get(plan.id);
-    if (!plan || profile?.metadata.uid !== plan.profile.metadata.uid) return;
+    const { profiles, snapshots, holders, clock } = this.deps;
+    const snapshot = snapshots.get(parseProfileKey(key));
+    const profile = snapshot && profiles.get(snapshot.id);
+    if (!snapshot || profile?.metadata.uid !== snapshot.profile.metadata.uid) return;
 
-    const { ledger } = plan;
+    const { ledger } = snapshot;
     // After a restart every cluster is briefly unaccounted for. That is no news, and must cost no write.
-    if (!ledger.isComplete && !this.#cadence.hasReported(plan) && describes(profile, plan)) return;
+    if (!ledger.isComplete && !this.#cadence.hasReported(snapshot) && describes(profile, snapshot)) return;
     const holderOf = await holders.lookUp(profile.status?.slots);
     const gathered = ledger.hasWithdrawals ? gatheredAt(ledger.members() ?? [], this.deps.gatherMs) : 0;
     const due = gathered > clock.now() ? gathered : 0;
-    const isMereProgress = ledger.isMoving && !isReady(verdictIn(profile.status?.conditions));
-    const waitMs = isMereProgress ? this.#cadence.waitMs(plan) : 0;
-    if (waitMs > 0 && !this.#hasDecision(plan, profile, holderOf))
+    const isMereProgress = ledger.isMoving && !isReady(conditionIn(profile.status?.conditions));
+    const waitMs = isMereProgress ? this.#cadence.waitMs(snapshot) : 0;
+    if (waitMs > 0 && !this.#hasDecision(snapshot, profile, holderOf))
       return nextLook([clock.now() + waitMs, due], clock.now());
 
     try {
-      if (isTerminating(plan.profile) && ledger.isEmpty) return await this.#finalize(plan);
-      const reported = await this.#report(plan, profile, holderOf);
-      await profiles.of(plan.id).update(reported, withStopOnRecord);
+      if (isTerminating(snapshot.profile) && ledger.isEmpty) return await this.#finalize(snapshot);
+      const reported = await this.#report(snapshot, profile, holderOf);
+      await profiles.of(snapshot.id).update(reported, withStopOnRecord);
       const soakEnd = Date.parse(reported.status?.rollout?.soakUntil ?? "");
       return nextLook([soakEnd > clock.now() ? soakEnd : 0, due], clock.now());
     } catch (error) {
@@ -100,35 +100,35 @@ export class Reporter {
   }
 
   /** Whether clusters are waiting for what the next write would say. */
-  #hasDecision(plan: Plan, { status }: Profile, holderOf: HolderOf): boolean {
-    if (!isGoverned(plan, status) && !plan.ledger.hasWithdrawals && !status?.withdrawals?.held) return false;
-    return !sameJson(govern(plan, status, holderOf, this.#time()), governanceIn(status));
+  #hasDecision(snapshot: ProfileSnapshot, { status }: Profile, holderOf: HolderOf): boolean {
+    if (!isGoverned(snapshot, status) && !snapshot.ledger.hasWithdrawals && !status?.withdrawals?.held) return false;
+    return !sameJson(govern(snapshot, status, holderOf, this.#time()), governanceIn(status));
   }
 
   #time(): Pick<WithdrawalRules, "now" | "gatherMs"> {
     return { now: this.deps.clock.now(), gatherMs: this.deps.gatherMs };
   }
 
-  async #report(plan: Plan, before: Profile, holderOf: HolderOf): Promise<Profile> {
-    const { profiles, plans, events, clock, log } = this.deps;
-    const written = await profiles.of(plan.id).updateStatus(before, (current) => {
-      if (plans.get(plan.id) !== plan || isOvertaken(plan, current)) return undefined;
-      const governance = govern(plan, current.status, holderOf, this.#time());
-      return profileStatus(plan, { ...current.status, ...governance }, timestamp(clock));
+  async #report(snapshot: ProfileSnapshot, before: Profile, holderOf: HolderOf): Promise<Profile> {
+    const { profiles, snapshots, events, clock, log } = this.deps;
+    const written = await profiles.of(snapshot.id).updateStatus(before, (current) => {
+      if (snapshots.get(snapshot.id) !== snapshot || isSuperseded(snapshot, current)) return undefined;
+      const governance = govern(snapshot, current.status, holderOf, this.#time());
+      return profileStatus(snapshot, { ...current.status, ...governance }, timestamp(clock));
     });
-    this.#cadence.noteReport(plan);
+    this.#cadence.noteReport(snapshot);
 
-    const verdict = verdictIn(written.status?.conditions);
-    const isNewStage = plan.policy && epochOf(written.status?.rollout) !== epochOf(before.status?.rollout);
-    if (verdict && (isNewStage || verdict.reason !== verdictIn(before.status?.conditions)?.reason)) {
-      const fields = { profile: describeProfile(plan.id), reason: verdict.reason };
-      log[isFailure(verdict) ? "warn" : "info"](fields, verdict.message);
-      events.record(written, isFailure(verdict) ? "Warning" : "Normal", verdict.reason, verdict.message);
+    const condition = conditionIn(written.status?.conditions);
+    const isNewStage = snapshot.policy && epochOf(written.status?.rollout) !== epochOf(before.status?.rollout);
+    if (condition && (isNewStage || condition.reason !== conditionIn(before.status?.conditions)?.reason)) {
+      const fields = { profile: describeProfile(snapshot.id), reason: condition.reason };
+      log[isFailure(condition) ? "warn" : "info"](fields, condition.message);
+      events.record(written, isFailure(condition) ? "Warning" : "Normal", condition.reason, condition.message);
     }
     return written;
   }
 
-  async #finalize({ id, profile, ledger }: Plan): Promise<undefined> {
+  async #finalize({ id, profile, ledger }: ProfileSnapshot): Promise<undefined> {
     const { profiles, records, log } = this.deps;
     // A summary that this turns up enters the ledger.
     await records.refresh(id).catch((error: unknown) => {

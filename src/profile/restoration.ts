@@ -9,20 +9,20 @@ import { withMetadata } from "../api/metadata.ts";
 import { groupVersionKindOf } from "../api/object.ts";
 import type { Profile, ProfileStatus } from "../api/profile.ts";
 import { rolloutRecord, withdrawalRecord } from "../api/rollout-status.ts";
-import { nextAttempt, stampOf, withStamp } from "../api/stamp.ts";
+import { nextAttempt, desiredStateOf, withDesiredState } from "../api/stamp.ts";
 import type { Cluster } from "../cluster/cluster.ts";
-import type { Archive } from "../revision/archive.ts";
+import type { BlobStore } from "../revision/archive.ts";
 import type { Revision } from "../revision/revision.ts";
-import type { Rollout } from "../revision/rollout.ts";
+import type { ProfileVersion } from "../revision/rollout.ts";
 import { isStopped } from "../rollout/member.ts";
 import type { Assigner } from "./assigner.ts";
-import type { Plan } from "./plan.ts";
+import type { ProfileSnapshot } from "./plan.ts";
 import type { Profiles } from "./profiles.ts";
 import type { Records } from "./records.ts";
 
 /** A cluster that was merely re-created under its name leaves a summary that has a status, and the same profile as owner. */
 export function seemsRestored(summary: ClusterSummary, cluster: Cluster, profile: Profile): boolean {
-  const { assignment } = stampOf(summary);
+  const { assignment } = desiredStateOf(summary);
   const isOwned = summary.metadata.ownerReferences?.some(({ uid }) => uid === profile.metadata.uid);
   return (
     assignment !== undefined &&
@@ -45,7 +45,11 @@ export function withStopOnRecord(profile: Profile): Profile | undefined {
 }
 
 /** The way back from `withStopOnRecord`, for a profile that has had no status yet. */
-export async function restoreStop(profiles: Profiles, rollouts: Archive<Rollout>, profile: Profile): Promise<Profile> {
+export async function restoreStop(
+  profiles: Profiles,
+  versions: BlobStore<ProfileVersion>,
+  profile: Profile,
+): Promise<Profile> {
   const text = isUnreported(profile) ? profile.metadata.annotations?.[annotations.stopped] : undefined;
   const stop = text === undefined ? undefined : stopSchema.safeParse(parseJson(Buffer.from(text))).data;
   if (!stop) return profile;
@@ -54,7 +58,7 @@ export async function restoreStop(profiles: Profiles, rollouts: Archive<Rollout>
   const id = profileIdOf(profile);
   const [halted, lastGood] = await Promise.all(
     [stop.rollout?.id, stop.rollout?.lastGood].map(async (digest) => {
-      const stored = digest && digestsIn(digest)[0] === digest ? await rollouts.find(digest) : undefined;
+      const stored = digest && digestsIn(digest)[0] === digest ? await versions.find(digest) : undefined;
       return stored && profileKey(stored.profile) === profileKey(id);
     }),
   );
@@ -79,11 +83,15 @@ const stopSchema = z.object({ rollout: rolloutRecord.optional(), withdrawals: wi
  * address. The stamp comes last, so that a crash in between leaves a summary that is reattached again.
  */
 export async function reattach(
-  { records, assigner, plan }: { readonly records: Records; readonly assigner: Assigner; readonly plan: Plan },
+  {
+    records,
+    assigner,
+    snapshot,
+  }: { readonly records: Records; readonly assigner: Assigner; readonly snapshot: ProfileSnapshot },
   summary: ClusterSummary,
   cluster: Cluster,
 ): Promise<void> {
-  const { assignment } = stampOf(summary);
+  const { assignment } = desiredStateOf(summary);
   if (assignment?.endpoint !== cluster.endpoint) return;
   const revision = await assigner.stored(assignment);
   const inventory = revision ? inventoryOf(revision) : [];
@@ -91,13 +99,13 @@ export async function reattach(
     status?.inventory || inventory.length === 0 ? undefined : { ...status, inventory },
   );
   await records.summaries.update(seeded, (current) =>
-    seemsRestored(current, cluster, plan.profile) ? reattached(current, cluster, plan.profile) : undefined,
+    seemsRestored(current, cluster, snapshot.profile) ? reattached(current, cluster, snapshot.profile) : undefined,
   );
 }
 
 function reattached(summary: ClusterSummary, { uid }: Cluster, { status }: Profile): ClusterSummary {
-  const { assignment, terms, preview } = stampOf(summary);
-  return withStamp(summary, {
+  const { assignment, terms, preview } = desiredStateOf(summary);
+  return withDesiredState(summary, {
     attempt: nextAttempt(summary),
     assignment: assignment && { ...assignment, clusterUid: uid },
     held: true,

@@ -1,5 +1,5 @@
 /** Which clusters a profile is meant for. Readiness plays no part: a cluster that is down is still selected. */
-import type { Verdict } from "../api/conditions.ts";
+import type { Condition } from "../api/conditions.ts";
 import { type ClusterId, clusterKey, profileIdOf } from "../api/identity.ts";
 import { hasAnnotation } from "../api/metadata.ts";
 import { isTerminating } from "../api/object.ts";
@@ -17,7 +17,7 @@ export interface Selection {
   readonly queries: readonly { readonly namespace?: string; readonly labelSelector: string }[];
   readonly usesSets?: boolean;
   /** Set while it may be meant for more clusters than it includes, so that it leaves none. */
-  readonly doubt?: Verdict;
+  readonly doubt?: Condition;
   includes(id: ClusterId, cluster: Cluster | undefined): boolean;
   /** Whether one of its sets could pick the cluster. */
   isStandby?(cluster: Cluster): boolean;

@@ -8,7 +8,7 @@ import { type Draft, keyOf } from "../api/object.ts";
 import { shardOf, shardOn } from "../api/shard.ts";
 import type { Clusters } from "../cluster/clusters.ts";
 import type { KubeClient } from "../kube/client.ts";
-import { Collection } from "../kube/collection.ts";
+import { CachedClient } from "../kube/collection.ts";
 import { isNotFound } from "../kube/errors.ts";
 import type { Clock } from "../runtime/clock.ts";
 import { Controller } from "../runtime/controller.ts";
@@ -19,7 +19,7 @@ function shardFor(clusters: Clusters, id: ClusterId): string {
 }
 
 /** Labels a summary as it is created, which saves a write. */
-export class LabelledSummaries extends Collection<ClusterSummary> {
+export class LabelledSummaries extends CachedClient<ClusterSummary> {
   constructor(
     client: KubeClient,
     private readonly clusters: Clusters,
@@ -37,7 +37,7 @@ export class LabelledSummaries extends Collection<ClusterSummary> {
 }
 
 interface Dependencies {
-  readonly summaries: Collection<ClusterSummary>;
+  readonly summaries: CachedClient<ClusterSummary>;
   readonly clusters: Clusters;
   /** Without it, labels are taken off: the leader then deploys everything, and no other replica may. */
   readonly sharding?: object;

@@ -6,7 +6,7 @@ import { withFinalizer, withMetadata, withOwner } from "../api/metadata.ts";
 import { clusterLabels, labelValue, profileLabels } from "../api/names.ts";
 import type { Draft, StringMap } from "../api/object.ts";
 import type { Profile } from "../api/profile.ts";
-import { type Stamp, stampAnnotations } from "../api/stamp.ts";
+import { type DesiredState, desiredAnnotations } from "../api/stamp.ts";
 import type { ContentSpec } from "../revision/rollout.ts";
 
 /**
@@ -47,7 +47,7 @@ function annotationsFor(profile: Profile, own: StringMap = {}): StringMap | unde
 
 export interface Birth {
   readonly spec: ContentSpec | undefined;
-  readonly stamp?: Stamp;
+  readonly desired?: DesiredState;
   /** Whether its cluster was registered before. */
   readonly hasReturned?: boolean;
 }
@@ -57,7 +57,7 @@ export function draftSummary(
   profile: Profile,
   pair: Pair,
   name: string,
-  { spec, stamp, hasReturned }: Birth,
+  { spec, desired, hasReturned }: Birth,
 ): Draft<ClusterSummary> {
   const { cluster } = pair;
   return {
@@ -66,7 +66,7 @@ export function draftSummary(
       namespace: cluster.namespace,
       labels: { ...inheritable(profile.metadata.labels), ...profileLabels(pair.profile), ...clusterLabels(cluster) },
       annotations: annotationsFor(profile, {
-        ...(stamp && stampAnnotations(stamp)),
+        ...(desired && desiredAnnotations(desired)),
         ...(hasReturned && { [annotations.returned]: "true" }),
       }),
       ownerReferences: [ownerReferenceTo(profile)],

@@ -1,14 +1,14 @@
 import type { ClusterSummary } from "../api/cluster-summary.ts";
-import type { Verdict } from "../api/conditions.ts";
+import type { Condition } from "../api/conditions.ts";
 import { type Pair, parseClusterKey, parseProfileKey } from "../api/identity.ts";
 import type { RolloutPolicy } from "../api/rollout-policy.ts";
 import type { Slot } from "../api/slot.ts";
-import { nextAttempt, stampOf, withStamp } from "../api/stamp.ts";
-import type { Collection } from "../kube/collection.ts";
+import { nextAttempt, desiredStateOf, withDesiredState } from "../api/stamp.ts";
+import type { CachedClient } from "../kube/collection.ts";
 import { hasSlots } from "../rollout/policy.ts";
 import { grants } from "../rollout/slots.ts";
 import { Listeners } from "../runtime/listeners.ts";
-import { isPaced, type Plan } from "./plan.ts";
+import { isPaced, type ProfileSnapshot } from "./plan.ts";
 import type { Profiles } from "./profiles.ts";
 
 /**
@@ -16,24 +16,27 @@ import type { Profiles } from "./profiles.ts";
  * A stale view of the slots is safe here: a slot is freed only after its attempt has been stamped or fenced, and
  * then the stamp's own compare-and-swap fails.
  */
-export class Turnstile {
+export class SlotGate {
   /** Fires for a pair that has been given a slot. */
   readonly grants = new Listeners<[pair: Pair]>();
 
   constructor(
     private readonly profiles: Profiles,
-    private readonly policies: Collection<RolloutPolicy>,
-    private readonly summaries: Collection<ClusterSummary>,
+    private readonly policies: CachedClient<RolloutPolicy>,
+    private readonly summaries: CachedClient<ClusterSummary>,
   ) {
     profiles.onChange((_, current, previous) => this.#announce(current?.status?.slots, previous?.status?.slots));
     policies.onChange((current, previous) => this.#announce(current?.status?.slots, previous?.status?.slots));
   }
 
   /** Which slot the request still lacks, if any. The profile's comes first, so that waiting for it blocks no other. */
-  bar(plan: Plan, request: Slot): Verdict | undefined {
-    const { policy } = plan;
-    if (isPaced(plan) && !grants(this.profiles.get(plan.id)?.status?.slots, request)) {
-      return { reason: "AwaitingSlot", message: `waiting for a slot under maxUpdate: ${plan.profile.spec?.maxUpdate}` };
+  bar(snapshot: ProfileSnapshot, request: Slot): Condition | undefined {
+    const { policy } = snapshot;
+    if (isPaced(snapshot) && !grants(this.profiles.get(snapshot.id)?.status?.slots, request)) {
+      return {
+        reason: "AwaitingSlot",
+        message: `waiting for a slot under maxUpdate: ${snapshot.profile.spec?.maxUpdate}`,
+      };
     }
     if (policy && hasSlots(policy) && !grants(this.policies.get(policy.name)?.status?.slots, request)) {
       return { reason: "AwaitingSlot", message: `waiting for a slot of RolloutPolicy ${policy.name}` };
@@ -45,7 +48,7 @@ export class Turnstile {
    * Makes sure that slots which the pair was given and will not use can never be used, which lets them be freed.
    * `wantedUnder` is the plan under which it is still waiting to start.
    */
-  async fence(pair: Pair, summary: ClusterSummary, wantedUnder: Plan | undefined): Promise<void> {
+  async fence(pair: Pair, summary: ClusterSummary, wantedUnder: ProfileSnapshot | undefined): Promise<void> {
     const { uid } = summary.metadata;
     const abandoned = [
       ...(wantedUnder ? [] : [this.profiles.get(pair.profile)]),
@@ -55,7 +58,7 @@ export class Turnstile {
     const fence = Math.max(0, ...slots.map(({ attempt }) => attempt));
     if (fence < nextAttempt(summary)) return;
     await this.summaries.update(summary, (current) =>
-      fence < nextAttempt(current) ? undefined : withStamp(current, { ...stampOf(current), fence }),
+      fence < nextAttempt(current) ? undefined : withDesiredState(current, { ...desiredStateOf(current), fence }),
     );
   }
 

@@ -7,12 +7,12 @@ import type { Profile } from "../api/profile.ts";
 import type { RolloutPolicy } from "../api/rollout-policy.ts";
 import type { ProfileScope, Sets } from "../cluster/sets.ts";
 import type { KubeClient } from "../kube/client.ts";
-import type { Collection } from "../kube/collection.ts";
+import type { CachedClient } from "../kube/collection.ts";
 import { Coalescer } from "../runtime/coalescer.ts";
 import type { Profiles } from "./profiles.ts";
 
 /** Live reads on which a withdrawal rests. A thousand clusters that leave together share a handful of them. */
-export class Witness {
+export class ApiReader {
   readonly #profiles = new Coalescer<Profile | undefined>();
   readonly #definitions = new Coalescer<CustomResourceDefinition | undefined>();
   readonly #lists = new Coalescer<void>();
@@ -20,7 +20,7 @@ export class Witness {
   constructor(
     private readonly client: KubeClient,
     private readonly profiles: Profiles,
-    private readonly policies: Collection<RolloutPolicy>,
+    private readonly policies: CachedClient<RolloutPolicy>,
     private readonly sets: Sets,
   ) {}
 

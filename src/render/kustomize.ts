@@ -8,7 +8,7 @@ import { redactMessage } from "../api/redaction.ts";
 import { ProcessError, runProcess, withScratch } from "../runtime/process.ts";
 import type { Tree } from "../source/tree.ts";
 import { confine, type Confined } from "./kustomize/confine.ts";
-import { Refusal } from "./kustomize/documents.ts";
+import { ConfinementError } from "./kustomize/documents.ts";
 import { yamlLimits } from "./yaml.ts";
 import pLimit from "p-limit";
 
@@ -122,7 +122,7 @@ export class Kustomize {
 }
 
 function failureOf(error: unknown): Failure {
-  if (error instanceof Refusal) return { reason: "KustomizeFailed", message: error.message };
+  if (error instanceof ConfinementError) return { reason: "KustomizeFailed", message: error.message };
   if (error instanceof ProcessError) {
     return { reason: error.problem === "TooMuchOutput" ? "KustomizeFailed" : "InternalError", message: error.message };
   }

@@ -2,7 +2,7 @@
 import { isMapping } from "../api/json.ts";
 import type { Manifest } from "../api/object.ts";
 import { type Blame, toManifest } from "./manifest.ts";
-import { Budget } from "./yaml/limits.ts";
+import { YamlBudget } from "./yaml/limits.ts";
 import { invalidAt } from "./yaml/problems.ts";
 import { type LocatedDocument, parseLocatedDocuments } from "./yaml.ts";
 
@@ -22,7 +22,7 @@ const NOT_AN_OBJECT = "expected a Kubernetes object, with apiVersion, kind and m
  * empty list gives one; anything else that is not a manifest throws.
  */
 export function parseManifests(text: string, origin: string): LocatedManifest[] {
-  const budget = new Budget();
+  const budget = new YamlBudget();
   return documentsIn(text, origin, budget).flatMap(({ value, line, lineOf }) =>
     itemsOf({ value, line, lineOf }).flatMap((item) =>
       typeof item.value === "string" && Array.isArray(value)
@@ -33,7 +33,7 @@ export function parseManifests(text: string, origin: string): LocatedManifest[] 
 }
 
 /** kubectl skips a document that says `null`, but does not accept a file of nothing else. */
-function documentsIn(text: string, origin: string, budget: Budget): LocatedDocument[] {
+function documentsIn(text: string, origin: string, budget: YamlBudget): LocatedDocument[] {
   const documents = parseLocatedDocuments(text, origin, budget);
   const filled = documents.filter(({ value }) => value !== null);
   return filled.length > 0 ? filled : documents;
@@ -46,7 +46,7 @@ function itemsOf(document: LocatedDocument): LocatedDocument[] {
   return value.map((item: unknown, index) => ({ value: item, line: lineOf(value, index) ?? line, lineOf }));
 }
 
-function manifestsInString(text: string, line: number, outer: string, budget: Budget): LocatedManifest[] {
+function manifestsInString(text: string, line: number, outer: string, budget: YamlBudget): LocatedManifest[] {
   const origin = `${outer}, line ${line}: in this string`;
   return documentsIn(text, origin, budget)
     .flatMap(itemsOf)

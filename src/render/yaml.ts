@@ -1,6 +1,6 @@
 /** YAML and JSON, read as kubectl reads them. Errors name the origin and the line, and never quote the text. */
 import { splitJsonStream } from "./yaml/json-stream.ts";
-import { Budget, yamlLimits } from "./yaml/limits.ts";
+import { YamlBudget, yamlLimits } from "./yaml/limits.ts";
 import { invalidAt, tooLargeAt } from "./yaml/problems.ts";
 import { parseSyntax } from "./yaml/syntax.ts";
 import { ValueBuilder } from "./yaml/values.ts";
@@ -21,13 +21,13 @@ export interface LocatedDocument extends YamlDocument {
 }
 
 /** For callers that have errors of their own to place. */
-export function parseLocatedDocuments(text: string, origin: string, budget: Budget): LocatedDocument[] {
+export function parseLocatedDocuments(text: string, origin: string, budget: YamlBudget): LocatedDocument[] {
   if (text.length > yamlLimits.characters) throw tooLargeAt(origin, 1, "characters");
   const located: LocatedDocument[] = [];
   // Files that were joined together each bring their own byte-order mark.
-  for (const passage of splitJsonStream(text.replace(/(?<=^|\n)\uFEFF+/g, ""))) {
-    const { documents, keys } = parseSyntax(passage, origin, budget);
-    const builder = new ValueBuilder(passage, keys, origin, budget);
+  for (const chunk of splitJsonStream(text.replace(/(?<=^|\n)\uFEFF+/g, ""))) {
+    const { documents, keys } = parseSyntax(chunk, origin, budget);
+    const builder = new ValueBuilder(chunk, keys, origin, budget);
     const { lines } = builder;
     for (const node of documents) {
       const value = builder.build(node, node.line);
@@ -39,7 +39,7 @@ export function parseLocatedDocuments(text: string, origin: string, budget: Budg
 
 /** Documents that are empty or hold only comments are left out. */
 export function parseYamlDocuments(text: string, origin: string): YamlDocument[] {
-  return parseLocatedDocuments(text, origin, new Budget()).map(({ value, line }) => ({ value, line }));
+  return parseLocatedDocuments(text, origin, new YamlBudget()).map(({ value, line }) => ({ value, line }));
 }
 
 /** The only document in the text, or null if there is none. */

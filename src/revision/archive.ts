@@ -8,7 +8,7 @@ import { labels } from "../api/labels.ts";
 import type { ObjectName } from "../api/object.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { isConflict } from "../kube/errors.ts";
-import { Turns } from "../kube/turns.ts";
+import { KeyedMutex } from "../kube/turns.ts";
 import type { Clock } from "../runtime/clock.ts";
 import { FADING } from "./fading.ts";
 
@@ -20,7 +20,7 @@ const PARTS = "fleetwright.io/parts";
 export const NEEDS = "fleetwright.io/needs";
 const REUSED = "fleetwright.io/reused";
 
-export interface ArchiveOptions<T> {
+export interface BlobStoreOptions<T> {
   readonly client: KubeClient;
   readonly namespace: string;
   readonly clock: Clock;
@@ -34,16 +34,16 @@ export interface ArchiveOptions<T> {
 }
 
 /** Values stored once per digest, as gzipped JSON in one or more immutable Secrets. */
-export class Archive<T extends object> {
+export class BlobStore<T extends object> {
   readonly #values = new LRUCache<string, T>({ ...FADING, maxSize: CACHE_BYTES });
   readonly #savedAt = new LRUCache<string, number>({ ...FADING, max: 20_000 });
-  readonly #turns = new Turns();
+  readonly #mutex = new KeyedMutex();
 
-  constructor(private readonly options: ArchiveOptions<T>) {}
+  constructor(private readonly options: BlobStoreOptions<T>) {}
 
   /** On return the value is stored, and safe from the collector for long enough to refer to it. */
   save(digest: string, value: T): Promise<void> {
-    return this.#turns.take(digest, async () => {
+    return this.#mutex.take(digest, async () => {
       const { clock, freshForMs, noun } = this.options;
       const now = clock.now();
       if (now - (this.#savedAt.get(digest) ?? -Infinity) < freshForMs) return;
@@ -74,7 +74,7 @@ export class Archive<T extends object> {
 
   async find(digest: string): Promise<T | undefined> {
     const cached = (): T | undefined => this.#values.get(digest);
-    return cached() ?? this.#turns.take(digest, async () => cached() ?? (await this.#read(digest))?.value);
+    return cached() ?? this.#mutex.take(digest, async () => cached() ?? (await this.#read(digest))?.value);
   }
 
   /** Makes the next save go to the API server, for when someone reports the value missing. */

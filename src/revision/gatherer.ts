@@ -9,8 +9,8 @@ import { describeSource, type Source, type SourceId, sourceKey } from "../source
 import { RELATIVES, readRelative, readResource, steady } from "./context.ts";
 import type { Reader } from "./reader.ts";
 import { isTemplated, type SourceRef, sourceNotFound, sourceOf } from "./references.ts";
-import type { NamedRollout } from "./rollout.ts";
-import type { Context, Passage, Templates } from "./templates.ts";
+import type { NamedVersion } from "./rollout.ts";
+import type { Context, Fragment, Templates } from "./templates.ts";
 
 export interface Found {
   readonly id: SourceId;
@@ -31,12 +31,12 @@ export class Gatherer {
   #hasSecrets = false;
 
   constructor(
-    private readonly content: NamedRollout,
+    private readonly content: NamedVersion,
     private readonly cluster: Cluster,
     private readonly reader: Reader,
     private readonly templates: Templates,
   ) {
-    this.scope = { profile: content.rollout.profile, clusterNamespace: cluster.namespace };
+    this.scope = { profile: content.version.profile, clusterNamespace: cluster.namespace };
     this.#data = { Cluster: steady(cluster.object), ClusterNamespace: cluster.namespace, ClusterName: cluster.name };
   }
 
@@ -68,7 +68,7 @@ export class Gatherer {
   }
 
   async readResources(): Promise<void> {
-    for (const [index, ref] of (this.content.rollout.spec.templateResourceRefs ?? []).entries()) {
+    for (const [index, ref] of (this.content.version.spec.templateResourceRefs ?? []).entries()) {
       const resource = this.named(ref.resource, `spec.templateResourceRefs[${index}].resource`);
       const object = await readResource({ ...ref, resource }, this.scope, this.reader);
       if (object) this.resources.set(ref.identifier, object);
@@ -94,7 +94,7 @@ export class Gatherer {
     });
     if (!id) throw new ReconcileError("InvalidSpec", `${field}: its name is still a template after rendering`);
     const key = sourceKey(id);
-    let source = [this.content.rollout.sources[key], this.#read.get(key)].find((each) => each !== undefined);
+    let source = [this.content.version.sources[key], this.#read.get(key)].find((each) => each !== undefined);
     if (source === undefined) {
       source = (await this.reader.source(id)) ?? null;
       this.#read.set(key, source);
@@ -105,30 +105,30 @@ export class Gatherer {
     return source ? { id, source } : undefined;
   }
 
-  async passage(text: string, location: string): Promise<Passage> {
+  async fragment(text: string, location: string): Promise<Fragment> {
     if (!text.includes("{{")) return { location, text };
-    const passage = this.templates.expand(text, location, await this.#contextFor(text));
-    this.note(sha256(passage.text));
-    if (passage.generator) this.noteChance();
-    return { ...passage, sensitive: this.#hasSecrets, written: text };
+    const fragment = this.templates.expand(text, location, await this.#contextFor(text));
+    this.note(sha256(fragment.text));
+    if (fragment.generator) this.noteChance();
+    return { ...fragment, sensitive: this.#hasSecrets, written: text };
   }
 
   /** One passage for each file, in the order of their names. */
-  async passages(
+  async fragments(
     { id, source }: Found,
     files: StringMap = source.files,
     isTemplate = annotations.template in source.annotations,
-  ): Promise<Passage[]> {
-    const passages: Passage[] = [];
+  ): Promise<Fragment[]> {
+    const fragments: Fragment[] = [];
     for (const [key, text] of sortedEntries(files)) {
       const location = describeSource(id, key);
-      const passage =
+      const fragment =
         isTemplate && text.includes("{{")
-          ? await this.passage(text, location)
+          ? await this.fragment(text, location)
           : { location, text, isBlank: text.trim() === "" };
-      passages.push(id.kind === "Secret" ? { ...passage, sensitive: true, written: undefined } : passage);
+      fragments.push(id.kind === "Secret" ? { ...fragment, sensitive: true, written: undefined } : fragment);
     }
-    return passages;
+    return fragments;
   }
 
   /** The value with the templates in all of its strings rendered. */

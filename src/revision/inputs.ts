@@ -12,9 +12,9 @@ import type { ValueSource } from "../api/spec/references.ts";
 import { type ChartRequest, unconfined } from "../source/chart.ts";
 import { type Found, type Gatherer, sortedEntries } from "./gatherer.ts";
 import { chartRequestOf, fluxChartIn } from "./references.ts";
-import type { ContentSpec, Rollout } from "./rollout.ts";
+import type { ContentSpec, ProfileVersion } from "./rollout.ts";
 import type { Pin } from "./shelf.ts";
-import type { Passage } from "./templates.ts";
+import type { Fragment } from "./templates.ts";
 
 export interface Inputs {
   readonly digest: string;
@@ -31,14 +31,14 @@ export interface Inputs {
 
 export interface ManifestInput extends Found {
   readonly ref: PolicyRef;
-  readonly passages: readonly Passage[];
+  readonly fragments: readonly Fragment[];
   /** Present when the passages are Lua scripts: what they are given. */
   readonly lua?: { readonly resources: Readonly<Record<string, Fields>>; readonly hasSecrets: boolean };
 }
 
 export interface KustomizeInput extends Found {
   readonly ref: KustomizationRef;
-  readonly values: ReadonlyMap<string, Passage>;
+  readonly values: ReadonlyMap<string, Fragment>;
 }
 
 export interface ChartInput {
@@ -47,10 +47,10 @@ export interface ChartInput {
   /** Absent for a release that is to be uninstalled. */
   readonly origin?: { readonly request: ChartRequest; readonly pin?: Pin } | (Found & { readonly path: string });
   /** Weakest first. */
-  readonly values: readonly Passage[];
+  readonly values: readonly Fragment[];
 }
 
-export interface PatchInput extends Passage {
+export interface PatchInput extends Fragment {
   /** A key of `patchesFrom` holds its own target. */
   readonly target: PatchTarget | "inside" | undefined;
 }
@@ -62,8 +62,8 @@ export function mayUseChance(script: string): boolean {
   return /\b(sprig|random|os)\b/.test(script);
 }
 
-export async function gatherInputs(rollout: Rollout, gatherer: Gatherer, readFiles: ReadFiles): Promise<Inputs> {
-  const { spec } = rollout;
+export async function gatherInputs(version: ProfileVersion, gatherer: Gatherer, readFiles: ReadFiles): Promise<Inputs> {
+  const { spec } = version;
   await gatherer.readResources();
   const manifests = await each(spec.policyRefs, "spec.policyRefs", (ref, field) =>
     manifestInput(gatherer, readFiles, ref, field),
@@ -72,13 +72,13 @@ export async function gatherInputs(rollout: Rollout, gatherer: Gatherer, readFil
     kustomizeInput(gatherer, ref, field),
   );
   const charts = await each(spec.helmCharts, "spec.helmCharts", (chart, field) =>
-    chartInput(gatherer, rollout, chart, field),
+    chartInput(gatherer, version, chart, field),
   );
   const inline = await each(spec.patches, "spec.patches", async ({ patch, target }, field) => [
-    { ...(await gatherer.passage(patch, field)), target },
+    { ...(await gatherer.fragment(patch, field)), target },
   ]);
-  const sourced = await passagesFrom(gatherer, spec.patchesFrom, "spec.patchesFrom");
-  const patches = [...inline, ...sourced.map((passage): PatchInput => ({ ...passage, target: "inside" }))];
+  const sourced = await fragmentsFrom(gatherer, spec.patchesFrom, "spec.patchesFrom");
+  const patches = [...inline, ...sourced.map((fragment): PatchInput => ({ ...fragment, target: "inside" }))];
   const { digest, clusterUid, ownSources } = gatherer;
   return { digest, clusterUid, ownSources, spec, manifests, kustomizations, charts, patches };
 }
@@ -93,25 +93,25 @@ async function manifestInput(
   if (!found) return [];
   const files = await readFiles(found, await gatherer.fields(ref.path, `${field}.path`));
   const isTemplate = ref.remoteURL?.template === true || annotations.template in found.source.annotations;
-  const passages = await gatherer.passages(found, files, isTemplate);
-  if (isTemplate || !(annotations.lua in found.source.annotations)) return [{ ...found, ref, passages }];
+  const fragments = await gatherer.fragments(found, files, isTemplate);
+  if (isTemplate || !(annotations.lua in found.source.annotations)) return [{ ...found, ref, fragments }];
 
   const resources = Object.fromEntries(gatherer.resources);
   gatherer.note(digestOf(resources));
-  if (passages.some(({ text }) => mayUseChance(text))) gatherer.noteChance();
-  return [{ ...found, ref, passages, lua: { resources, hasSecrets: gatherer.hasSecrets } }];
+  if (fragments.some(({ text }) => mayUseChance(text))) gatherer.noteChance();
+  return [{ ...found, ref, fragments, lua: { resources, hasSecrets: gatherer.hasSecrets } }];
 }
 
 async function kustomizeInput(gatherer: Gatherer, written: KustomizationRef, field: string): Promise<KustomizeInput[]> {
   const found = await gatherer.source({ ...written, archive: true }, field);
   if (!found) return [];
-  const values = new Map<string, Passage>();
+  const values = new Map<string, Fragment>();
   for (const [key, text] of Object.entries(written.values ?? {})) {
-    values.set(key, await gatherer.passage(text, `${field}.values.${key}`));
+    values.set(key, await gatherer.fragment(text, `${field}.values.${key}`));
   }
   for (const from of await sourcesFrom(gatherer, written.valuesFrom, `${field}.valuesFrom`)) {
     const keys = sortedEntries(from.source.files).map(([key]) => key);
-    for (const [index, passage] of (await gatherer.passages(from)).entries()) values.set(keys[index] ?? "", passage);
+    for (const [index, fragment] of (await gatherer.fragments(from)).entries()) values.set(keys[index] ?? "", fragment);
   }
   const { path, components } = written;
   return [{ ...found, ref: { ...written, ...(await gatherer.fields({ path, components }, field)) }, values }];
@@ -119,7 +119,7 @@ async function kustomizeInput(gatherer: Gatherer, written: KustomizationRef, fie
 
 async function chartInput(
   gatherer: Gatherer,
-  { charts }: Rollout,
+  { charts }: ProfileVersion,
   written: HelmChart,
   field: string,
 ): Promise<ChartInput[]> {
@@ -127,8 +127,8 @@ async function chartInput(
   const entry = await gatherer.fields(rest, field);
   if (entry.helmChartAction === "Uninstall") return [{ entry, field, values: [] }];
   const values = [
-    ...(inline ? [await gatherer.passage(inline, `${field}.values`)] : []),
-    ...(await passagesFrom(gatherer, valuesFrom, `${field}.valuesFrom`)),
+    ...(inline ? [await gatherer.fragment(inline, `${field}.values`)] : []),
+    ...(await fragmentsFrom(gatherer, valuesFrom, `${field}.valuesFrom`)),
   ];
   const flux = fluxChartIn(entry);
   const found = flux && (await gatherer.source(flux, `${field}.repositoryURL`));
@@ -146,12 +146,12 @@ function sourcesFrom(gatherer: Gatherer, refs: readonly ValueSource[] | undefine
   return each(refs, list, async (ref, field) => [(await gatherer.source(ref, field)) ?? []].flat());
 }
 
-async function passagesFrom(
+async function fragmentsFrom(
   gatherer: Gatherer,
   refs: readonly ValueSource[] | undefined,
   list: string,
-): Promise<Passage[]> {
-  return each(await sourcesFrom(gatherer, refs, list), list, (found) => gatherer.passages(found));
+): Promise<Fragment[]> {
+  return each(await sourcesFrom(gatherer, refs, list), list, (found) => gatherer.fragments(found));
 }
 
 /** One after the other, so that the digest does not depend on which read ends first. */

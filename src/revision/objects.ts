@@ -10,12 +10,12 @@ import { describeSource } from "../source/sources.ts";
 import { unpack } from "../source/tree.ts";
 import { type KustomizeInput, type ManifestInput, mayUseChance } from "./inputs.ts";
 import type { RevisionObject } from "./revision.ts";
-import { type Passage, secretsAmong, type TextOf } from "./templates.ts";
-import type { Workshop } from "./workshop.ts";
+import { type Fragment, secretsAmong, type TextOf } from "./templates.ts";
+import type { RenderDeps } from "./workshop.ts";
 
 export async function manifestObjects(
   input: ManifestInput,
-  workshop: Workshop,
+  deps: RenderDeps,
   textOf: TextOf,
 ): Promise<RevisionObject[]> {
   const { id, lua } = input;
@@ -24,16 +24,16 @@ export async function manifestObjects(
       ? { kind: "", namespace: "", name: id.url }
       : { kind: id.kind, namespace: id.namespace, name: id.name };
   const objects: RevisionObject[] = [];
-  for (const written of input.passages) {
-    const passage = lua ? await evaluated(written, lua, workshop) : written;
-    objects.push(...objectsIn({ ...passage, text: await textOf(passage) }, input, { feature: "Resources", source }));
+  for (const written of input.fragments) {
+    const fragment = lua ? await evaluated(written, lua, deps) : written;
+    objects.push(...objectsIn({ ...fragment, text: await textOf(fragment) }, input, { feature: "Resources", source }));
   }
   return objects;
 }
 
 export async function kustomizedObjects(
   input: KustomizeInput,
-  { kustomize, templates }: Workshop,
+  { kustomize, templates }: RenderDeps,
   textOf: TextOf,
 ): Promise<RevisionObject[]> {
   const { id, ref, source } = input;
@@ -52,12 +52,12 @@ export async function kustomizedObjects(
   for (const [key, value] of input.values) data.push([key, await textOf(value)]);
   const location = `the Kustomize output of ${origin}`;
   // Without values, braces in the output are the content's own, such as those of an alert rule.
-  const passage =
+  const fragment =
     data.length > 0 ? templates.expand(built, location, { data: Object.fromEntries(data) }) : { location, text: built };
   const sensitive = id.kind === "Secret" || [...input.values.values()].some((value) => value.sensitive);
   const written = { kind: ref.kind ?? "", namespace: ref.namespace ?? "", name: ref.remoteURL?.url ?? ref.name ?? "" };
   const objects = objectsIn(
-    { location, text: await textOf(passage), sensitive, written: id.kind === "Secret" ? undefined : built },
+    { location, text: await textOf(fragment), sensitive, written: id.kind === "Secret" ? undefined : built },
     input,
     {
       feature: "Kustomize",
@@ -73,18 +73,18 @@ export async function kustomizedObjects(
 }
 
 function objectsIn(
-  passage: Passage,
+  fragment: Fragment,
   { ref, id, source }: ManifestInput | KustomizeInput,
   provenance: Pick<RevisionObject, "feature" | "source">,
 ): RevisionObject[] {
-  const { text, location, sensitive } = passage;
+  const { text, location, sensitive } = fragment;
   const subresources = source.annotations[annotations.subresources]?.split(/[\s,]+/).filter(Boolean);
   return parseManifests(text, location).map(({ manifest, line }) => ({
     ...provenance,
     manifest,
     location: `${location}, line ${line}`,
     sensitive: (sensitive && id.kind !== "Secret") || undefined,
-    secrets: sensitive && id.kind !== "Secret" ? secretsAmong(manifest, passage) : undefined,
+    secrets: sensitive && id.kind !== "Secret" ? secretsAmong(manifest, fragment) : undefined,
     tier: ref.tier === DEFAULT_TIER ? undefined : ref.tier,
     local: ref.deploymentType === "Local" || undefined,
     force: ref.force || annotations.forceRecreate in (manifest.metadata.annotations ?? {}) || undefined,
@@ -94,10 +94,10 @@ function objectsIn(
 }
 
 async function evaluated(
-  script: Passage,
+  script: Fragment,
   lua: NonNullable<ManifestInput["lua"]>,
-  { scripts }: Workshop,
-): Promise<Passage> {
+  { scripts }: RenderDeps,
+): Promise<Fragment> {
   const { resources, hasSecrets } = lua;
   const invalid = (problem: string): ReconcileError =>
     new ReconcileError("TemplateInvalid", `${script.location}: ${problem}`);

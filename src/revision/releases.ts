@@ -9,7 +9,7 @@ import { describeSource } from "../source/sources.ts";
 import type { ChartInput } from "./inputs.ts";
 import type { Release } from "./revision.ts";
 import { secretsAmong, type TextOf } from "./templates.ts";
-import type { Workshop } from "./workshop.ts";
+import type { RenderDeps } from "./workshop.ts";
 
 export interface Patching {
   readonly patches: readonly LocatedPatch[];
@@ -22,7 +22,7 @@ const NAMES = { releaseName: RELEASE_NAME, releaseNamespace: NAMESPACE_NAME };
 export async function renderReleases(
   inputs: readonly ChartInput[],
   patching: Patching,
-  workshop: Workshop,
+  deps: RenderDeps,
   textOf: TextOf,
 ): Promise<Release[]> {
   const fields = new Map<string, string>();
@@ -40,7 +40,7 @@ export async function renderReleases(
     if (fields.has(key))
       throw new ReconcileError("InvalidSpec", `${field}: release ${key} is already ${fields.get(key)}`);
     fields.set(key, field);
-    releases.push(await renderRelease(input, patching, workshop, textOf));
+    releases.push(await renderRelease(input, patching, deps, textOf));
   }
   return releases;
 }
@@ -48,7 +48,7 @@ export async function renderReleases(
 async function renderRelease(
   input: ChartInput,
   patching: Patching,
-  { shelf }: Workshop,
+  { chartStore }: RenderDeps,
   textOf: TextOf,
 ): Promise<Release> {
   const { releaseNamespace: namespace, releaseName: name, repositoryURL, repositoryName, options } = input.entry;
@@ -57,21 +57,21 @@ async function renderRelease(
 
   let values: Fields = {};
   const secrets = [...patching.secrets];
-  for (const passage of input.values) {
-    for (const { value, line } of parseYamlDocuments(await textOf(passage), passage.location)) {
-      secrets.push(...secretsAmong(value, passage));
+  for (const fragment of input.values) {
+    for (const { value, line } of parseYamlDocuments(await textOf(fragment), fragment.location)) {
+      secrets.push(...secretsAmong(value, fragment));
       if (isMapping(value)) values = merged(values, value);
       else if (value !== null)
-        throw new ReconcileError("ManifestInvalid", `${passage.location}, line ${line}: values must be a mapping`);
+        throw new ReconcileError("ManifestInvalid", `${fragment.location}, line ${line}: values must be a mapping`);
     }
   }
   const pin = await ("request" in origin
-    ? shelf.pin(origin.request, origin.pin)
-    : shelf.pack(origin.source, origin.path, describeSource(origin.id), {
+    ? chartStore.pin(origin.request, origin.pin)
+    : chartStore.pack(origin.source, origin.path, describeSource(origin.id), {
         dependencyUpdate: options?.dependencyUpdate,
         confined: origin.id.confined,
       }));
-  const sensitive = patching.sensitive || input.values.some((passage) => passage.sensitive) || undefined;
+  const sensitive = patching.sensitive || input.values.some((fragment) => fragment.sensitive) || undefined;
   return {
     action: "Install",
     namespace,

@@ -14,7 +14,7 @@ import { type Patching, renderReleases } from "./releases.ts";
 import type { Revision, RevisionObject } from "./revision.ts";
 import type { ContentSpec } from "./rollout.ts";
 import { secretsAmong, type TextOf } from "./templates.ts";
-import type { Workshop } from "./workshop.ts";
+import type { RenderDeps } from "./workshop.ts";
 
 /** Each object takes a line in its summary's status, which has to fit in etcd. */
 export const MAX_OBJECTS = 3000;
@@ -22,14 +22,14 @@ export const MAX_OBJECTS = 3000;
 /** Other objects live in these or are instances of them. */
 const FIRST_KINDS = ["Namespace", "CustomResourceDefinition"];
 
-export async function renderRevision(inputs: Inputs, workshop: Workshop, textOf: TextOf): Promise<Revision> {
+export async function renderRevision(inputs: Inputs, deps: RenderDeps, textOf: TextOf): Promise<Revision> {
   const { spec } = inputs;
   const patching = await patchingOf(inputs.patches, textOf);
   // Compiled even where there are only releases, so that a bad patch is found before any cluster is touched.
   const patch = compilePatches(patching.patches);
   const rendered: RevisionObject[][] = [];
-  for (const input of inputs.manifests) rendered.push(await manifestObjects(input, workshop, textOf));
-  for (const input of inputs.kustomizations) rendered.push(await kustomizedObjects(input, workshop, textOf));
+  for (const input of inputs.manifests) rendered.push(await manifestObjects(input, deps, textOf));
+  for (const input of inputs.kustomizations) rendered.push(await kustomizedObjects(input, deps, textOf));
   const finished = rendered.flat().flatMap((object): RevisionObject[] => {
     const manifest = patch(object.manifest);
     const sensitive = object.sensitive ?? (patching.sensitive || undefined);
@@ -38,7 +38,7 @@ export async function renderRevision(inputs: Inputs, workshop: Workshop, textOf:
     return manifest ? [{ ...object, manifest: withExtras(manifest, spec), sensitive, secrets }] : [];
   });
   const objects = inOrder(withoutRepeats(finished));
-  const releases = await renderReleases(inputs.charts, withExtrasPatch(patching, spec), workshop, textOf);
+  const releases = await renderReleases(inputs.charts, withExtrasPatch(patching, spec), deps, textOf);
 
   const { preDeployChecks = [], validateHealths = [] } = spec;
   const entries = [

@@ -11,8 +11,8 @@ import { gatherInputs, type Inputs } from "./inputs.ts";
 import type { Reader } from "./reader.ts";
 import { renderRevision } from "./render.ts";
 import { type Revision, revisionDigest } from "./revision.ts";
-import type { NamedRollout } from "./rollout.ts";
-import type { Workshop } from "./workshop.ts";
+import type { NamedVersion } from "./rollout.ts";
+import type { RenderDeps } from "./workshop.ts";
 
 export interface Rendering {
   readonly digest: string;
@@ -35,23 +35,23 @@ export class Renderer {
   /** A rollout holds its sources, so their files are unpacked once and kept for as long as it is. */
   readonly #files = new WeakMap<object, Map<string | undefined, Promise<StringMap>>>();
 
-  constructor(private readonly workshop: Workshop) {}
+  constructor(private readonly deps: RenderDeps) {}
 
   /** Cheap enough for every pass: it runs templates, but parses no YAML and starts no program. */
-  gather(content: NamedRollout, cluster: Cluster, reader: Reader): Promise<Inputs> {
-    const gatherer = new Gatherer(content, cluster, reader, this.workshop.templates);
-    return gatherInputs(content.rollout, gatherer, (found, path) => this.#filesOf(found, path));
+  gather(content: NamedVersion, cluster: Cluster, reader: Reader): Promise<Inputs> {
+    const gatherer = new Gatherer(content, cluster, reader, this.deps.templates);
+    return gatherInputs(content.version, gatherer, (found, path) => this.#filesOf(found, path));
   }
 
   async render(inputs: Inputs, history: ClusterHistory): Promise<Rendering> {
     const { digest, clusterUid } = inputs;
     await refuseBlanked(inputs, history);
-    const render: Render = (textOf) => renderRevision(inputs, this.workshop, textOf);
+    const render: Render = (textOf) => renderRevision(inputs, this.deps, textOf);
     // A template in Kustomize's output shows only now that it generates values, which no two clusters may share.
     let result = await this.#once(digest, () => unlessGenerating(render));
     if (result === "generates") {
       result = await this.#once(`${digest}/${clusterUid}/${history.key}`, () =>
-        renderKeepingValues(render, history, this.workshop.clock.now()),
+        renderKeepingValues(render, history, this.deps.clock.now()),
       );
     }
     if (typeof result === "object" && "revision" in result) return result;
@@ -104,7 +104,7 @@ function unlessGenerating(render: Render): Promise<Revision | "generates"> {
 
 /** A failed `curl > file` or `helm template > file` leaves just this. A template that prints nothing has decided to. */
 async function refuseBlanked({ manifests }: Inputs, history: ClusterHistory): Promise<void> {
-  const blank = manifests.flatMap(({ passages }) => passages).filter((passage) => passage.isBlank);
+  const blank = manifests.flatMap(({ fragments }) => fragments).filter((fragment) => fragment.isBlank);
   const objects = (blank.length > 0 && (await history.previous())?.objects) || [];
   const emptied = blank.find(({ location }) =>
     objects.some((object) => object.location.startsWith(`${location}, line `)),

@@ -14,7 +14,7 @@ import {
   sourceOf,
   sourceRefsIn,
 } from "./references.ts";
-import type { Pin, Shelf } from "./shelf.ts";
+import type { Pin, ChartStore } from "./shelf.ts";
 
 /** The fields that say where and when to deploy, not what. They are no part of a rollout. */
 type Steering = "clusterSelector" | "clusterRefs" | "setRefs" | "maxUpdate" | "stopMatchingBehavior";
@@ -22,7 +22,7 @@ type Steering = "clusterSelector" | "clusterRefs" | "setRefs" | "maxUpdate" | "s
 export type ContentSpec = Omit<ProfileSpec, Steering>;
 
 /** One version of a profile: its spec and the sources that its clusters share, each read once (rule 4). */
-export interface Rollout {
+export interface ProfileVersion {
   readonly profile: ProfileId;
   readonly spec: ContentSpec;
   /** By source key. Null records that a source did not exist. */
@@ -34,12 +34,12 @@ export interface Rollout {
   readonly charts?: Readonly<Record<string, Pin>>;
 }
 
-export interface NamedRollout {
+export interface NamedVersion {
   readonly digest: string;
-  readonly rollout: Rollout;
+  readonly version: ProfileVersion;
 }
 
-export function rolloutDigest({ profile, spec, sources }: Rollout): string {
+export function versionDigest({ profile, spec, sources }: ProfileVersion): string {
   const digests = Object.entries(sources).map(([key, source]) => [key, source?.digest ?? null]);
   return digestOf({ profile, spec, sources: Object.fromEntries(digests) });
 }
@@ -56,11 +56,11 @@ export function contentSpecOf(profile: ProfileId, spec: ProfileSpec): ContentSpe
   return confined(profile, content);
 }
 
-export async function resolveRollout(
+export async function resolveVersion(
   profile: ProfileId,
   spec: ContentSpec,
   reader: Pick<Reader, "source">,
-): Promise<Rollout> {
+): Promise<ProfileVersion> {
   const sources: Record<string, Source | null> = {};
   for (const ref of sourceRefsIn(spec)) {
     const id = sourceOf({ profile }, ref);
@@ -73,18 +73,25 @@ export async function resolveRollout(
 }
 
 /** An exact version that the previous rollout had is not downloaded again. */
-export async function withCharts(rollout: Rollout, shelf: Pick<Shelf, "pin">, previous?: Rollout): Promise<Rollout> {
+export async function withCharts(
+  version: ProfileVersion,
+  chartStore: Pick<ChartStore, "pin">,
+  previous?: ProfileVersion,
+): Promise<ProfileVersion> {
   const charts: Record<string, Pin> = {};
-  for (const chart of rollout.spec.helmCharts ?? []) {
+  for (const chart of version.spec.helmCharts ?? []) {
     const isFetched = chart.helmChartAction !== "Uninstall" && !fluxChartIn(chart);
-    const request = isFetched && chartRequestOf({ profile: rollout.profile }, chart);
+    const request = isFetched && chartRequestOf({ profile: version.profile }, chart);
     if (!request || isTemplated([request, chart.repositoryName])) continue;
     const key = digestOf(unconfined(request));
-    charts[key] ??= await shelf.pin(request, isExactVersion(request.version) ? previous?.charts?.[key] : undefined);
+    charts[key] ??= await chartStore.pin(
+      request,
+      isExactVersion(request.version) ? previous?.charts?.[key] : undefined,
+    );
   }
-  return Object.keys(charts).length > 0 ? { ...rollout, charts } : rollout;
+  return Object.keys(charts).length > 0 ? { ...version, charts } : version;
 }
 
-export function chartsOfRollout({ charts = {} }: Rollout): string[] {
+export function chartsOfVersion({ charts = {} }: ProfileVersion): string[] {
   return Object.values(charts).map(({ digest }) => digest);
 }

@@ -4,7 +4,7 @@ import { type Chart, type ChartInfo, type ChartRequest, chartDigest } from "../s
 import type { Charts, PackOptions } from "../source/charts.ts";
 import type { Source } from "../source/sources.ts";
 import { unpack } from "../source/tree.ts";
-import type { Archive } from "./archive.ts";
+import type { BlobStore } from "./archive.ts";
 
 /** One package of a chart, by its digest in the archive. */
 export interface Pin extends ChartInfo {
@@ -12,13 +12,13 @@ export interface Pin extends ChartInfo {
 }
 
 /** Gets charts into the archive, from which the deploy half takes them. */
-export class Shelf {
+export class ChartStore {
   readonly #digests = new WeakMap<Chart, string>();
   readonly #packed = new LRUCache<string, Promise<Chart>>({ max: 16 });
 
   constructor(
     private readonly charts: Pick<Charts, "fetch" | "fromTree">,
-    private readonly archive: Pick<Archive<Chart>, "save" | "find" | "distrust">,
+    private readonly store: Pick<BlobStore<Chart>, "save" | "find" | "distrust">,
   ) {}
 
   /** With an earlier pin, the answer is that same version, and nothing is downloaded while it is still stored. */
@@ -45,19 +45,19 @@ export class Shelf {
 
   /** Keeps the collector off a chart that is about to be named again. False if it is no longer there. */
   async keep(digest: string): Promise<boolean> {
-    const chart = await this.archive.find(digest);
-    if (chart) await this.archive.save(digest, chart);
+    const chart = await this.store.find(digest);
+    if (chart) await this.store.save(digest, chart);
     return chart !== undefined;
   }
 
   distrust(digest: string): void {
-    this.archive.distrust(digest);
+    this.store.distrust(digest);
   }
 
   async #store(chart: Chart): Promise<Pin> {
     const digest = this.#digests.get(chart) ?? chartDigest(chart);
     this.#digests.set(chart, digest);
-    await this.archive.save(digest, chart);
+    await this.store.save(digest, chart);
     return { ...chart.info, digest };
   }
 }

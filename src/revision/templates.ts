@@ -10,7 +10,7 @@ import { FADING } from "./fading.ts";
 import pLimit from "p-limit";
 
 /** A piece of content as one cluster gets it. */
-export interface Passage {
+export interface Fragment {
   readonly location: string;
   /** With `generator`, this is only a stand-in, in which chance and time have been given fixed values. */
   readonly text: string;
@@ -24,10 +24,10 @@ export interface Passage {
 }
 
 /** Gives a passage's final text. */
-export type TextOf = (passage: Passage) => Promise<string>;
+export type TextOf = (fragment: Fragment) => Promise<string>;
 
 /** Those of the values made from a passage that may have come from a Secret. */
-export function secretsAmong(value: unknown, { sensitive, written = "" }: Passage): string[] {
+export function secretsAmong(value: unknown, { sensitive, written = "" }: Fragment): string[] {
   return sensitive ? valuesIn(value).filter((text) => !written.includes(text)) : [];
 }
 
@@ -52,7 +52,7 @@ export class Templates {
   readonly #oneAtATime = pLimit(1);
 
   /** The stand-in is what decides whether anything that the template reads has changed. */
-  expand(text: string, location: string, context: Context): Passage {
+  expand(text: string, location: string, context: Context): Fragment {
     if (!text.includes("{{")) return { location, text };
     const template = this.#parse(text, location, "content");
     const probe = template.render({ ...context, probe: true, now: 0 });

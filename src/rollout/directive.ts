@@ -1,5 +1,5 @@
 /** What one cluster may do next, given how far its rollout has come. Slots are a separate matter. */
-import type { Verdict } from "../api/conditions.ts";
+import type { Condition } from "../api/conditions.ts";
 import type { RolloutRecord } from "../api/rollout-status.ts";
 import type { Terms } from "../api/stamp.ts";
 import { isStopped, isTouched, type Member, type Update } from "./member.ts";
@@ -17,7 +17,7 @@ export interface Start {
 export type Directive =
   /** It has the current revision. `until` says when to ask again. */
   | { readonly type: "stay"; readonly until?: number }
-  | { readonly type: "wait"; readonly verdict: Verdict; readonly until?: number }
+  | { readonly type: "wait"; readonly condition: Condition; readonly until?: number }
   | Start;
 
 export interface Circumstances {
@@ -42,7 +42,7 @@ export function directiveFor(member: Subject, circumstances: Circumstances): Dir
   if (hasCurrent(member)) return followUp(member, circumstances);
 
   if (record.phase === "Complete") {
-    if (policy && needsRun(member)) return { type: "wait", verdict: STARTING };
+    if (policy && needsRun(member)) return { type: "wait", condition: STARTING };
     return { type: "start", content: "current", purpose: "update" };
   }
   // A cluster in trouble goes first whatever its wave: it has the least to lose, and it holds a slot.
@@ -56,7 +56,7 @@ export function directiveFor(member: Subject, circumstances: Circumstances): Dir
   return heldBack(member, circumstances, { reason: "AwaitingWave", message });
 }
 
-export const STARTING: Verdict = { reason: "AwaitingRevision", message: "the rollout is starting" };
+export const STARTING: Condition = { reason: "AwaitingRevision", message: "the rollout is starting" };
 
 function hasCurrent({ position, update }: Subject): boolean {
   return position === "current" && update?.state !== "held";
@@ -80,12 +80,12 @@ function followUp({ update, wave }: Subject, circumstances: Circumstances): Dire
   return now < until ? { type: "stay", until } : { type: "start", content: "same", purpose: "verify", run: record.run };
 }
 
-function heldBack(member: Subject, circumstances: Circumstances, verdict: Verdict): Directive {
+function heldBack(member: Subject, circumstances: Circumstances, condition: Condition): Directive {
   const { record, now } = circumstances;
   const { update } = member;
   if (!update || update.state === "unassigned") {
     const isProven = record.lastGood !== undefined && !(record.lastGood === record.id && isStopped(record));
-    return isProven ? { type: "start", content: "lastGood", purpose: "join" } : { type: "wait", verdict };
+    return isProven ? { type: "start", content: "lastGood", purpose: "join" } : { type: "wait", condition };
   }
   // What it was given is no part of the rollout that is held back, so it may be tried again.
   const isUnrelated = !isTouched(update, record) && update.terms?.run === undefined;
@@ -93,7 +93,7 @@ function heldBack(member: Subject, circumstances: Circumstances, verdict: Verdic
   if (isUnrelated && update.state === "held") return again;
   const until = isUnrelated && update.state === "failed" ? retryTime(update, circumstances) : undefined;
   if (until !== undefined && now >= until) return again;
-  return hasCurrent(member) && record.phase === "Halted" ? { type: "stay", until } : { type: "wait", verdict, until };
+  return hasCurrent(member) && record.phase === "Halted" ? { type: "stay", until } : { type: "wait", condition, until };
 }
 
 /** Only a missed deadline can pass with time. */

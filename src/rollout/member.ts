@@ -2,7 +2,7 @@
 import type { ClusterSummary } from "../api/cluster-summary.ts";
 import { isReady, type Reason } from "../api/conditions.ts";
 import type { RolloutRecord } from "../api/rollout-status.ts";
-import { answerOf, nextAttempt, stageOf, stampOf, type Terms } from "../api/stamp.ts";
+import { observedConditionOf, nextAttempt, stageOf, desiredStateOf, type Terms } from "../api/stamp.ts";
 
 /** What a summary says about the update that it was last stamped with. */
 export interface Update {
@@ -59,7 +59,7 @@ export function updateOf(summary: ClusterSummary): Update {
     uid,
     sequence: nextAttempt(summary) - 1,
     state,
-    terms: stampOf(summary).terms,
+    terms: desiredStateOf(summary).terms,
     hasSucceeded: stageOf(summary) === "Healthy",
     since: Date.parse(condition?.lastTransitionTime ?? "") || 0,
     message: condition?.message,
@@ -67,14 +67,14 @@ export function updateOf(summary: ClusterSummary): Update {
 }
 
 function stateOf(summary: ClusterSummary): Update["state"] {
-  const { assignment, held, order } = stampOf(summary);
-  const answer = answerOf(summary);
+  const { assignment, held, order } = desiredStateOf(summary);
+  const observed = observedConditionOf(summary);
   // Until the deploy half has answered the order, it may still be applying what came before.
-  if (order) return answer ? "withdrawing" : "busy";
+  if (order) return observed ? "withdrawing" : "busy";
   if (!assignment) return "unassigned";
   if (held) return "held";
-  if (isReady(answer)) return "healthy";
-  return answer && STOPPED.includes(answer.reason) ? "failed" : "busy";
+  if (isReady(observed)) return "healthy";
+  return observed && STOPPED.includes(observed.reason) ? "failed" : "busy";
 }
 
 /** Whether this rollout, or a retry of it, has changed the cluster. */

@@ -1,11 +1,11 @@
-import { Turns } from "../kube/turns.ts";
+import { KeyedMutex } from "../kube/turns.ts";
 
 /**
  * Lets many callers share one live read without any of them getting an old answer: each is served by a read that
  * starts after its call.
  */
 export class Coalescer<T> {
-  readonly #turns = new Turns();
+  readonly #mutex = new KeyedMutex();
   readonly #notStarted = new Map<string, Promise<T>>();
 
   read(key: string, read: () => Promise<T>): Promise<T> {
@@ -13,7 +13,7 @@ export class Coalescer<T> {
       this.#notStarted.delete(key);
       return read();
     };
-    const result = this.#notStarted.get(key) ?? this.#turns.take(key, start);
+    const result = this.#notStarted.get(key) ?? this.#mutex.take(key, start);
     this.#notStarted.set(key, result);
     return result;
   }

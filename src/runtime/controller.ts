@@ -10,7 +10,7 @@ import { type Pace, type Result, WorkQueue } from "./queue.ts";
 export type { Priority, Result };
 
 /** `retry` when the pass asked for one, `error` when it threw. */
-export type Outcome = "success" | "retry" | "error";
+export type ReconcileOutcome = "success" | "retry" | "error";
 
 export type ObservedController = Pick<Controller, "name" | "depth">;
 
@@ -18,7 +18,7 @@ export interface ControllerObserver {
   onStart(controller: ObservedController): void;
   onStop?(controller: ObservedController): void;
   onTake(controller: string, waitedMs: number): void;
-  onPass(controller: string, outcome: Outcome, tookMs: number): void;
+  onReconcile(controller: string, outcome: ReconcileOutcome, tookMs: number): void;
 }
 
 export interface ControllerOptions {
@@ -54,7 +54,7 @@ const STARTS_BETWEEN_YIELDS = 32;
 export class Controller {
   readonly name: string;
   readonly #queue: WorkQueue;
-  readonly #passes = new Set<Promise<void>>();
+  readonly #reconciles = new Set<Promise<void>>();
   /** Keys whose pass holds a worker. */
   readonly #working = new Set<string>();
   /** Those among them that have overrun, and wait for room in the background. */
@@ -87,7 +87,7 @@ export class Controller {
 
   /** No pass is running or owed. Requeues and retries may still be pending. */
   get isIdle(): boolean {
-    return this.depth === 0 && this.#passes.size === 0;
+    return this.depth === 0 && this.#reconciles.size === 0;
   }
 
   /** Promises a pass that starts after this call, in place of any pending requeue or retry. It may precede `run`. */
@@ -105,7 +105,7 @@ export class Controller {
     this.#dispatchSoon();
     if (!signal.aborted) await once(signal, "abort");
     this.#queue.close();
-    await Promise.all(this.#passes);
+    await Promise.all(this.#reconciles);
     this.options.observer?.onStop?.(this);
   }
 
@@ -125,7 +125,7 @@ export class Controller {
   #dispatch(signal: AbortSignal): void {
     const { concurrency } = this.options;
     const hasBackgroundRoom = (): boolean =>
-      this.#passes.size - this.#working.size < concurrency * BACKGROUND_PER_WORKER;
+      this.#reconciles.size - this.#working.size < concurrency * BACKGROUND_PER_WORKER;
 
     for (const key of this.#overdue) {
       if (!hasBackgroundRoom()) break;
@@ -158,18 +158,18 @@ export class Controller {
     const startedAt = clock.now();
 
     (lane === "regular" ? this.#working : this.#slow).add(key);
-    const pass = this.#attempt(key, signal).then((result) => {
+    const running = this.#attempt(key, signal).then((result) => {
       cancelPatience?.();
       const tookMs = clock.now() - startedAt;
       // One that outlasts all patience was waiting for a timeout, which says nothing about load.
       const isTypical = tookMs < (patienceMs ?? 0) * MAX_STRETCH && !(result && "retry" in result);
       if (isTypical) this.#usualMs += (tookMs - this.#usualMs) / 16;
-      this.#passes.delete(pass);
+      this.#reconciles.delete(running);
       for (const keys of [this.#working, this.#overdue, this.#slow]) keys.delete(key);
       this.#queue.finish(key, result, pace);
       this.#dispatchSoon();
     });
-    this.#passes.add(pass);
+    this.#reconciles.add(running);
   }
 
   async #attempt(key: string, signal: AbortSignal): Promise<Result> {
@@ -177,14 +177,14 @@ export class Controller {
     const startedAt = clock.now();
     try {
       const result = await reconcile(key, signal);
-      observer?.onPass(name, result && "retry" in result ? "retry" : "success", clock.now() - startedAt);
+      observer?.onReconcile(name, result && "retry" in result ? "retry" : "success", clock.now() - startedAt);
       return result;
     } catch (error) {
       // Stopping cuts requests short, which is nobody's failure.
       if (signal.aborted) return;
       if (isExpected(error)) log.warn({ controller: name, key, error: error.message }, "pass failed; will retry");
       else log.error({ controller: name, key, err: error }, "pass failed unexpectedly; will retry");
-      observer?.onPass(name, "error", clock.now() - startedAt);
+      observer?.onReconcile(name, "error", clock.now() - startedAt);
       return { retry: true };
     }
   }

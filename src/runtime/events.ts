@@ -144,9 +144,9 @@ export class EventRecorder {
     const { client, instance } = this.deps;
     const { name, facts, count, lastTimestamp } = series;
     const options = { timeoutMs: TIMEOUT_MS };
-    const reporter = { source: { component: COMPONENT }, reportingComponent: COMPONENT, reportingInstance: instance };
+    const origin = { source: { component: COMPONENT }, reportingComponent: COMPONENT, reportingInstance: instance };
     const create = (): Promise<KubeEvent> =>
-      client.create(events, { metadata: name, ...facts, ...reporter, count, lastTimestamp }, options);
+      client.create(events, { metadata: name, ...facts, ...origin, count, lastTimestamp }, options);
     const patch = (): Promise<KubeEvent> => client.mergePatch(events, name, { count, lastTimestamp }, options);
 
     // Events expire after an hour, and a create whose answer was lost may have landed.

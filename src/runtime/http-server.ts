@@ -46,7 +46,7 @@ export function parseAddress(text: string): Address | "off" {
 
 export async function serve(address: Address, routes: Routes): Promise<HttpServer> {
   const server = createServer((request, response) => {
-    answer(request, routes)
+    respond(request, routes)
       .then((reply) => send(reply, request, response))
       // The status has been sent, so only a broken connection can tell the client that the body is not whole.
       .catch(() => response.destroy());
@@ -68,7 +68,7 @@ export async function serve(address: Address, routes: Routes): Promise<HttpServe
   };
 }
 
-async function answer({ method, url = "" }: IncomingMessage, routes: Routes): Promise<Reply> {
+async function respond({ method, url = "" }: IncomingMessage, routes: Routes): Promise<Reply> {
   const route = routes.get(url.replace(/\?.*/, ""));
   if (!route) return { status: 404, body: `not found; try ${[...routes.keys()].join(" or ")}\n` };
   if (method !== "GET" && method !== "HEAD") return { status: 405, body: "method not allowed\n" };

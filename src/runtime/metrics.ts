@@ -1,6 +1,6 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
 import { onTraffic } from "../kube/traffic.ts";
-import type { ControllerObserver, ObservedController, Outcome } from "./controller.ts";
+import type { ControllerObserver, ObservedController, ReconcileOutcome } from "./controller.ts";
 import { exposition, type Family } from "./exposition.ts";
 import type { Reply, Routes } from "./http-server.ts";
 
@@ -40,7 +40,7 @@ export class Metrics implements ControllerObserver {
       for (const { name, depth } of this.#controllers) this.#depth.inc({ name }, depth);
     },
   });
-  readonly #passes = new Counter({
+  readonly #reconciles = new Counter({
     name: "controller_runtime_reconcile_total",
     help: "Passes that have ended, by result.",
     labelNames: ["controller", "result"],
@@ -103,9 +103,9 @@ export class Metrics implements ControllerObserver {
     this.#waits.observe({ name }, seconds(waitedMs));
   }
 
-  onPass(controller: string, outcome: Outcome, tookMs: number): void {
+  onReconcile(controller: string, outcome: ReconcileOutcome, tookMs: number): void {
     this.#durations.observe({ controller }, seconds(tookMs));
-    this.#passes.inc({ controller, result: outcome === "retry" ? "requeue" : outcome });
+    this.#reconciles.inc({ controller, result: outcome === "retry" ? "requeue" : outcome });
     if (outcome === "error") this.#errors.inc({ controller });
   }
 

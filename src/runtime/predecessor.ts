@@ -29,7 +29,7 @@ const deployments: ResourceType<Deployment> = {
 /** Sveltos puts it on the controller and on each of its shards, in whichever namespace they are installed. */
 const SELECTOR = "control-plane=addon-controller";
 
-type Sight = { readonly state: "stopped" } | { readonly state: "running" | "unknown"; readonly message: string };
+type PollResult = { readonly state: "stopped" } | { readonly state: "running" | "unknown"; readonly message: string };
 
 /**
  * Runs `work` whenever Sveltos is stopped. If Sveltos comes back, the signal given to `work` aborts, and `work` is
@@ -40,12 +40,12 @@ export async function whileSveltosIsStopped(
   signal: AbortSignal,
   work: (signal: AbortSignal) => Promise<void>,
 ): Promise<void> {
-  const lookout = new Lookout(options);
+  const monitor = new SveltosMonitor(options);
   // A look that fails proves nothing, so it neither starts work nor stops it.
-  while (await lookout.until("stopped", signal)) {
+  while (await monitor.until("stopped", signal)) {
     const ended = new AbortController();
     const working = AbortSignal.any([signal, ended.signal]);
-    const returned = lookout.pause(working).then(() => lookout.until("running", working));
+    const returned = monitor.pause(working).then(() => monitor.until("running", working));
     try {
       await Promise.all([work(working).finally(() => ended.abort()), returned.then(() => ended.abort())]);
     } finally {
@@ -56,18 +56,18 @@ export async function whileSveltosIsStopped(
   }
 }
 
-class Lookout {
+class SveltosMonitor {
   #lastMessage: string | undefined;
 
   constructor(private readonly options: PredecessorOptions) {}
 
   /** False if the signal aborts first. */
-  async until(state: Sight["state"], signal: AbortSignal): Promise<boolean> {
+  async until(state: PollResult["state"], signal: AbortSignal): Promise<boolean> {
     while (!signal.aborted) {
-      const sight = await look(this.options.client, signal);
+      const seen = await look(this.options.client, signal);
       if (signal.aborted) break;
-      this.#tell(sight);
-      if (sight.state === state) return true;
+      this.#tell(seen);
+      if (seen.state === state) return true;
       await this.pause(signal);
     }
     return false;
@@ -77,8 +77,8 @@ class Lookout {
     return sleep(this.options.clock, this.options.intervalMs, signal);
   }
 
-  #tell(sight: Sight): void {
-    const message = sight.state === "stopped" ? undefined : sight.message;
+  #tell(seen: PollResult): void {
+    const message = seen.state === "stopped" ? undefined : seen.message;
     if (message === this.#lastMessage) return;
     this.#lastMessage = message;
     if (message) this.options.log.warn(message);
@@ -86,7 +86,7 @@ class Lookout {
   }
 }
 
-async function look(client: KubeClient, signal: AbortSignal): Promise<Sight> {
+async function look(client: KubeClient, signal: AbortSignal): Promise<PollResult> {
   try {
     const { items } = await client.list(deployments, { labelSelector: SELECTOR, signal });
     const causes = items.flatMap((deployment) => causeIn(deployment) ?? []);

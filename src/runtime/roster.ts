@@ -13,7 +13,7 @@ export interface RollCall {
   readonly holders: ReadonlyMap<string, string | undefined>;
 }
 
-interface Sighting {
+interface Observed {
   readonly spec: Lease["spec"];
   readonly cancel: () => void;
   hasExpired: boolean;
@@ -24,7 +24,7 @@ export class Roster {
   readonly #lock: LeaseLock;
   readonly #timings: LeaseTimings;
   readonly #timeoutMs: number;
-  readonly #sightings = new Map<string, Sighting>();
+  readonly #observed = new Map<string, Observed>();
 
   constructor(private readonly options: Omit<LeaseOptions, "name">) {
     this.#name = PREFIX + sha256(options.identity).slice(0, 16);
@@ -37,24 +37,24 @@ export class Roster {
   async call(signal: AbortSignal): Promise<RollCall> {
     const { client, namespace, identity } = this.options;
     // Only a list that began after the expiry shows that a replica did not renew in time.
-    const expired = new Set([...this.#sightings.values()].filter(({ hasExpired }) => hasExpired));
+    const expired = new Set([...this.#observed.values()].filter(({ hasExpired }) => hasExpired));
     const { items } = await client.list(leases, { namespace, signal, timeoutMs: this.#timeoutMs });
     await this.#lock.claim(items.find(({ metadata }) => metadata.name === this.#name));
 
     const others = items.filter(({ metadata: { name } }) => name.startsWith(PREFIX) && name !== this.#name);
     const replicas = [identity];
     for (const lease of others) {
-      if (expired.has(this.#sight(lease))) await this.#strikeOff(lease);
+      if (expired.has(this.#observe(lease))) await this.#strikeOff(lease);
       else if (lease.spec?.holderIdentity) replicas.push(lease.spec.holderIdentity);
     }
-    for (const lease of items) this.#sight(lease);
+    for (const lease of items) this.#observe(lease);
     this.#forgetAllBut(items);
     return { replicas, holders: new Map(items.map(({ metadata, spec }) => [metadata.name, spec?.holderIdentity])) };
   }
 
   /** Every Lease is timed, so a dead replica's shards have expired by the time that it is struck off. */
   hasExpired({ metadata, spec }: Lease): boolean {
-    const last = this.#sightings.get(metadata.name);
+    const last = this.#observed.get(metadata.name);
     return last !== undefined && last.hasExpired && sameJson(last.spec, spec);
   }
 
@@ -64,24 +64,24 @@ export class Roster {
     if (own) await this.#strikeOff(own);
   }
 
-  #sight({ metadata: { name }, spec }: Lease): Sighting {
-    const last = this.#sightings.get(name);
+  #observe({ metadata: { name }, spec }: Lease): Observed {
+    const last = this.#observed.get(name);
     if (last && sameJson(last.spec, spec)) return last;
     last?.cancel();
     const { leaseDurationSeconds = this.#timings.durationMs / 1000 } = spec ?? {};
     const cancel = this.options.clock.after(leaseDurationSeconds * 1000, () => {
-      sighting.hasExpired = true;
+      observed.hasExpired = true;
     });
-    const sighting: Sighting = { spec, cancel, hasExpired: false };
-    this.#sightings.set(name, sighting);
-    return sighting;
+    const observed: Observed = { spec, cancel, hasExpired: false };
+    this.#observed.set(name, observed);
+    return observed;
   }
 
   #forgetAllBut(listed: readonly Lease[]): void {
-    for (const [name, { cancel }] of this.#sightings) {
+    for (const [name, { cancel }] of this.#observed) {
       if (listed.some(({ metadata }) => metadata.name === name)) continue;
       cancel();
-      this.#sightings.delete(name);
+      this.#observed.delete(name);
     }
   }
 

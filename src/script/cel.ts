@@ -17,8 +17,8 @@ import {
 } from "@bufbuild/cel";
 import { Deadline } from "./deadline.ts";
 import { atLine, ScriptError } from "./error.ts";
-import type { CelJob, Outcome } from "./job.ts";
-import { checkDepth, type Limits, memoryExceeded, SizeBudget } from "./limits.ts";
+import type { CelJob, JobResult } from "./job.ts";
+import { checkDepth, type ScriptLimits, memoryExceeded, SizeBudget } from "./limits.ts";
 
 const { BYTES, DYN, STRING } = CelScalar;
 const LIST = listType(DYN);
@@ -63,7 +63,7 @@ export class CelRunner {
   private builtBytes = 0;
   private exhausted = false;
 
-  constructor(private readonly limits: Limits) {
+  constructor(private readonly limits: ScriptLimits) {
     this.deadline = new Deadline(limits.timeMs);
     // Only `+` can double a value in one step, and one huge allocation can end the process and not just this thread.
     this.env = celEnv({
@@ -89,7 +89,7 @@ export class CelRunner {
     });
   }
 
-  run(job: CelJob): Outcome {
+  run(job: CelJob): JobResult {
     this.builtBytes = 0;
     this.exhausted = false;
     const outcome = this.deadline.run(() => this.evaluate(job));

@@ -1,6 +1,6 @@
 import { createContext, Script } from "node:vm";
 import { ScriptError } from "./error.ts";
-import type { Outcome } from "./job.ts";
+import type { JobResult } from "./job.ts";
 
 const MAX_MESSAGE_LENGTH = 1000;
 
@@ -14,7 +14,7 @@ export class Deadline {
 
   constructor(private readonly timeMs: number) {}
 
-  run(work: () => unknown): Outcome {
+  run(work: () => unknown): JobResult {
     this.context.work = work;
     try {
       return { type: "returned", value: this.call.runInContext(this.context, { timeout: Math.ceil(this.timeMs) }) };

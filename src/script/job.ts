@@ -18,7 +18,7 @@ export interface CelJob {
 
 export type Job = LuaJob | CelJob;
 
-export type Outcome =
+export type JobResult =
   | { readonly type: "returned"; readonly value: unknown }
   | { readonly type: "failed"; readonly message: string }
   | { readonly type: "timedOut"; readonly line?: number | undefined };

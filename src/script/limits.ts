@@ -1,7 +1,7 @@
 import { ScriptError } from "./error.ts";
 
 /** What one run of a script may use. */
-export interface Limits {
+export interface ScriptLimits {
   /** Running time. Waiting for a turn or for a thread to start is not counted. */
   readonly timeMs: number;
   /** Memory that the script may hold. In Lua this includes its input. */
@@ -10,7 +10,7 @@ export interface Limits {
   readonly resultBytes: number;
 }
 
-export const defaultLimits: Limits = { timeMs: 2000, memoryBytes: 32 * 2 ** 20, resultBytes: 8 * 2 ** 20 };
+export const defaultLimits: ScriptLimits = { timeMs: 2000, memoryBytes: 32 * 2 ** 20, resultBytes: 8 * 2 ** 20 };
 
 const MAX_DEPTH = 200;
 const VALUE_BYTES = 8;
@@ -19,7 +19,7 @@ export function formatBytes(bytes: number): string {
   return bytes % 2 ** 20 === 0 ? `${bytes / 2 ** 20} MiB` : `${bytes} bytes`;
 }
 
-export function memoryExceeded({ memoryBytes }: Limits): string {
+export function memoryExceeded({ memoryBytes }: ScriptLimits): string {
   return `exceeded the memory limit of ${formatBytes(memoryBytes)}`;
 }
 

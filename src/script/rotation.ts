@@ -1,9 +1,9 @@
-import type { Job, Outcome } from "./job.ts";
+import type { Job, JobResult } from "./job.ts";
 import type { Thread } from "./thread.ts";
 
 interface Waiting {
   readonly job: Job;
-  readonly resolve: (outcome: Outcome) => void;
+  readonly resolve: (outcome: JobResult) => void;
   readonly reject: (error: unknown) => void;
 }
 
@@ -16,7 +16,7 @@ export class Rotation {
 
   constructor(private readonly thread: Thread) {}
 
-  run(job: Job): Promise<Outcome> {
+  run(job: Job): Promise<JobResult> {
     return new Promise((resolve, reject) => {
       const queue = this.queues.get(job.source) ?? [];
       queue.push({ job, resolve, reject });

@@ -1,10 +1,10 @@
 import { atLine, ScriptError } from "./error.ts";
 import type { Job, LuaInput } from "./job.ts";
-import { defaultLimits, type Limits } from "./limits.ts";
+import { defaultLimits, type ScriptLimits } from "./limits.ts";
 import { Rotation } from "./rotation.ts";
 import { Thread } from "./thread.ts";
 
-export { type Limits, type LuaInput, ScriptError };
+export { type ScriptLimits, type LuaInput, ScriptError };
 
 /** An ordinary script needs a few milliseconds. */
 const TRIAL_MS = 100;
@@ -21,12 +21,12 @@ const TRIAL_MS = 100;
  * fault, and with another error if it could not be run.
  */
 export class Scripts {
-  private readonly limits: Limits;
+  private readonly limits: ScriptLimits;
   private readonly quick: Rotation;
   private readonly slow: Rotation;
 
   /** `extension` is a file whose `luaModules()` gives Lua further modules to `require`. */
-  constructor(limits: Partial<Limits> = {}, { extension }: { readonly extension?: URL } = {}) {
+  constructor(limits: Partial<ScriptLimits> = {}, { extension }: { readonly extension?: URL } = {}) {
     this.limits = { ...defaultLimits, ...limits };
     for (const [name, value] of Object.entries(this.limits))
       if (!Number.isFinite(value) || value <= 0) throw new RangeError(`${name} must be a positive number`);

@@ -2,12 +2,12 @@ import { once } from "node:events";
 import { createRequire } from "node:module";
 import { pathToFileURL } from "node:url";
 import { Worker } from "node:worker_threads";
-import type { Job, Outcome } from "./job.ts";
-import { type Limits, memoryExceeded } from "./limits.ts";
+import type { Job, JobResult } from "./job.ts";
+import { type ScriptLimits, memoryExceeded } from "./limits.ts";
 
 /** What a worker is told when it starts. */
 export interface Setup {
-  readonly limits: Limits;
+  readonly limits: ScriptLimits;
   readonly extension: string | undefined;
 }
 
@@ -32,11 +32,11 @@ export class Thread {
   private worker: Worker | undefined;
 
   constructor(
-    private readonly limits: Limits,
+    private readonly limits: ScriptLimits,
     private readonly extension?: string,
   ) {}
 
-  async run(job: Job): Promise<Outcome> {
+  async run(job: Job): Promise<JobResult> {
     const worker = (this.worker ??= this.start());
     const done = new AbortController();
     worker.ref();
@@ -44,7 +44,7 @@ export class Thread {
       worker.postMessage(job);
       const exit = once(worker, "exit", done).then(() => Promise.reject(new Error("the script thread has stopped")));
       const [outcome] = await Promise.race([once(worker, "message", done), exit]);
-      return outcome as Outcome;
+      return outcome as JobResult;
     } catch (error) {
       if ((error as NodeJS.ErrnoException).code !== "ERR_WORKER_OUT_OF_MEMORY") throw error;
       return { type: "failed", message: memoryExceeded(this.limits) };

@@ -1,7 +1,7 @@
 /** The entry point of a script thread. It is sent one job at a time, and loads each language on first use. */
 import { parentPort, workerData } from "node:worker_threads";
 import type { CelRunner } from "./cel.ts";
-import type { Job, Outcome } from "./job.ts";
+import type { Job, JobResult } from "./job.ts";
 import type { LuaRunner } from "./lua/runner.ts";
 import type { Setup } from "./thread.ts";
 
@@ -9,7 +9,7 @@ function serve({ limits, extension }: Setup): void {
   let lua: LuaRunner | undefined;
   let cel: CelRunner | undefined;
 
-  async function run(job: Job): Promise<Outcome> {
+  async function run(job: Job): Promise<JobResult> {
     if (job.language === "lua") {
       lua ??= new (await import("./lua/runner.ts")).LuaRunner(limits, extension);
       return lua.run(job);

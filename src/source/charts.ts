@@ -15,7 +15,7 @@ import {
   withoutIgnored,
 } from "./charts/package.ts";
 import { verifyProvenance } from "./charts/provenance.ts";
-import { describeShelf, Repositories, type Shelf } from "./charts/repositories.ts";
+import { describeListing, Repositories, type ChartListing } from "./charts/repositories.ts";
 import { constraintOf, isExactVersion, pickVersion, withoutV } from "./charts/versions.ts";
 import type { Downloader } from "./download.ts";
 import { Memo } from "./memo.ts";
@@ -53,13 +53,13 @@ export class Charts {
 
   /** The Secrets are read on every call, so a cached chart is served only to whoever could download it. */
   async fetch(request: ChartRequest): Promise<Chart> {
-    const shelf = await this.#shelf(request);
+    const listing = await this.#listing(request);
     const keyring =
       request.keyring && requireKey(await requireSecret(this.options.secrets, request.keyring, request), "keyring.gpg");
-    const chart = await this.#version(shelf, request.version.trim(), keyring);
+    const chart = await this.#version(listing, request.version.trim(), keyring);
     if (!request.dependencyUpdate) return chart;
-    return this.#charts.get(digestOf([shelf, chart.archive]), () =>
-      completeArchive(chart, describeShelf(shelf), (dependency) => this.#dependency(dependency, request, shelf)),
+    return this.#charts.get(digestOf([listing, chart.archive]), () =>
+      completeArchive(chart, describeListing(listing), (dependency) => this.#dependency(dependency, request, listing)),
     );
   }
 
@@ -91,7 +91,7 @@ export class Charts {
     return build(path);
   }
 
-  async #shelf(request: ChartRequest): Promise<Shelf> {
+  async #listing(request: ChartRequest): Promise<ChartListing> {
     const { secrets } = this.options;
     const { repositoryURL, name, credentials: login, ca, plainHTTP, passCredentialsAll } = request;
     const access = {
@@ -106,23 +106,23 @@ export class Charts {
     return { repositoryURL: repositoryURL.replace(/\/+$/, ""), name, access };
   }
 
-  async #version(shelf: Shelf, wanted: string, keyring?: Buffer): Promise<Chart> {
-    constraintOf(wanted, describeShelf(shelf));
-    const settled = isExactVersion(wanted) ? undefined : await this.#repositories.find(shelf, wanted);
-    const key = digestOf([shelf, withoutV(settled?.version ?? wanted), keyring && sha256(keyring)]);
+  async #version(listing: ChartListing, wanted: string, keyring?: Buffer): Promise<Chart> {
+    constraintOf(wanted, describeListing(listing));
+    const settled = isExactVersion(wanted) ? undefined : await this.#repositories.find(listing, wanted);
+    const key = digestOf([listing, withoutV(settled?.version ?? wanted), keyring && sha256(keyring)]);
     return this.#charts.get(key, async () =>
-      this.#download(shelf, settled ?? (await this.#repositories.find(shelf, wanted)), keyring),
+      this.#download(listing, settled ?? (await this.#repositories.find(listing, wanted)), keyring),
     );
   }
 
-  async #download(shelf: Shelf, offer: Offer, keyring: Buffer | undefined): Promise<Chart> {
-    const origin = `version ${offer.version} of ${describeShelf(shelf)}`;
-    const download = await this.#repositories.download(shelf, offer, keyring !== undefined);
+  async #download(listing: ChartListing, offer: Offer, keyring: Buffer | undefined): Promise<Chart> {
+    const origin = `version ${offer.version} of ${describeListing(listing)}`;
+    const download = await this.#repositories.download(listing, offer, keyring !== undefined);
     const chart = await chartOf(download.archive, origin);
     if (!keyring) return chart;
     const { name, version } = chart.info;
     // A signature vouches for an archive, not for where the index lists it.
-    if (name !== shelf.name.split("/").at(-1) || withoutV(version) !== withoutV(offer.version)) {
+    if (name !== listing.name.split("/").at(-1) || withoutV(version) !== withoutV(offer.version)) {
       throw new ReconcileError("SourceInvalid", `${origin} failed its provenance check: it holds ${name} ${version}`);
     }
     const { archive, provenance = Buffer.alloc(0), fileName = `${name}-${version}.tgz` } = download;
@@ -137,7 +137,7 @@ export class Charts {
   async #dependency(
     { name, version = "", repository = "" }: Dependency,
     { confined }: Confinable,
-    parent?: Shelf,
+    parent?: ChartListing,
   ): Promise<Chart> {
     if (!/^(https?|oci):\/\//i.test(repository)) {
       throw new ReconcileError(

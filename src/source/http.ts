@@ -43,7 +43,7 @@ export class FetchError extends Error {
 }
 
 /** The cause of a FetchError that retrying cannot help. */
-export class AnswerTooLargeError extends Error {
+export class BodyTooLargeError extends Error {
   override readonly name = "AnswerTooLargeError";
 }
 
@@ -137,7 +137,7 @@ async function read(response: IncomingMessage, maxBytes: number): Promise<Buffer
   let size = 0;
   for await (const chunk of response as AsyncIterable<Buffer>) {
     size += chunk.length;
-    if (size > maxBytes) throw new AnswerTooLargeError(`the answer is larger than ${maxBytes} bytes`);
+    if (size > maxBytes) throw new BodyTooLargeError(`the answer is larger than ${maxBytes} bytes`);
     chunks.push(chunk);
   }
   return Buffer.concat(chunks);

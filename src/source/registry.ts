@@ -17,7 +17,7 @@ export type RegistryAccess = Access & { readonly plainHTTP?: boolean };
 
 const REFERENCE = /^oci:\/\/([\w.:[\]-]+)\/([a-z0-9][a-z0-9._/-]*)(?::(\w[\w.-]{0,127}))?(?:@(\w+:[0-9a-f]+))?$/i;
 
-const tokenAnswer = z.object({ token: z.string().optional(), access_token: z.string().optional() });
+const tokenReply = z.object({ token: z.string().optional(), access_token: z.string().optional() });
 
 export function isOci(url: string): boolean {
   return /^oci:\/\//i.test(url);
@@ -72,14 +72,14 @@ export class Registry {
   async get(path: string, options: Pick<RequestOptions, "accept" | "maxBytes"> = {}): Promise<Fetched> {
     const url = new URL(path, this.#base);
     if (url.origin !== this.#base.origin) throw this.#unavailable("it links to another host");
-    let answer = await this.#request(url, this.#session, options);
+    let reply = await this.#request(url, this.#session, options);
     // A challenge from wherever a redirect led is not the registry's.
-    if (answer.status === 401 && answer.origin === url.origin) {
-      this.#session = await this.#signIn(answer.headers["www-authenticate"] ?? "");
-      if (this.#session) answer = await this.#request(url, this.#session, options);
+    if (reply.status === 401 && reply.origin === url.origin) {
+      this.#session = await this.#signIn(reply.headers["www-authenticate"] ?? "");
+      if (this.#session) reply = await this.#request(url, this.#session, options);
     }
-    this.#requireSuccess(answer, url);
-    return answer;
+    this.#requireSuccess(reply, url);
+    return reply;
   }
 
   /** Never with `passCredentialsAll`: blobs redirect to signed links, whose stores refuse a second credential. */
@@ -100,21 +100,21 @@ export class Registry {
 
     const isTrusted = passCredentialsAll || isOwnRealm(this.#base, realm);
     if (credentials && !isTrusted) this.#stranger = realm.host;
-    const answer = await this.#request(realm, isTrusted ? credentials : undefined, { maxBytes: 1024 * 1024 });
-    this.#requireSuccess(answer, realm);
-    const { token, access_token } = tokenAnswer.safeParse(parseJson(answer.body)).data ?? {};
+    const reply = await this.#request(realm, isTrusted ? credentials : undefined, { maxBytes: 1024 * 1024 });
+    this.#requireSuccess(reply, realm);
+    const { token, access_token } = tokenReply.safeParse(parseJson(reply.body)).data ?? {};
     const granted = token || access_token;
     if (granted) return { token: granted };
     throw this.#unavailable("its token service gave no token");
   }
 
-  #requireSuccess(answer: Fetched, url: URL): void {
-    if (this.#stranger && (answer.status === 401 || answer.status === 403)) {
+  #requireSuccess(reply: Fetched, url: URL): void {
+    if (this.#stranger && (reply.status === 401 || reply.status === 403)) {
       throw this.#unavailable(
         `credentials were not sent to its token service ${this.#stranger}, which is in another domain`,
       );
     }
-    bodyOf(answer, url.href);
+    bodyOf(reply, url.href);
   }
 
   #unavailable(problem: string): ReconcileError {

@@ -11,9 +11,14 @@ export function plainPayload(name = "settings"): Manifest {
 }
 
 /** Creates or replaces a source, and returns the part of a profile's spec that deploys it. */
-export async function putSource(bed: Testbed, name: string, payload: Manifest, marks?: StringMap): Promise<object> {
+export async function putSource(
+  bed: Testbed,
+  name: string,
+  payload: Manifest,
+  ownershipKeys?: StringMap,
+): Promise<object> {
   const source = configMap(name, { "settings.json": JSON.stringify(payload) }, fleetNamespace);
-  const metadata = { ...source.metadata, annotations: marks };
+  const metadata = { ...source.metadata, annotations: ownershipKeys };
   await bed.management.client.apply(configMaps, { ...source, metadata }, { fieldManager: "bench" });
   return { policyRefs: [{ kind: "ConfigMap", namespace: fleetNamespace, name }] };
 }

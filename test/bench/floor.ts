@@ -79,8 +79,8 @@ async function write(management: KubeClient, workload: KubeClient, sample: Sampl
   const entered = await management.updateStatus(clusterConfigurations, { ...owned, status: entries });
   for (const [index, summary] of summaries.entries()) {
     const placed = await management.create(clusterSummaries, { metadata: draftOf(summary), spec: summary.spec });
-    const verdict = { reason: "Provisioning", message: "applying" } as const;
-    const intent = { ...summary.status, conditions: conditionsFor(verdict, 1, undefined, new Date().toISOString()) };
+    const condition = { reason: "Provisioning", message: "applying" } as const;
+    const intent = { ...summary.status, conditions: conditionsFor(condition, 1, undefined, new Date().toISOString()) };
     const begun = await management.updateStatus(clusterSummaries, { ...placed, status: intent });
     const object = delivered[index]!;
     await workload.apply(configMaps, { ...object, metadata: draftOf(object) }, { fieldManager: "floor" });

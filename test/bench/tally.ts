@@ -2,10 +2,10 @@
 import { EventEmitter, once } from "node:events";
 import { pino } from "pino";
 import { type ClusterSummary, clusterSummaries } from "../../src/api/cluster-summary.ts";
-import { isReady, verdictIn } from "../../src/api/conditions.ts";
+import { isReady, conditionIn } from "../../src/api/conditions.ts";
 import type { KubeObject, ResourceType } from "../../src/api/object.ts";
 import type { Profile } from "../../src/api/profile.ts";
-import { Mirror } from "../../src/kube/mirror.ts";
+import { Reflector } from "../../src/kube/mirror.ts";
 import type { ApiServer } from "../../src/sandbox/api-server.ts";
 
 export interface Tally {
@@ -24,7 +24,7 @@ export async function withTally<T extends KubeObject, R>(
   counts: (object: T) => boolean,
   work: (tally: Tally) => Promise<R>,
 ): Promise<R> {
-  const mirror = new Mirror(client, type, (object) => object, { log: pino({ level: "warn" }, process.stderr) });
+  const reflector = new Reflector(client, type, (object) => object, { log: pino({ level: "warn" }, process.stderr) });
   const changes = new EventEmitter();
   const stop = new AbortController();
   const tally = {
@@ -44,13 +44,13 @@ export async function withTally<T extends KubeObject, R>(
       if (tally.count < total) throw new Error(`only ${tally.count} of ${total} ${type.plural} got there`);
     },
   };
-  mirror.onChange((current, previous) => {
+  reflector.onChange((current, previous) => {
     tally.count += Number(!!current && counts(current)) - Number(!!previous && counts(previous));
     changes.emit("change");
   });
-  const running = mirror.run(stop.signal);
+  const running = reflector.run(stop.signal);
   try {
-    await mirror.whenSynced();
+    await reflector.whenSynced();
     return await work(tally);
   } finally {
     stop.abort();
@@ -68,5 +68,5 @@ function isProvisioned({ status }: ClusterSummary): boolean {
 }
 
 export function isReadyProfile({ status }: Profile): boolean {
-  return isReady(verdictIn(status?.conditions));
+  return isReady(conditionIn(status?.conditions));
 }

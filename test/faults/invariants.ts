@@ -26,12 +26,12 @@ function* excesses({ entries }: Journal, { cap = Infinity }: Scenario): Generato
   const answered = new Set<string>();
   const updating = new Set<string>();
   for (const summary of versions) {
-    const attempt = `${summary.metadata.name}/${stamp(summary, "attempt")}`;
+    const attempt = `${summary.metadata.name}/${desired(summary, "attempt")}`;
     // A summary that a backup brought back starts nothing until it is stamped for its new cluster.
     if (!summary.status?.attempt && answered.has(attempt)) continue;
     if (isAnswered(summary)) answered.add(attempt);
     const isOver = isAnswered(summary) && (summary.status.stage === "Healthy" || isGivenUp(summary));
-    const isStarted = stamp(summary, "revision") && !stamp(summary, "held");
+    const isStarted = desired(summary, "revision") && !desired(summary, "held");
     if (isStarted && !isOver) updating.add(summary.spec.clusterName);
     else updating.delete(summary.spec.clusterName);
     if (updating.size > cap) yield `${[...updating].join(" and ")} were updating at once`;
@@ -52,7 +52,7 @@ function* falseClaims(journal: Journal): Generator<string> {
       const { clusterName } = object.spec;
       const content = journal.contentOf(object.status.revision);
       const runsIt = content.every(([name, data]) => isDeepStrictEqual(live.get(`${clusterName}/${name}`), data));
-      if (runsIt) reached.add(goalOf(clusterName, object.spec.clusterProfileSpec, stamp(object, "rollout")));
+      if (runsIt) reached.add(goalOf(clusterName, object.spec.clusterProfileSpec, desired(object, "rollout")));
       else if (isClaim) yield `${object.metadata.name} was Ready for a revision that ${clusterName} did not run`;
     }
     if (object.kind !== "ClusterProfile" || !isClaim) continue;
@@ -68,7 +68,7 @@ function goalOf(cluster: string, spec: { syncMode?: string }, rollout: string | 
   return `${cluster}/${spec.syncMode === "OneTime" ? "pinned" : rollout}`;
 }
 
-export function stamp({ metadata }: AnyObject, key: string): string | undefined {
+export function desired({ metadata }: AnyObject, key: string): string | undefined {
   return metadata.annotations?.[`fleetwright.io/${key}`];
 }
 
@@ -78,7 +78,7 @@ export function readyOf({ status }: AnyObject): { status: string; reason: string
 
 function isAnswered(summary: AnyObject): boolean {
   const { attempt, revision } = summary.status ?? {};
-  return String(attempt) === stamp(summary, "attempt") && revision === stamp(summary, "revision");
+  return String(attempt) === desired(summary, "attempt") && revision === desired(summary, "revision");
 }
 
 function isGivenUp(summary: AnyObject): boolean {

@@ -101,7 +101,7 @@ export const scenarios: Readonly<Record<string, Scenario>> = {
       await fleet.reason("heir", "OwnershipConflict");
     },
     steps: [(fleet) => fleet.deleteProfile("web", { wait: false })],
-    reasons: { heir: "Provisioned" },
+    reasons: { nextOwner: "Provisioned" },
     content: { oslo: { settings: "2" } },
   },
   withdrawal: {

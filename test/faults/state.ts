@@ -1,7 +1,7 @@
 /** The state of a fleet, without what differs from run to run: names, UIDs, digests, times and counts of attempts. */
 import type { AnyObject } from "../support/admin.ts";
 import type { Fleet } from "../support/fleet.ts";
-import { readyOf, stamp } from "./invariants.ts";
+import { readyOf, desired } from "./invariants.ts";
 
 export type Deployed = Record<string, AnyObject[]>;
 export type State = Awaited<ReturnType<typeof stateOf>>;
@@ -52,8 +52,8 @@ export async function stateOf(fleet: Fleet, before: Deployed) {
     summaries: byName(summaries, (summary) => ({
       ...lifecycle(summary),
       reason: readyOf(summary)?.reason,
-      isAnswered: stamp(summary, "attempt") === String(summary.status?.attempt),
-      orders: [stamp(summary, "held"), stamp(summary, "withdraw")],
+      isAnswered: desired(summary, "attempt") === String(summary.status?.attempt),
+      orders: [desired(summary, "held"), desired(summary, "withdraw")],
       inventory: namesOf(summary.status?.inventory),
     })),
     configurations: byName(configurations, (configuration) => ({

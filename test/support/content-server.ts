@@ -47,7 +47,7 @@ export async function startContentServer() {
   let login: Login | undefined;
   let held: (() => void)[] | undefined;
 
-  const answer: Handler = (request, response) => {
+  const reply: Handler = (request, response) => {
     const route = routes.get(pathOf(request));
     if (login && request.headers.authorization !== basicAuth(login)) {
       response.writeHead(401, { "www-authenticate": 'Basic realm="test"' }).end();
@@ -56,8 +56,8 @@ export async function startContentServer() {
   };
   const server = createServer((request, response) => {
     requests.push({ path: pathOf(request), authorization: request.headers.authorization });
-    if (held) held.push(() => answer(request, response));
-    else answer(request, response);
+    if (held) held.push(() => reply(request, response));
+    else reply(request, response);
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => server.close().closeAllConnections());

@@ -3,7 +3,7 @@ import { onTestFinished } from "vitest";
 import { type ConfigMap, configMaps } from "../../src/api/builtin.ts";
 import type { StringMap } from "../../src/api/object.ts";
 import { type ClientOptions, KubeClient } from "../../src/kube/client.ts";
-import { Collection, type CollectionOptions } from "../../src/kube/collection.ts";
+import { CachedClient, type CachedClientOptions } from "../../src/kube/collection.ts";
 import { parseKubeconfig } from "../../src/kube/kubeconfig.ts";
 import { Admin } from "./admin.ts";
 import { Logs } from "./logs.ts";
@@ -40,12 +40,12 @@ export async function startKube(options: { proxy?: ProxyOptions; client?: Client
   await admin.createNamespace();
 
   /** The namespace's ConfigMaps, not yet running. */
-  const collection = (overrides: Partial<CollectionOptions<ConfigMap>> = {}) =>
-    new Collection(client, configMaps, { log: logs.logger, namespace, ...overrides });
+  const cachedClient = (overrides: Partial<CachedClientOptions<ConfigMap>> = {}) =>
+    new CachedClient(client, configMaps, { log: logs.logger, namespace, ...overrides });
 
   /** The same, once it has listed and its watch is open. */
-  const watching = async (overrides?: Partial<CollectionOptions<ConfigMap>>) => {
-    const running = keepRunning(collection(overrides));
+  const watching = async (overrides?: Partial<CachedClientOptions<ConfigMap>>) => {
+    const running = keepRunning(cachedClient(overrides));
     await proxy.watching({ resource: "configmaps" });
     return running;
   };
@@ -53,5 +53,5 @@ export async function startKube(options: { proxy?: ProxyOptions; client?: Client
   /** Writes a ConfigMap as somebody else would. */
   const put = (name: string, data?: StringMap) => admin.apply<ConfigMap>(configMap(name, data));
 
-  return { server, proxy, client, namespace, admin, logs, collection, watching, put };
+  return { server, proxy, client, namespace, admin, logs, cachedClient, watching, put };
 }

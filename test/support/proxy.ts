@@ -24,7 +24,7 @@ export class FaultProxy {
   /** Fires before any rule is asked, so a listener can still keep the request from the server. */
   readonly arrivals = new Listeners<[exchange: Exchange]>();
   /** Fires with what the server answered, before the client hears it and even if it never does. Not for watches. */
-  readonly answers = new Listeners<[exchange: Exchange, code: number]>();
+  readonly replies = new Listeners<[exchange: Exchange, code: number]>();
   readonly #rules = new Rules();
   readonly #watches = new Set<WatchRelay>();
   readonly #listener: Listener;
@@ -199,15 +199,15 @@ export class FaultProxy {
       return refuse(response, failure.status, failure.retryAfterSeconds);
     }
 
-    const answer = await this.#upstream.send(exchange);
-    if (exchange.verb === "watch" && answer.code === 200) return this.#relayWatch(exchange, answer, response);
-    exchange.responseBytes = await buffer(answer.body);
-    this.answers.notify(exchange, answer.code);
+    const reply = await this.#upstream.send(exchange);
+    if (exchange.verb === "watch" && reply.code === 200) return this.#relayWatch(exchange, reply, response);
+    exchange.responseBytes = await buffer(reply.body);
+    this.replies.notify(exchange, reply.code);
     await this.#rules.strike("holdResponse", exchange)?.released;
     if (this.#rules.strike("loseResponse", exchange)) throw new Error("lost by the proxy");
     if (!exchange.open) return;
-    exchange.code = answer.code;
-    response.writeHead(answer.code, answer.headers).end(exchange.responseBytes);
+    exchange.code = reply.code;
+    response.writeHead(reply.code, reply.headers).end(exchange.responseBytes);
   }
 
   async #relayWatch(exchange: Exchange, { code, headers, body }: Answer, response: Response): Promise<void> {

@@ -1,6 +1,6 @@
 /** What the demo reports. All of it is read back from the API servers, never taken from the controller's memory. */
 import { configMaps } from "../../api/builtin.ts";
-import { type Reason, verdictIn } from "../../api/conditions.ts";
+import { type Reason, conditionIn } from "../../api/conditions.ts";
 import type { ResourceType } from "../../api/object.ts";
 import { type ClusterCounts, clusterProfiles, type Profile } from "../../api/profile.ts";
 import { sveltosClusters } from "../../api/sveltos-cluster.ts";
@@ -45,14 +45,14 @@ export async function followRollout(stage: Stage, name: string, expected: Reason
   const expectReason = async (): Promise<Profile> => {
     const profile = await management.client.get(clusterProfiles, { name });
     const { conditions, failures = [], waiting = [] } = profile.status ?? {};
-    const verdict = verdictIn(conditions);
-    if (verdict?.reason === expected) return profile;
+    const condition = conditionIn(conditions);
+    if (condition?.reason === expected) return profile;
     for (const { reason, message, clusters } of [...failures, ...waiting]) {
       const line = `${clusters.join(", ")}: ${reason}: ${message}`;
       if (!shown.has(line) && narrated.includes(reason)) out.progress(line);
       shown.add(line);
     }
-    throw new Error(`ClusterProfile ${name} is ${verdict?.reason}, not ${expected}: ${verdict?.message}`);
+    throw new Error(`ClusterProfile ${name} is ${condition?.reason}, not ${expected}: ${condition?.message}`);
   };
   return poll(expectReason, { signal });
 }

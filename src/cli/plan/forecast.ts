@@ -6,25 +6,25 @@ import type { Failure } from "../../api/failure.ts";
 import { type ClusterId, clusterKey, pairKey, pairOf, profileIdOf, profileKey } from "../../api/identity.ts";
 import { isTerminating } from "../../api/object.ts";
 import type { Profile } from "../../api/profile.ts";
-import { answerOf, deploysTheSame, isInherited, stampOf } from "../../api/stamp.ts";
+import { observedConditionOf, deploysTheSame, isInherited, desiredStateOf } from "../../api/stamp.ts";
 import type { Cluster } from "../../cluster/cluster.ts";
 import { type Change, isDifference } from "../../deploy/preview/change.ts";
 import { pauseOf } from "../../profile/pause.ts";
-import type { Plan } from "../../profile/plan.ts";
-import { readPlan } from "../../profile/reading.ts";
+import type { ProfileSnapshot } from "../../profile/plan.ts";
+import { readSnapshot } from "../../profile/reading.ts";
 import { following } from "../../profile/summary.ts";
 import { subscribingReader } from "../../revision/reader.ts";
 import { failureOf } from "../../runtime/failure.ts";
 import { Reach } from "./reach.ts";
-import { compare, type Subject } from "./rehearsal.ts";
+import { compare, type PlannedCluster } from "./rehearsal.ts";
 import type { World } from "./world.ts";
 
 /** `unverified` has no new revision, but is not known to run the one it has. */
-export type Fate = "join" | "leave" | "update" | "unchanged" | "unverified" | "failed";
+export type ClusterChange = "join" | "leave" | "update" | "unchanged" | "unverified" | "failed";
 
 export interface ClusterForecast {
   readonly cluster: ClusterId;
-  readonly fate: Fate;
+  readonly fate: ClusterChange;
   readonly changes?: readonly Change[];
   readonly notes?: readonly string[];
   readonly unreachable?: string;
@@ -34,14 +34,14 @@ export interface ClusterForecast {
 }
 
 export interface Forecast {
-  readonly plan: Plan;
+  readonly snapshot: ProfileSnapshot;
   readonly clusters: readonly ClusterForecast[];
 }
 
 interface Context {
   readonly world: World;
   readonly reach: Reach;
-  readonly plan: Plan;
+  readonly snapshot: ProfileSnapshot;
   /** Whether the profile or a source that all its clusters share is given. */
   readonly isShared: boolean;
 }
@@ -56,13 +56,13 @@ export async function forecast(world: World): Promise<Forecast[]> {
   const limit = pLimit(PARALLEL_CLUSTERS);
   const forecastProfile = async (profile: Profile): Promise<Forecast[]> => {
     let isShared = reach.isGiven(profile);
-    const plan = await readPlan(world, profile, undefined, (topic) => {
+    const snapshot = await readSnapshot(world, profile, undefined, (topic) => {
       isShared ||= reach.hasTopic(topic);
     });
-    if (plan.content.type === "refused") return isShared ? [{ plan, clusters: [] }] : [];
-    const context = { world, reach, plan, isShared };
-    const clusters = (await limit.map(clustersOf(world, plan), (id) => forecastCluster(context, id))).flat();
-    return isShared || clusters.length > 0 ? [{ plan, clusters }] : [];
+    if (snapshot.content.type === "refused") return isShared ? [{ snapshot, clusters: [] }] : [];
+    const context = { world, reach, snapshot, isShared };
+    const clusters = (await limit.map(clustersOf(world, snapshot), (id) => forecastCluster(context, id))).flat();
+    return isShared || clusters.length > 0 ? [{ snapshot, clusters }] : [];
   };
   const sorted = candidates.toSorted((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1));
   return (await pLimit(PARALLEL_PROFILES).map(sorted, forecastProfile)).flat();
@@ -70,18 +70,24 @@ export async function forecast(world: World): Promise<Forecast[]> {
 
 /** What the profile, as it is, would do to its clusters. */
 export async function forecastFor(world: World, profile: Profile): Promise<Forecast> {
-  const plan = await readPlan(world, profile, undefined, () => {});
-  const context = { world, reach: new Reach([], world.profiles), plan, isShared: true };
-  const clusters = await pLimit(PARALLEL_CLUSTERS).map(clustersOf(world, plan), (id) => forecastCluster(context, id));
-  return { plan, clusters: clusters.flat() };
+  const snapshot = await readSnapshot(world, profile, undefined, () => {});
+  const context = { world, reach: new Reach([], world.profiles), snapshot, isShared: true };
+  const clusters = await pLimit(PARALLEL_CLUSTERS).map(clustersOf(world, snapshot), (id) =>
+    forecastCluster(context, id),
+  );
+  return { snapshot, clusters: clusters.flat() };
 }
 
-export function summaryOf({ summaries }: World, { id }: Plan, cluster: ClusterId): ClusterSummary | undefined {
+export function summaryOf(
+  { summaries }: World,
+  { id }: ProfileSnapshot,
+  cluster: ClusterId,
+): ClusterSummary | undefined {
   return summaries.byIndex("pair", pairKey({ profile: id, cluster }))[0];
 }
 
 /** Those that it selects, and those that it is on. */
-function clustersOf({ clusters, summaries }: World, { id, selection }: Plan): ClusterId[] {
+function clustersOf({ clusters, summaries }: World, { id, selection }: ProfileSnapshot): ClusterId[] {
   const selected = clusters.list().filter((cluster) => selection?.includes(cluster, cluster));
   const placed = summaries.byIndex("profile", profileKey(id)).flatMap((summary) => pairOf(summary)?.cluster ?? []);
   const all = new Map([...selected, ...(selection?.named ?? []), ...placed].map((each) => [clusterKey(each), each]));
@@ -92,42 +98,42 @@ function clustersOf({ clusters, summaries }: World, { id, selection }: Plan): Cl
 
 /** Empty for a cluster that the given objects have nothing to do with. */
 async function forecastCluster(context: Context, id: ClusterId): Promise<ClusterForecast[]> {
-  const { world, reach, plan, isShared } = context;
+  const { world, reach, snapshot, isShared } = context;
   world.signal.throwIfAborted();
   const cluster = world.clusters.get(id);
   if (!cluster || cluster.terminating) {
     const notes = ["the cluster is not registered, or is being deleted, so nothing is deployed to it"];
     return isShared ? [{ cluster: id, fate: "unchanged", notes }] : [];
   }
-  const summary = summaryOf(world, plan, id);
-  const isSelected = plan.selection?.includes(id, cluster) ?? false;
+  const summary = summaryOf(world, snapshot, id);
+  const isSelected = snapshot.selection?.includes(id, cluster) ?? false;
   const moves = isSelected !== (summary !== undefined);
-  let isConcerned = isShared || reach.hasCluster(id) || (moves && reach.mayMove(plan.profile));
-  if (!isConcerned && !(isSelected && reach.mayRead(plan.profile))) return [];
+  let isConcerned = isShared || reach.hasCluster(id) || (moves && reach.mayMove(snapshot.profile));
+  if (!isConcerned && !(isSelected && reach.mayRead(snapshot.profile))) return [];
 
   const reader = subscribingReader(world, (topic) => {
     isConcerned ||= reach.hasTopic(topic);
   });
   try {
-    const proposal = isSelected ? await world.assigner.propose(plan, cluster, summary, reader) : undefined;
+    const proposal = isSelected ? await world.assigner.propose(snapshot, cluster, summary, reader) : undefined;
     if (!isConcerned) return [];
-    const subject = { plan, cluster, summary, proposal };
+    const subject = { snapshot, cluster, summary, proposal };
     const outcome = proposal ? await forecastStay(world, subject) : await forecastLeave(world, subject);
-    const holds = outcome.fate === "unchanged" ? [] : holdsOn(plan, cluster, summary);
+    const holds = outcome.fate === "unchanged" ? [] : holdsOn(snapshot, cluster, summary);
     return [{ ...outcome, cluster: id, notes: [...(outcome.notes ?? []), ...holds] }];
   } catch (error) {
     return isConcerned ? [{ cluster: id, fate: "failed", failure: failureOf(error) }] : [];
   }
 }
 
-type Outcome = Omit<ClusterForecast, "cluster">;
+type PlacementResult = Omit<ClusterForecast, "cluster">;
 
-async function forecastStay(world: World, subject: Subject): Promise<Outcome> {
+async function forecastStay(world: World, subject: PlannedCluster): Promise<PlacementResult> {
   const { cluster, summary, proposal } = subject;
-  const running = summary && stampOf(summary).assignment;
+  const running = summary && desiredStateOf(summary).assignment;
   const isSame = proposal !== undefined && deploysTheSame(running, proposal.assignment);
   // The controller would not touch it either, so a fleet that an edit leaves alone costs no connection.
-  if (isSame && summary && isReady(answerOf(summary)) && !cluster.obstacle) return { fate: "unchanged" };
+  if (isSame && summary && isReady(observedConditionOf(summary)) && !cluster.obstacle) return { fate: "unchanged" };
 
   const { changes, unreachable } = await compare(world, subject);
   const isNew = running?.clusterUid !== cluster.uid && !(summary && isInherited(summary));
@@ -138,13 +144,13 @@ async function forecastStay(world: World, subject: Subject): Promise<Outcome> {
   return { fate: "update", changes, unreachable, notes: ["it gets a new revision, in which no object differs"] };
 }
 
-async function forecastLeave(world: World, subject: Subject): Promise<Outcome> {
-  const doubt = subject.plan.selection?.doubt;
+async function forecastLeave(world: World, subject: PlannedCluster): Promise<PlacementResult> {
+  const doubt = subject.snapshot.selection?.doubt;
   if (doubt) return { fate: "unverified", notes: [`it may leave, but ${doubt.message}`] };
   return { ...(await compare(world, subject)), fate: "leave", isWithdrawal: true };
 }
 
-function holdsOn({ profile }: Plan, cluster: Cluster, summary: ClusterSummary | undefined): string[] {
+function holdsOn({ profile }: ProfileSnapshot, cluster: Cluster, summary: ClusterSummary | undefined): string[] {
   return [
     pauseOf(cluster, summary ? following(summary, profile) : profile)?.message,
     cluster.obstacle && `the controller waits for it: ${cluster.obstacle.message}`,

@@ -2,7 +2,7 @@
 import { once } from "node:events";
 import { type KubeObject, keyOf, type ObjectName, type ResourceType } from "../../api/object.ts";
 import { KubeClient, type List, type ListOptions, type ReadOptions, type WatchOptions } from "../../kube/client.ts";
-import { Archive } from "../../revision/archive.ts";
+import { BlobStore } from "../../revision/archive.ts";
 
 /** Above any that a server gives out, so that a cache never takes the live object for the newer one. */
 const FIRST_VERSION = 2n ** 63n;
@@ -69,7 +69,7 @@ export class Overlay extends KubeClient {
 }
 
 /** Reads what the controller has stored, and keeps anything new in memory. */
-export class Scratch<T extends object> extends Archive<T> {
+export class Scratch<T extends object> extends BlobStore<T> {
   readonly #saved = new Map<string, T>();
 
   override async save(digest: string, value: T): Promise<void> {

@@ -6,28 +6,28 @@ import type { Policy } from "../../rollout/policy.ts";
 import { allowedWithdrawals } from "../../rollout/withdrawals.ts";
 import type { Forecast } from "./forecast.ts";
 
-export function pacingOf({ plan, clusters }: Forecast, matched: number): string[] {
-  const { profile, policy, content, dependents = [] } = plan;
+export function pacingOf({ snapshot, clusters }: Forecast, matched: number): string[] {
+  const { profile, policy, content, dependents = [] } = snapshot;
   const { maxUpdate, syncMode, dependsOn = [] } = profile.spec ?? {};
   const record = profile.status?.rollout;
   const isResolved = content.type === "resolved";
   const updates = clusters.some(({ fate }) => fate === "join" || fate === "update");
   const withdrawals = clusters.filter(({ isWithdrawal }) => isWithdrawal).length;
   const limit = policy?.maxWithdrawals;
-  const allowed = guardsWithdrawals(plan, profile.status) ? allowedWithdrawals(limit, matched) : Infinity;
+  const allowed = guardsWithdrawals(snapshot, profile.status) ? allowedWithdrawals(limit, matched) : Infinity;
   const notes: [applies: unknown, note: string][] = [
     [
-      plan.paused,
+      snapshot.paused,
       `the profile is paused: no new spec is passed on, and no cluster joins or leaves, until the annotation ${annotations.profilePaused} goes`,
     ],
-    [isDryRun(plan), "syncMode is DryRun: changes are reported, and none is made"],
+    [isDryRun(snapshot), "syncMode is DryRun: changes are reported, and none is made"],
     [syncMode === "OneTime", "syncMode is OneTime: a cluster that has been deployed to keeps what it has"],
     [isResolved && content.isUndo, 'the profile stays on the rollout that "rollout undo" pinned'],
     [
       isResolved && record?.id === content.digest && isStopped(record),
       'this rollout has halted; "rollout retry" starts it again',
     ],
-    [updates && isPaced(plan), `maxUpdate is ${maxUpdate}: clusters take turns`],
+    [updates && isPaced(snapshot), `maxUpdate is ${maxUpdate}: clusters take turns`],
     [updates && policy, policy ? describePolicy(policy) : ""],
     [updates && dependsOn.length > 0, `each cluster first waits for ${dependsOn.join(", ")}`],
     [

@@ -3,12 +3,12 @@ import { describeProfile } from "../../api/identity.ts";
 import { firstFew } from "../../api/wording.ts";
 import { type Change, describeChange } from "../../deploy/preview/change.ts";
 import { paint, type Span, type Style } from "../common/output.ts";
-import type { Fate } from "./forecast.ts";
+import type { ClusterChange } from "./forecast.ts";
 import type { Grouped, PlanReport, ProfileReport, Remark } from "./report.ts";
 
 type Line = readonly Span[];
 
-const FATES: readonly Fate[] = ["join", "leave", "update", "unverified", "failed", "unchanged"];
+const FATES: readonly ClusterChange[] = ["join", "leave", "update", "unverified", "failed", "unchanged"];
 const STYLES: Readonly<Record<Change["action"], Style>> = {
   Create: "green",
   Install: "green",

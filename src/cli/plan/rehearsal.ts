@@ -4,22 +4,22 @@ import { clusterSummaries, type ClusterSummary } from "../../api/cluster-summary
 import { messageOf, ReconcileError } from "../../api/failure.ts";
 import { type ProfileId, profileKey } from "../../api/identity.ts";
 import { apiVersionOf } from "../../api/object.ts";
-import { isInherited, stampOf, withStamp } from "../../api/stamp.ts";
+import { isInherited, desiredStateOf, withDesiredState } from "../../api/stamp.ts";
 import type { Cluster } from "../../cluster/cluster.ts";
-import type { Pass } from "../../deploy/pass.ts";
+import type { ApplyContext } from "../../deploy/pass.ts";
 import type { Change } from "../../deploy/preview/change.ts";
 import { previewChanges } from "../../deploy/preview/changes.ts";
 import { ApiError, ConnectionError, isUnauthorized } from "../../kube/errors.ts";
 import { claimantsIn } from "../../manager/loops.ts";
 import type { Proposal } from "../../profile/assigner.ts";
-import type { Plan } from "../../profile/plan.ts";
+import type { ProfileSnapshot } from "../../profile/plan.ts";
 import { draftSummary, following, withContent } from "../../profile/summary.ts";
 import type { Revision } from "../../revision/revision.ts";
 import { compareRevisions, withoutSpared } from "./stored.ts";
 import type { World } from "./world.ts";
 
-export interface Subject {
-  readonly plan: Plan;
+export interface PlannedCluster {
+  readonly snapshot: ProfileSnapshot;
   readonly cluster: Cluster;
   readonly summary: ClusterSummary | undefined;
   /** Undefined for a cluster that leaves. */
@@ -35,23 +35,23 @@ export interface Comparison {
 /** Much less than a request's deadline: a laptop outside the clusters' network waits this long for each of them. */
 const PROBE_TIMEOUT_MS = 5000;
 
-export async function compare(world: World, subject: Subject): Promise<Comparison> {
-  const { plan, summary, proposal } = subject;
-  const running = summary && stampOf(summary).assignment?.revision;
+export async function compare(world: World, subject: PlannedCluster): Promise<Comparison> {
+  const { snapshot, summary, proposal } = subject;
+  const running = summary && desiredStateOf(summary).assignment?.revision;
   // Without it, generated passwords would seem to change, and what came from a Secret could go unmasked.
   const current = running === undefined ? undefined : await loadStored(world, running);
   const revision = proposal && (await revisionOf(world, proposal));
   const isInheritance = summary !== undefined && isInherited(summary);
-  const attempt = await onCluster(world, subject, revision, (pass) =>
-    previewChanges(pass, revision, { current, takeover: isInheritance }),
+  const attempt = await onCluster(world, subject, revision, (context) =>
+    previewChanges(context, revision, { current, takeover: isInheritance }),
   );
   if ("result" in attempt) return { changes: attempt.result };
-  const isLeft = !revision && plan.profile.spec?.stopMatchingBehavior === "LeavePolicies";
+  const isLeft = !revision && snapshot.profile.spec?.stopMatchingBehavior === "LeavePolicies";
   const changes = isLeft ? [] : compareRevisions(current, revision, world.showsSecrets);
-  const isOther = (profile: ProfileId): boolean => profileKey(profile) !== profileKey(plan.id);
+  const isOther = (profile: ProfileId): boolean => profileKey(profile) !== profileKey(snapshot.id);
   const deletes = changes.some(({ action }) => action === "Delete");
   const others = deletes ? await claimantsIn(world, undefined, true).cachedClaimants(subject.cluster, isOther) : [];
-  return { changes: withoutSpared(changes, current, plan.profile, others), unreachable: attempt.unreachable };
+  return { changes: withoutSpared(changes, current, snapshot.profile, others), unreachable: attempt.unreachable };
 }
 
 export function revisionOf(world: World, { revision, assignment }: Proposal): Promise<Revision> {
@@ -71,20 +71,20 @@ async function loadStored({ revisions, namespace }: World, digest: string): Prom
 /** Runs `work` with the identity that the controller would have there, unless there is no way in from here. */
 export async function onCluster<R>(
   world: World,
-  subject: Subject,
+  subject: PlannedCluster,
   revision: Revision | undefined,
-  work: (pass: Pass) => Promise<R>,
+  work: (context: ApplyContext) => Promise<R>,
 ): Promise<{ readonly result: R } | { readonly unreachable: string }> {
   const { offline, signal } = world;
-  const passes = world.passes.within({ claimFinder: claimantsIn(world, undefined, true) });
+  const contexts = world.contexts.within({ claimFinder: claimantsIn(world, undefined, true) });
   if (offline) return { unreachable: "--offline was given" };
   const summary = summaryAfter(subject);
   const involved = [...(summary.status?.inventory ?? []), ...(revision?.objects ?? [])];
   const isRemote = Boolean(revision?.releases?.length) || involved.some(({ local }) => !local);
   try {
-    const pass = await passes.rehearse(summary, subject.cluster, signal);
-    if (isRemote) await pass.target.client.version({ timeoutMs: PROBE_TIMEOUT_MS });
-    return { result: await work(pass) };
+    const context = await contexts.rehearse(summary, subject.cluster, signal);
+    if (isRemote) await context.target.client.version({ timeoutMs: PROBE_TIMEOUT_MS });
+    return { result: await work(context) };
   } catch (error) {
     if (!isOutOfReach(error)) throw error;
     return { unreachable: messageOf(error) };
@@ -101,7 +101,7 @@ function isOutOfReach(error: unknown): boolean {
 }
 
 /** The summary as the controller would leave it in DryRun. */
-function summaryAfter({ plan: { id, profile }, cluster, summary, proposal }: Subject): ClusterSummary {
+function summaryAfter({ snapshot: { id, profile }, cluster, summary, proposal }: PlannedCluster): ClusterSummary {
   const draft = draftSummary(profile, { profile: id, cluster }, id.name, { spec: proposal?.spec });
   const base = summary ?? {
     ...draft,
@@ -110,5 +110,5 @@ function summaryAfter({ plan: { id, profile }, cluster, summary, proposal }: Sub
     metadata: { ...draft.metadata, uid: randomUUID(), resourceVersion: "0" },
   };
   const followed = following(proposal ? withContent(base, proposal.spec) : base, profile);
-  return withStamp(followed, { ...stampOf(base), preview: proposal?.assignment ?? "withdrawal" });
+  return withDesiredState(followed, { ...desiredStateOf(base), preview: proposal?.assignment ?? "withdrawal" });
 }

@@ -11,7 +11,7 @@ import { withoutSecrets } from "../../deploy/preview/diff.ts";
 import type { Target } from "../../deploy/target.ts";
 import { KubeClient } from "../../kube/client.ts";
 import { Discovery } from "../../kube/discovery.ts";
-import { readPlan } from "../../profile/reading.ts";
+import { readSnapshot } from "../../profile/reading.ts";
 import { subscribingReader } from "../../revision/reader.ts";
 import { type Revision, secrecyOf, secretsOfRelease, type WantedRelease } from "../../revision/revision.ts";
 import { toYaml } from "../common/data.ts";
@@ -19,7 +19,7 @@ import { CliError } from "../common/errors.ts";
 import type { Io } from "../common/io.ts";
 import { sanitizeLine } from "../common/sanitize.ts";
 import { summaryOf } from "./forecast.ts";
-import { onCluster, revisionOf, type Subject } from "./rehearsal.ts";
+import { onCluster, revisionOf, type PlannedCluster } from "./rehearsal.ts";
 import { nameOf } from "./report.ts";
 import { withWorld, type World, type WorldFlags } from "./world.ts";
 
@@ -38,15 +38,15 @@ export async function runRender(name: string, flags: RenderFlags, io: Io): Promi
   const documents = await withWorld(flags, io, async (world) => {
     const profile = findProfile(world, name, flags.namespace);
     const cluster = findCluster(world, flags.cluster, profile.metadata.namespace ?? flags.namespace);
-    const plan = await readPlan(world, profile, undefined, () => {});
-    const title = describeProfile(plan.id);
-    if (plan.content.type === "deleted") throw new CliError(`${title} is being deleted`);
-    if ("failure" in plan.content) throw new CliError(`${title}: ${plan.content.failure.message}`);
-    if (!plan.selection?.includes(cluster, cluster)) warn(`${title} does not select ${describeCluster(cluster)}`);
+    const snapshot = await readSnapshot(world, profile, undefined, () => {});
+    const title = describeProfile(snapshot.id);
+    if (snapshot.content.type === "deleted") throw new CliError(`${title} is being deleted`);
+    if ("failure" in snapshot.content) throw new CliError(`${title}: ${snapshot.content.failure.message}`);
+    if (!snapshot.selection?.includes(cluster, cluster)) warn(`${title} does not select ${describeCluster(cluster)}`);
 
-    const summary = summaryOf(world, plan, cluster);
+    const summary = summaryOf(world, snapshot, cluster);
     const proposal = await world.assigner.propose(
-      plan,
+      snapshot,
       cluster,
       summary,
       subscribingReader(world, () => {}),
@@ -57,7 +57,7 @@ export async function runRender(name: string, flags: RenderFlags, io: Io): Promi
       manifest: object.manifest,
       secrecy: secrecyOf(object),
     }));
-    return [...objects, ...(await renderReleases(world, { plan, cluster, summary, proposal }, revision, warn))];
+    return [...objects, ...(await renderReleases(world, { snapshot, cluster, summary, proposal }, revision, warn))];
   });
   for (const { origin, manifest, secrecy } of documents) {
     const shown = flags.showSecrets ? manifest : withoutSecrets(manifest, secrecy);
@@ -90,7 +90,7 @@ function findCluster({ clusters }: World, text: string, namespace: string | unde
 
 async function renderReleases(
   world: World,
-  subject: Subject,
+  subject: PlannedCluster,
   revision: Revision,
   warn: (message: string) => void,
 ): Promise<Document[]> {
@@ -144,17 +144,17 @@ async function template(
   ];
   const invocation = { release, args, chart: chart.digest, inputs: release, secrets };
   const origin = `${describeRelease(release)}, chart ${chart.name} ${chart.version}`;
-  const manifests = objectsIn(await world.passes.helm.run(target, invocation), origin);
+  const manifests = objectsIn(await world.contexts.helm.run(target, invocation), origin);
   return manifests.map((manifest) => ({ origin, manifest, secrecy: manifest.kind === "Secret" ? "all" : secrets }));
 }
 
 /** Helm is always given a kubeconfig, though `template` alone connects to nothing. */
-function nowhere({ clock, signal, showsSecrets }: World, { plan, cluster }: Subject): Target {
+function nowhere({ clock, signal, showsSecrets }: World, { snapshot, cluster }: PlannedCluster): Target {
   const login = { credentials: async () => ({ headers: {} }), invalidate: () => {} };
   const endpoint = { server: "https://cluster.invalid", login };
   const client = new KubeClient(endpoint);
   const connection = { client, discovery: new Discovery(client), endpoint };
-  const pair = { profile: plan.id, cluster };
+  const pair = { profile: snapshot.id, cluster };
   return {
     ...connection,
     pair,

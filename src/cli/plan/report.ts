@@ -3,7 +3,7 @@ import type { ClusterId, ProfileId } from "../../api/identity.ts";
 import { describeObject, keyOf } from "../../api/object.ts";
 import { type Change, isDifference } from "../../deploy/preview/change.ts";
 import type { Edit, Edits } from "./edits.ts";
-import type { ClusterForecast, Fate, Forecast } from "./forecast.ts";
+import type { ClusterForecast, ClusterChange, Forecast } from "./forecast.ts";
 import { pacingOf } from "./pacing.ts";
 
 export type Grouped<T> = T & { readonly clusters: readonly string[] };
@@ -11,7 +11,7 @@ export type Grouped<T> = T & { readonly clusters: readonly string[] };
 export type Remark = Grouped<{ readonly message: string }>;
 
 export interface ProfileReport extends ProfileId {
-  readonly clusters: Readonly<Record<Fate, readonly string[]>>;
+  readonly clusters: Readonly<Record<ClusterChange, readonly string[]>>;
   readonly changes: readonly Grouped<Change>[];
   /** The clusters that were compared by their stored revision, and why. */
   readonly notContacted: readonly Remark[];
@@ -35,7 +35,7 @@ export function reportOn(
   forecasts: readonly Forecast[],
   placed: (profile: ProfileId) => number,
 ): PlanReport {
-  const profiles = forecasts.map((forecast) => reportProfile(forecast, placed(forecast.plan.id)));
+  const profiles = forecasts.map((forecast) => reportProfile(forecast, placed(forecast.snapshot.id)));
   const fails = profiles.some(
     ({ errors, changes }) => errors.length > 0 || changes.some(({ action }) => action === "Error"),
   );
@@ -49,14 +49,14 @@ export function reportOn(
 }
 
 function reportProfile(forecast: Forecast, placed: number): ProfileReport {
-  const { plan, clusters } = forecast;
-  const having = (wanted: Fate): string[] =>
+  const { snapshot, clusters } = forecast;
+  const having = (wanted: ClusterChange): string[] =>
     clusters.filter(({ fate }) => fate === wanted).map(({ cluster }) => nameOf(cluster));
   const failures = grouped(clusters, ({ failure }) => (failure ? [failure] : []));
-  const own = "failure" in plan.content ? plan.content.failure : undefined;
+  const own = "failure" in snapshot.content ? snapshot.content.failure : undefined;
   const joining = having("join");
   return {
-    ...plan.id,
+    ...snapshot.id,
     clusters: {
       join: joining,
       leave: having("leave"),

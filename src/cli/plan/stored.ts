@@ -99,13 +99,13 @@ export function withoutSpared(
     const entry = { ...name, featureID: change.feature, namespace: name.namespace ?? "default" };
     const wants = (revision: Revision): boolean =>
       isRelease(entry) ? wanted(revision).has(keyOf(entry)) : objectFor(revision, entry) !== undefined;
-    const heir = others.find(({ revisions }) => revisions.some(wants));
-    if (heir)
+    const nextOwner = others.find(({ revisions }) => revisions.some(wants));
+    if (nextOwner)
       return {
         ...change,
         action: "No Action",
         outcome: "Hand over",
-        message: `handed over to ${describeProfile(heir.pair.profile)}`,
+        message: `handed over to ${describeProfile(nextOwner.pair.profile)}`,
       };
 
     const manifest = before && objectFor(before, entry)?.manifest;

@@ -44,11 +44,14 @@ export async function withWorld<R>(flags: WorldFlags, io: Io, use: (world: World
     setMaxListeners(0, signal);
     signal.addEventListener("abort", () => overlay.close());
     const parts = assemble(overlay, flags);
-    const unneeded: readonly object[] = [parts.configurations.collection, parts.reports];
-    const mirrors = parts.mirrors.filter((mirror) => !unneeded.includes(mirror));
-    const running = [...mirrors, parts.readers, parts.connections].map((each) => each.run(signal));
+    const unneeded: readonly object[] = [parts.configurations.cachedClient, parts.reports];
+    const informers = parts.informers.filter((informer) => !unneeded.includes(informer));
+    const running = [...informers, parts.readers, parts.connections].map((each) => each.run(signal));
     try {
-      await Promise.race([overlay.failure, Promise.all([...mirrors, parts.clusters].map((each) => each.whenSynced()))]);
+      await Promise.race([
+        overlay.failure,
+        Promise.all([...informers, parts.clusters].map((each) => each.whenSynced())),
+      ]);
       const world = { ...parts, ...edits, offline: flags.offline, signal };
       await chooseAgain(world, overlay);
       const result = await use(world);
@@ -83,8 +86,8 @@ function assemble(client: KubeClient, flags: WorldFlags): Parts {
 async function chooseAgain(world: World, overlay: Overlay): Promise<void> {
   if (!movesClusters(world.edits)) return;
   const clusters = world.clusters.list().toSorted(byKey);
-  for (const collection of world.sets.collections) {
-    for (const set of collection.list()) {
+  for (const cachedClient of world.sets.cachedClients) {
+    for (const set of cachedClient.list()) {
       let matching: typeof clusters;
       try {
         matching = clusters.filter(matcherOf(set, world.capiOnboardAnnotation));
@@ -94,8 +97,11 @@ async function chooseAgain(world: World, overlay: Overlay): Promise<void> {
         continue;
       }
       const picks = pick(matching, (picksOf(set) ?? []).map(clusterKey), set.spec?.maxReplicas ?? 0);
-      overlay.lay(collection.type, { ...set, status: { ...set.status, selectedClusterRefs: picks.map(referenceTo) } });
-      await collection.fetch(set.metadata);
+      overlay.lay(cachedClient.type, {
+        ...set,
+        status: { ...set.status, selectedClusterRefs: picks.map(referenceTo) },
+      });
+      await cachedClient.fetch(set.metadata);
     }
   }
 }

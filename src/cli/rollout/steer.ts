@@ -106,10 +106,10 @@ async function showWithdrawals(profile: Profile, flags: SteerFlags, io: Io): Pro
   ]);
   const options = { ...flags, recursive: false, offline: false, autoDeployDependencies: true };
   const { profiles } = await withWorld(options, io, async (world) => {
-    const { plan, clusters } = await forecastFor(world, profile);
+    const { snapshot, clusters } = await forecastFor(world, profile);
     return reportOn(
       world,
-      [{ plan, clusters: clusters.filter(({ isWithdrawal, failure }) => isWithdrawal ?? failure) }],
+      [{ snapshot, clusters: clusters.filter(({ isWithdrawal, failure }) => isWithdrawal ?? failure) }],
       () => Infinity,
     );
   });

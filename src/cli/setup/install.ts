@@ -25,7 +25,7 @@ import {
   typeOf,
 } from "./installation.ts";
 import { deployments } from "./kinds.ts";
-import { type Sight, waitFor } from "./patience.ts";
+import { type PollResult, waitFor } from "./patience.ts";
 import { describeLog } from "./pod-log.ts";
 import { obstacleTo } from "./startup.ts";
 
@@ -112,7 +112,7 @@ async function applyAll(client: KubeClient, manifests: readonly Manifest[], time
   }
 }
 
-async function lookAtCrds(client: KubeClient, crds: readonly Manifest[]): Promise<Sight<true>> {
+async function lookAtCrds(client: KubeClient, crds: readonly Manifest[]): Promise<PollResult<true>> {
   for (const { metadata } of crds) {
     const { status } = await client.get(customResourceDefinitions, metadata);
     const isServed = status?.conditions?.some((each) => each.type === "Established" && each.status === "True");
@@ -121,7 +121,7 @@ async function lookAtCrds(client: KubeClient, crds: readonly Manifest[]): Promis
   return { done: true };
 }
 
-async function lookAtController(client: KubeClient, namespace: string, image: string): Promise<Sight<true>> {
+async function lookAtController(client: KubeClient, namespace: string, image: string): Promise<PollResult<true>> {
   const deployment = await client.get(deployments, { namespace, name: CONTROLLER });
   const obstacle = obstacleTo(deployment, await controllerPods(client, namespace), image);
   if (!obstacle) return { done: true };

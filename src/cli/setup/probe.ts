@@ -2,7 +2,7 @@
 import { sha256 } from "../../api/digest.ts";
 import type { SveltosClusterStatus } from "../../api/sveltos-cluster.ts";
 import { CliError } from "../common/errors.ts";
-import type { Sight } from "./patience.ts";
+import type { PollResult } from "./patience.ts";
 
 /**
  * Done with the cluster's version. `before` is the status from before the registration, which proves nothing.
@@ -13,7 +13,7 @@ export function judgeProbe(
   status: SveltosClusterStatus = {},
   before: SveltosClusterStatus = {},
   outcome = "The registration is saved, and the controller keeps trying.",
-): Sight<string> {
+): PollResult<string> {
   const { connectionStatus, endpoint, version = "", failureMessage = "no cause given" } = status;
   if (connectionStatus === "Healthy" && endpoint === sha256(server).slice(0, 12)) return { done: version };
   if (connectionStatus !== "Down") {

@@ -26,7 +26,7 @@ import { paint } from "../common/output.ts";
 import { readBundle } from "./bundle.ts";
 import { CONTROLLER, controllerPods, isOurs, listIfServed, locate, runningSveltos, typeOf } from "./installation.ts";
 import { deployments } from "./kinds.ts";
-import { type Sight, waitFor } from "./patience.ts";
+import { type PollResult, waitFor } from "./patience.ts";
 
 export interface UninstallFlags extends GlobalFlags {
   readonly purge: boolean;
@@ -96,7 +96,7 @@ async function purgeWarning(client: KubeClient, namespace: string): Promise<stri
 }
 
 /** A controller that still ran would put its finalizers back. One outside the cluster shows only in the Lease. */
-function watchForEnd(client: KubeClient, namespace: string): () => Promise<Sight<true>> {
+function watchForEnd(client: KubeClient, namespace: string): () => Promise<PollResult<true>> {
   let renewal = { version: "", seenAt: 0 };
   return async () => {
     const lease = await client.find(leases, { namespace, name: CONTROLLER });

@@ -1,5 +1,5 @@
 /** Why a profile is not ready on a cluster: its standing, then what stands behind that. */
-import { isReady, verdictIn } from "../../api/conditions.ts";
+import { isReady, conditionIn } from "../../api/conditions.ts";
 import {
   type ClusterId,
   clusterKey,
@@ -13,10 +13,10 @@ import {
 import { keyOf } from "../../api/object.ts";
 import type { Profile } from "../../api/profile.ts";
 import type { Slot } from "../../api/slot.ts";
-import { stampOf } from "../../api/stamp.ts";
+import { desiredStateOf } from "../../api/stamp.ts";
 import { topologyOf, waveOf } from "../../rollout/policy.ts";
 import { nameOf } from "./reference.ts";
-import { standingOf } from "./standing.ts";
+import { clusterConditionOf } from "./standing.ts";
 import type { FleetView } from "./view.ts";
 
 export interface Link {
@@ -32,7 +32,9 @@ const MAX_SIBLINGS = 5;
 /** Undefined if the profile has nothing to do with the cluster. */
 export function chainOf(view: FleetView, profile: Profile, cluster: ClusterId): Link | undefined {
   const id = profileIdOf(profile);
-  return standingOf(view, profile, cluster) && new Tracer(view).trace(describeProfile(id), { profile: id, cluster });
+  return (
+    clusterConditionOf(view, profile, cluster) && new Tracer(view).trace(describeProfile(id), { profile: id, cluster })
+  );
 }
 
 class Tracer {
@@ -43,10 +45,10 @@ class Tracer {
 
   trace(subject: string, pair: Pair): Link {
     const profile = this.view.profile(pair.profile);
-    const standing = profile && standingOf(this.view, profile, pair.cluster);
-    if (!profile || !standing) return { subject };
-    const { reason, isInferred } = standing;
-    const message = standing.message + (isInferred ? " (the likeliest of the profile's causes)" : "");
+    const current = profile && clusterConditionOf(this.view, profile, pair.cluster);
+    if (!profile || !current) return { subject };
+    const { reason, isInferred } = current;
+    const message = current.message + (isInferred ? " (the likeliest of the profile's causes)" : "");
     if (this.#followed.has(pairKey(pair))) return { subject, reason, message };
     this.#followed.add(pairKey(pair));
     const because = this.#behind(reason, profile, pair);
@@ -64,11 +66,11 @@ class Tracer {
       case "AwaitingRollout":
       case "AwaitingApproval":
       case "AwaitingRevision":
-        return [{ subject: "the profile", ...verdictIn(profile.status?.conditions) }];
+        return [{ subject: "the profile", ...conditionIn(profile.status?.conditions) }];
       case "AwaitingHealth":
       case "CheckFailed": {
         const summary = this.view.summary(pair);
-        const deadline = new Date((summary && stampOf(summary).terms?.deadline) ?? Number.NaN).toJSON();
+        const deadline = new Date((summary && desiredStateOf(summary).terms?.deadline) ?? Number.NaN).toJSON();
         return deadline && summary?.status?.stage !== "Healthy"
           ? [{ subject: `the update fails unless it is healthy by ${deadline}` }]
           : [];
@@ -83,9 +85,9 @@ class Tracer {
     const subject = `needs ${describeProfile(id)}`;
     const profile = this.view.profile(id);
     if (!profile) return [{ subject: `${subject}, which does not exist` }];
-    const standing = standingOf(this.view, profile, cluster);
-    if (!standing) return [{ subject: `${subject}, which does not select this cluster` }];
-    return isReady(standing) ? [] : [this.trace(subject, { profile: id, cluster })];
+    const current = clusterConditionOf(this.view, profile, cluster);
+    if (!current) return [{ subject: `${subject}, which does not select this cluster` }];
+    return isReady(current) ? [] : [this.trace(subject, { profile: id, cluster })];
   }
 
   #slots(profile: Profile, pair: Pair): Link[] {
@@ -129,7 +131,7 @@ class Tracer {
     const unfinished = this.view
       .clustersOf(profile)
       .filter((cluster) => clusterKey(cluster) !== clusterKey(pair.cluster) && indexOf(cluster) <= wave)
-      .filter((cluster) => !isReady(standingOf(this.view, profile, cluster)));
+      .filter((cluster) => !isReady(clusterConditionOf(this.view, profile, cluster)));
     const trace = (cluster: ClusterId): Link =>
       this.trace(`wave ${waveName} waits for ${keyOf(cluster)}`, { ...pair, cluster });
     return [{ subject }, ...few(unfinished, trace)];

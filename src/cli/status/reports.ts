@@ -1,21 +1,21 @@
 /** What `status` has to say, as data. `-o json` prints exactly these. */
 import type { InventoryEntry } from "../../api/cluster-summary.ts";
-import { type Verdict, verdictIn } from "../../api/conditions.ts";
+import { type Condition, conditionIn } from "../../api/conditions.ts";
 import { type ClusterId, type ProfileId, profileIdOf } from "../../api/identity.ts";
 import { annotations } from "../../api/labels.ts";
 import { keyOf, type StringMap } from "../../api/object.ts";
 import type { ClusterCounts, FailureGroup, Profile } from "../../api/profile.ts";
 import type { RolloutRecord } from "../../api/rollout-status.ts";
-import { stampOf } from "../../api/stamp.ts";
+import { desiredStateOf } from "../../api/stamp.ts";
 import type { Cluster } from "../../cluster/cluster.ts";
 import { type State, stateOf } from "../../profile/ledger.ts";
 import { chainOf, type Link } from "./chain.ts";
-import { type Standing, standingOf } from "./standing.ts";
+import { type ClusterCondition, clusterConditionOf } from "./standing.ts";
 import type { FleetView } from "./view.ts";
 
-export interface ProfileReport extends ProfileId {
+export interface ProfileLine extends ProfileId {
   /** `Pending` until the controller has answered the latest edit. */
-  readonly reason: Verdict["reason"] | "Pending";
+  readonly reason: Condition["reason"] | "Pending";
   readonly message: string;
   readonly ready: boolean;
   readonly stalled: boolean;
@@ -26,25 +26,25 @@ export interface ProfileReport extends ProfileId {
   readonly waiting: readonly FailureGroup[];
 }
 
-export interface PairReport extends Standing {
+export interface PairReport extends ClusterCondition {
   readonly state: State;
   /** The rollout that the cluster was last given. */
   readonly rollout?: string;
 }
 
 export interface FleetReport {
-  readonly profiles: readonly ProfileReport[];
+  readonly profiles: readonly ProfileLine[];
   readonly clusters: { readonly registered: number; readonly unavailable: readonly FailureGroup[] };
 }
 
-export interface DetailReport extends ProfileReport {
+export interface DetailReport extends ProfileLine {
   readonly clusters: readonly (ClusterId & PairReport)[];
 }
 
-export interface ClusterReport extends ClusterId {
+export interface ClusterLine extends ClusterId {
   readonly registered: boolean;
   readonly labels: StringMap;
-  readonly obstacle?: Verdict;
+  readonly obstacle?: Condition;
   readonly profiles: readonly (ProfileId & PairReport & Holdings)[];
 }
 
@@ -65,17 +65,17 @@ export function isCurrent({ metadata, status }: Profile): boolean {
   return isSynced && status?.observedGeneration === metadata.generation;
 }
 
-export function profileReport(profile: Profile): ProfileReport {
+export function profileReport(profile: Profile): ProfileLine {
   const { conditions, clusters = NO_CLUSTERS, rollout, policy, failures = [], waiting = [] } = profile.status ?? {};
-  const verdict = isCurrent(profile) ? verdictIn(conditions) : undefined;
+  const condition = isCurrent(profile) ? conditionIn(conditions) : undefined;
   const holds = (type: string): boolean =>
-    verdict !== undefined && (conditions ?? []).some((each) => each.type === type && each.status === "True");
-  const state = { ...(verdict ?? PENDING), ready: holds("Ready"), stalled: holds("Stalled") };
+    condition !== undefined && (conditions ?? []).some((each) => each.type === type && each.status === "True");
+  const state = { ...(condition ?? PENDING), ready: holds("Ready"), stalled: holds("Stalled") };
   return { ...profileIdOf(profile), ...state, counts: clusters, rollout, policy, failures, waiting };
 }
 
 export function fleetReport(profiles: readonly Profile[], clusters: readonly Cluster[]): FleetReport {
-  const groups = new Map<string, Verdict & { readonly clusters: string[] }>();
+  const groups = new Map<string, Condition & { readonly clusters: string[] }>();
   for (const cluster of clusters.toSorted(byName)) {
     const obstacle = obstacleOf(cluster);
     if (!obstacle) continue;
@@ -95,7 +95,7 @@ export function detailReport(view: FleetView, profile: Profile): DetailReport {
   return { ...profileReport(profile), clusters };
 }
 
-export function clusterReport(view: FleetView, { type, namespace, name }: ClusterId): ClusterReport {
+export function clusterReport(view: FleetView, { type, namespace, name }: ClusterId): ClusterLine {
   const id = { type, namespace, name };
   const cluster = view.cluster(id);
   const profiles = view.profiles.flatMap((profile) => {
@@ -114,20 +114,20 @@ export function clusterReport(view: FleetView, { type, namespace, name }: Cluste
 }
 
 function pairReport(view: FleetView, profile: Profile, cluster: ClusterId): PairReport | undefined {
-  const standing = standingOf(view, profile, cluster);
-  if (!standing) return undefined;
-  const { reason, message, isInferred } = standing;
+  const current = clusterConditionOf(view, profile, cluster);
+  if (!current) return undefined;
+  const { reason, message, isInferred } = current;
   const summary = view.summary({ profile: profileIdOf(profile), cluster });
   return {
-    state: stateOf(standing),
+    state: stateOf(current),
     reason,
     message,
     isInferred,
-    rollout: summary && stampOf(summary).assignment?.rollout,
+    rollout: summary && desiredStateOf(summary).assignment?.rollout,
   };
 }
 
-function obstacleOf({ obstacle, paused, pauseReason }: Cluster): Verdict | undefined {
+function obstacleOf({ obstacle, paused, pauseReason }: Cluster): Condition | undefined {
   return obstacle ?? (paused ? { reason: "Paused", message: `the cluster is paused: ${pauseReason}` } : undefined);
 }
 

@@ -10,7 +10,7 @@ import type { Io } from "../common/io.ts";
 import type { GlobalFlags, OutputFlags } from "../common/options.ts";
 import { readClusters, readProfile, readProfiles, viewOfCluster, viewOfProfile } from "./fleet.ts";
 import { nameOf, parseProfile } from "./reference.ts";
-import { type ClusterReport, clusterReport, detailReport, fleetReport } from "./reports.ts";
+import { type ClusterLine, clusterReport, detailReport, fleetReport } from "./reports.ts";
 import { clusterText, detailText, fleetText, type Lines } from "./text.ts";
 
 export interface StatusFlags extends GlobalFlags, OutputFlags {
@@ -74,7 +74,7 @@ async function frameOf(feed: Feed, profile: string | undefined, flags: StatusFla
   return { data, lines: fleetText(data, layout) };
 }
 
-async function oneCluster(feed: Feed, text: string, namespace: string | undefined): Promise<ClusterReport> {
+async function oneCluster(feed: Feed, text: string, namespace: string | undefined): Promise<ClusterLine> {
   const clusters = await readClusters(feed, namespace);
   const id = findCluster(clusters, text, namespace);
   const report = clusterReport(await viewOfCluster(feed, id, clusters), id);

@@ -3,12 +3,12 @@
  * each cause, and a summary says nothing of an update that has not started. The rest is worked out here.
  */
 import type { ClusterSummary } from "../../api/cluster-summary.ts";
-import { isFailure, isReady, type Reason, type Verdict } from "../../api/conditions.ts";
+import { isFailure, isReady, type Reason, type Condition } from "../../api/conditions.ts";
 import { type ClusterId, profileIdOf } from "../../api/identity.ts";
 import { keyOf } from "../../api/object.ts";
 import type { FailureGroup, Profile } from "../../api/profile.ts";
 import type { RolloutRecord } from "../../api/rollout-status.ts";
-import { answerOf, previewOf, type Stamp, stampOf } from "../../api/stamp.ts";
+import { observedConditionOf, previewOf, type DesiredState, desiredStateOf } from "../../api/stamp.ts";
 import { UNPLACED } from "../../profile/ledger.ts";
 import { PREVIEWING, PROVISIONING, WITHDRAWING } from "../../profile/outcome.ts";
 import { pauseOf } from "../../profile/pause.ts";
@@ -16,15 +16,15 @@ import { isStopped } from "../../rollout/member.ts";
 import { waveOf } from "../../rollout/policy.ts";
 import type { FleetView } from "./view.ts";
 
-export interface Standing extends Verdict {
+export interface ClusterCondition extends Condition {
   /** It is the likeliest of several causes whose lists of clusters are cut short. */
   readonly isInferred?: boolean;
 }
 
-const NO_STAMP: Stamp = { attempt: 0 };
+const UNASSIGNED: DesiredState = { attempt: 0 };
 
 /** Undefined if the profile has nothing to do with the cluster. */
-export function standingOf(view: FleetView, profile: Profile, id: ClusterId): Standing | undefined {
+export function clusterConditionOf(view: FleetView, profile: Profile, id: ClusterId): ClusterCondition | undefined {
   const { failures = [], waiting = [], rollout } = profile.status ?? {};
   const summary = view.summary({ profile: profileIdOf(profile), cluster: id });
   const isMatched = view.isMatched(profile, id);
@@ -32,29 +32,30 @@ export function standingOf(view: FleetView, profile: Profile, id: ClusterId): St
   const named = groups.find(({ clusters }) => clusters.includes(keyOf(id)));
   if (!summary && !isMatched && !(named && isMatched === undefined)) return undefined;
 
-  const answer = summary && (stampOf(summary).preview ? (previewOf(summary) ?? PREVIEWING) : answerOf(summary));
+  const observed =
+    summary && (desiredStateOf(summary).preview ? (previewOf(summary) ?? PREVIEWING) : observedConditionOf(summary));
   // A large group shares one cluster's message, so the summary's own is better.
-  if (named) return answer?.reason === named.reason ? answer : verdictOf(named);
+  if (named) return observed?.reason === named.reason ? observed : conditionOf(named);
 
-  const { assignment, preview, order, awaits, held } = summary ? stampOf(summary) : NO_STAMP;
+  const { assignment, preview, order, awaits, held } = summary ? desiredStateOf(summary) : UNASSIGNED;
   const unnamed = groups.filter(({ count, clusters }) => count > clusters.length);
-  if (order) return answer ?? WITHDRAWING;
+  if (order) return observed ?? WITHDRAWING;
   if (isMatched === false)
-    return likeliest(unnamed, ["AwaitingApproval", "AwaitingDependents"]) ?? (preview && answer) ?? WITHDRAWING;
+    return likeliest(unnamed, ["AwaitingApproval", "AwaitingDependents"]) ?? (preview && observed) ?? WITHDRAWING;
 
   const isPinned = summary?.spec.clusterProfileSpec?.syncMode === "OneTime" && assignment !== undefined;
   const isCurrent = preview !== undefined || isPinned || (!held && assignment && assignment.rollout === rollout?.id);
   const cluster = view.cluster(id);
   const pause = cluster && pauseOf(cluster, summary ?? profile);
-  if (pause && !(isCurrent && isReady(answer))) return pause;
+  if (pause && !(isCurrent && isReady(observed))) return pause;
   if (cluster?.obstacle && !pause) return cluster.obstacle;
   if (awaits) return { reason: "AwaitingDependency", message: awaits };
-  if (isCurrent) return adoptionOf(unnamed, summary) ?? answer ?? PROVISIONING;
-  if (assignment && !held && !isReady(answer)) return answer ?? PROVISIONING;
+  if (isCurrent) return adoptionOf(unnamed, summary) ?? observed ?? PROVISIONING;
+  if (assignment && !held && !isReady(observed)) return observed ?? PROVISIONING;
 
   const gate = gateOf(rollout, waveOf(view.policyOf(profile)?.rules, cluster?.labels ?? {}));
-  const unrendered = unnamed.filter((group) => isFailure(verdictOf(group))).map(({ reason }) => reason);
-  return likeliest(unnamed, [gate, "AwaitingApproval", ...unrendered]) ?? (assignment ? behind(answer) : UNPLACED);
+  const unrendered = unnamed.filter((group) => isFailure(conditionOf(group))).map(({ reason }) => reason);
+  return likeliest(unnamed, [gate, "AwaitingApproval", ...unrendered]) ?? (assignment ? behind(observed) : UNPLACED);
 }
 
 /** What holds back a cluster of this wave that has yet to start. */
@@ -64,20 +65,26 @@ function gateOf(rollout: RolloutRecord | undefined, wave: number): Reason {
 }
 
 /** The preview is answered, but it is the profile that says whether its differences block a takeover. */
-function adoptionOf(unnamed: readonly FailureGroup[], summary: ClusterSummary | undefined): Standing | undefined {
+function adoptionOf(
+  unnamed: readonly FailureGroup[],
+  summary: ClusterSummary | undefined,
+): ClusterCondition | undefined {
   const group = unnamed.find(({ reason }) => reason === "AdoptionBlocked");
-  return group && summary && previewOf(summary)?.changes ? verdictOf(group) : undefined;
+  return group && summary && previewOf(summary)?.changes ? conditionOf(group) : undefined;
 }
 
-function behind(answer: Verdict | undefined): Verdict {
-  return { reason: "AwaitingRevision", message: `it has an earlier rollout, where it is ${answer?.reason ?? "held"}` };
+function behind(observed: Condition | undefined): Condition {
+  return {
+    reason: "AwaitingRevision",
+    message: `it has an earlier rollout, where it is ${observed?.reason ?? "held"}`,
+  };
 }
 
-function likeliest(groups: readonly FailureGroup[], reasons: readonly string[]): Standing | undefined {
+function likeliest(groups: readonly FailureGroup[], reasons: readonly string[]): ClusterCondition | undefined {
   const [group, rival] = reasons.flatMap((reason) => groups.filter((each) => each.reason === reason));
-  return group && { ...verdictOf(group), ...(rival && { isInferred: true }) };
+  return group && { ...conditionOf(group), ...(rival && { isInferred: true }) };
 }
 
-function verdictOf({ reason, message }: FailureGroup): Verdict {
+function conditionOf({ reason, message }: FailureGroup): Condition {
   return { reason: reason as Reason, message };
 }

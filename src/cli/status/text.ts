@@ -10,7 +10,7 @@ import type { State } from "../../profile/ledger.ts";
 import { paint, type Span, tabulate } from "../common/output.ts";
 import type { Link } from "./chain.ts";
 import { nameOf } from "./reference.ts";
-import type { ClusterReport, DetailReport, FleetReport, ProfileReport } from "./reports.ts";
+import type { ClusterLine, DetailReport, FleetReport, ProfileLine } from "./reports.ts";
 
 export type Lines = Span[][];
 
@@ -83,7 +83,7 @@ export function detailText(report: DetailReport, { wide, bars }: Layout): Lines 
   ];
 }
 
-export function clusterText(report: ClusterReport, { wide }: Layout): Lines {
+export function clusterText(report: ClusterLine, { wide }: Layout): Lines {
   const { obstacle, labels, registered, profiles } = report;
   const state = obstacle
     ? [reasonSpan(obstacle.reason), `: ${obstacle.message}`]
@@ -150,7 +150,7 @@ function idText(id: string | undefined): string {
 }
 
 /** The message ends with the leading cause, which is left out where the causes follow anyway. */
-function headline(report: ProfileReport): Span[] {
+function headline(report: ProfileLine): Span[] {
   const { reason, message, failures, waiting } = report;
   const isRepeated = [...failures, ...waiting].some((group) => message.endsWith(`: ${group.message}`));
   const progress = isRepeated ? /^(\d+ of .*?)\. (Sveltos)?Cluster /.exec(message)?.[1] : undefined;

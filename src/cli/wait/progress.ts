@@ -1,6 +1,6 @@
 /** What is shown while a command waits for a profile: a bar on a terminal, and elsewhere a line for each change. */
 import type { Output } from "../common/output.ts";
-import type { ProfileReport } from "../status/reports.ts";
+import type { ProfileLine } from "../status/reports.ts";
 import { bar, countsText, reasonSpan } from "../status/text.ts";
 
 export class Progress {
@@ -8,15 +8,15 @@ export class Progress {
 
   constructor(private readonly err: Output) {}
 
-  show({ counts, reason, message }: ProfileReport): void {
+  show({ counts, reason, message }: ProfileLine): void {
     const text = `${countsText(counts)} ${reason} ${message}`;
     // Until the controller answers, the counts are about something else.
     if (text === this.#shown || (reason === "Pending" && this.#shown)) return;
     this.#shown = text;
-    const verdict =
+    const condition =
       reason === "Pending" ? ["Waiting for the controller to answer"] : [reasonSpan(reason), `: ${message}`];
     const hasBar = this.err.isTerminal && reason !== "Pending";
-    this.err.redraw(hasBar ? [[...bar(counts), ` ${countsText(counts)}`], verdict] : [verdict]);
+    this.err.redraw(hasBar ? [[...bar(counts), ` ${countsText(counts)}`], condition] : [condition]);
   }
 
   clear(): void {

@@ -8,14 +8,14 @@ import { entryOf } from "../../configuration/entries.ts";
 import { inventoryIn } from "../../configuration/mirror.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import type { Revision } from "../../revision/revision.ts";
-import { Overtaken } from "../attempt.ts";
+import { Superseded } from "../attempt.ts";
 import { entriesOf, type Inventory } from "../inventory.ts";
-import type { Pass } from "../pass.ts";
+import type { ApplyContext } from "../pass.ts";
 import type { Adopter as PreviewAdopter } from "../preview/adopter.ts";
 import { type Change, isDifference } from "../preview/change.ts";
 import { failAtHome } from "../refusal.ts";
 import { targetFor } from "../target.ts";
-import { inheritObject, inheritRelease, renewMarks } from "./baseline.ts";
+import { inheritObject, inheritRelease, renewOwnership } from "./baseline.ts";
 import { surveyObjects } from "./survey.ts";
 import { deployedKinds, managedReleases } from "./traces.ts";
 
@@ -27,8 +27,8 @@ export interface AdopterOptions {
 export class Adopter implements PreviewAdopter {
   constructor(private readonly options: AdopterOptions) {}
 
-  async survey(pass: Pass): Promise<Inventory> {
-    const { attempt, target } = pass;
+  async survey(context: ApplyContext): Promise<Inventory> {
+    const { attempt, target } = context;
     const { spec, status = {} } = attempt.summary;
     const kinds = deployedKinds(status);
     if (kinds.length === 0) return managedReleases(status);
@@ -41,28 +41,28 @@ export class Adopter implements PreviewAdopter {
       [...policyRefs, ...kustomizationRefs].some(({ deploymentType }) => deploymentType === "Local");
     return [
       ...(await surveyObjects(target, kinds, recorded)),
-      ...(hasLocal ? await surveyObjects(await targetFor(pass, { local: true }), kinds, recorded) : []),
+      ...(hasLocal ? await surveyObjects(await targetFor(context, { local: true }), kinds, recorded) : []),
       ...managedReleases(status),
     ];
   }
 
   /** Throws `Overtaken` if its own writes have made the changes untrue, so that they are computed again. */
-  async baseline(pass: Pass, revision: Revision | undefined, changes: readonly Change[]): Promise<void> {
-    const { inventory } = pass.attempt;
+  async baseline(context: ApplyContext, revision: Revision | undefined, changes: readonly Change[]): Promise<void> {
+    const { inventory } = context.attempt;
     const outdated: boolean[] = [];
     for (const entry of inventory) {
       outdated.push(
         isRelease(entry)
-          ? await baselineRelease(pass, entry, revision, changes)
-          : await renewMarks(await targetFor(pass, entry), entry),
+          ? await baselineRelease(context, entry, revision, changes)
+          : await renewOwnership(await targetFor(context, entry), entry),
       );
     }
     for (const object of revision?.objects ?? []) {
       const isInherited = entriesOf(inventory, [object]).length > 0;
-      if (isInherited) await inheritObject(await targetFor(pass, object), object.manifest);
+      if (isInherited) await inheritObject(await targetFor(context, object), object.manifest);
     }
     // A release that has only now become ours can only now be uninstalled, and that must not go unreported.
-    if (outdated.includes(true)) throw new Overtaken();
+    if (outdated.includes(true)) throw new Superseded();
   }
 
   /** What the last deployment that succeeded had. A later one that failed may have left more. */
@@ -76,7 +76,7 @@ export class Adopter implements PreviewAdopter {
 
 /** Returns whether it claimed a release that is not wanted. */
 async function baselineRelease(
-  { target }: Pass,
+  { target }: ApplyContext,
   { namespace = "", name }: InventoryEntry,
   revision: Revision | undefined,
   changes: readonly Change[],

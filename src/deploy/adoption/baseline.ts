@@ -5,20 +5,20 @@ import { describeObject, groupVersionKindOf, type Manifest, type StringMap } fro
 import { clusterProfiles } from "../../api/profile.ts";
 import type { WantedRelease } from "../../revision/revision.ts";
 import { inputsOf, ownerLabels, recordLabels, rivalIn } from "../helm/labels.ts";
-import { HELM_MANAGER, helmMarks, manifestsOf } from "../helm/objects.ts";
+import { HELM_MANAGER, helmKeys, manifestsOf } from "../helm/objects.ts";
 import { describeRelease, type ReleaseName, readHistory, relabel } from "../helm/records.ts";
 import { describeEntry } from "../inventory.ts";
-import { FIELD_MANAGER, isOurs, marks } from "../marks.ts";
+import { FIELD_MANAGER, isOurs, ownershipKeys } from "../marks.ts";
 import { RACES } from "../races.ts";
 import { about } from "../refusal.ts";
 import type { Target } from "../target.ts";
 import { type Succession, succeeded } from "./managers.ts";
 
-type Deployer = Omit<Succession, "manifest">;
+type Manager = Omit<Succession, "manifest">;
 
-const OURSELVES: Deployer = { heir: FIELD_MANAGER, mark: ["metadata", "labels", marks.reason] };
+const OURSELVES: Manager = { successor: FIELD_MANAGER, ownField: ["metadata", "labels", ownershipKeys.reason] };
 /** Inside Sveltos, Helm goes by Sveltos's name. */
-const HELM: Deployer = { heir: HELM_MANAGER, mark: ["metadata", "annotations", helmMarks.name] };
+const HELM: Manager = { successor: HELM_MANAGER, ownField: ["metadata", "annotations", helmKeys.name] };
 
 export function inheritObject(target: Target, manifest: Manifest): Promise<void> {
   return inheritFields(target, manifest, "default", OURSELVES);
@@ -28,15 +28,15 @@ export function inheritObject(target: Target, manifest: Manifest): Promise<void>
  * Turns the owner reference that older releases of Sveltos wrote into today's marks, or its removal would count as a
  * difference. Returns whether there was one.
  */
-export function renewMarks(target: Target, entry: InventoryEntry): Promise<boolean> {
+export function renewOwnership(target: Target, entry: InventoryEntry): Promise<boolean> {
   const { client, discovery, pair } = target;
   const renew = async (): Promise<boolean> => {
     const type = await discovery.resolveAnyVersion(entry);
     const live = type && (await client.find(type, entry, { metadataOnly: true }));
-    if (!live || marks.ownerName in (live.metadata.annotations ?? {}) || !isOurs(live, pair)) return false;
+    if (!live || ownershipKeys.ownerName in (live.metadata.annotations ?? {}) || !isOurs(live, pair)) return false;
     const { resourceVersion, ownerReferences = [] } = live.metadata;
     const others = ownerReferences.filter(({ apiVersion }) => !apiVersion.startsWith(`${clusterProfiles.group}/`));
-    const annotations = { [marks.ownerKind]: pair.profile.kind, [marks.ownerName]: pair.profile.name };
+    const annotations = { [ownershipKeys.ownerKind]: pair.profile.kind, [ownershipKeys.ownerName]: pair.profile.name };
     target.checkpoint();
     await client.mergePatch(type, entry, { metadata: { resourceVersion, annotations, ownerReferences: others } });
     return true;
@@ -73,13 +73,13 @@ export function inheritRelease(target: Target, release: ReleaseName, unchanged?:
   return about(`taking over ${subject}`, inherit, "all");
 }
 
-function inheritFields(target: Target, manifest: Manifest, home: string, deployer: Deployer): Promise<void> {
+function inheritFields(target: Target, manifest: Manifest, home: string, applier: Manager): Promise<void> {
   const { client, discovery } = target;
   const name = { namespace: manifest.metadata.namespace || home, name: manifest.metadata.name };
   const move = async (): Promise<void> => {
     const type = await discovery.resolveAnyVersion(groupVersionKindOf(manifest));
     const live = type && (await client.find(type, name, { metadataOnly: true }));
-    const managedFields = live && succeeded(live.metadata.managedFields ?? [], { ...deployer, manifest });
+    const managedFields = live && succeeded(live.metadata.managedFields ?? [], { ...applier, manifest });
     if (!managedFields) return;
     target.checkpoint();
     const { resourceVersion } = live.metadata;

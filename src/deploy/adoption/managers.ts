@@ -8,9 +8,9 @@ type Fields = Readonly<Record<string, unknown>>;
 
 export interface Succession {
   /** The field manager that applies the object from now on. */
-  readonly heir: string;
+  readonly successor: string;
   /** The path of a field that only the object's deployer writes. */
-  readonly mark: readonly string[];
+  readonly ownField: readonly string[];
   /** What the deployer says about the object. */
   readonly manifest: { readonly apiVersion: string };
 }
@@ -21,13 +21,14 @@ const PROGRAMS = ["manager", "addon-controller"];
 /** Undefined if there is nothing to move. */
 export function succeeded(
   entries: readonly ManagedFieldsEntry[],
-  { heir, mark, manifest }: Succession,
+  { successor, ownField, manifest }: Succession,
 ): ManagedFieldsEntry[] | undefined {
   const whole = entries.filter(({ subresource }) => !subresource);
-  const own = whole.find(({ manager, operation }) => manager === heir && operation === "Apply");
+  const own = whole.find(({ manager, operation }) => manager === successor && operation === "Apply");
   // Many operators are called `manager` too, so the name alone proves nothing.
   const former = whole.filter(
-    (entry) => entry !== own && [...PROGRAMS, heir].includes(entry.manager ?? "") && owns(entry.fieldsV1, mark),
+    (entry) =>
+      entry !== own && [...PROGRAMS, successor].includes(entry.manager ?? "") && owns(entry.fieldsV1, ownField),
   );
   if (former.length === 0) return undefined;
 
@@ -37,7 +38,7 @@ export function succeeded(
     operation === "Apply" ? fieldsV1 : statedIn(fieldsV1, manifest),
   );
   const inherited: ManagedFieldsEntry = {
-    manager: heir,
+    manager: successor,
     operation: "Apply",
     apiVersion: own?.apiVersion ?? manifest.apiVersion,
     time: (own ?? former[0])?.time,

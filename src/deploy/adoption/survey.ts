@@ -3,7 +3,7 @@ import type { InventoryEntry } from "../../api/cluster-summary.ts";
 import type { KubeObject, ResourceType } from "../../api/object.ts";
 import { ApiError } from "../../kube/errors.ts";
 import type { Inventory } from "../inventory.ts";
-import { marks } from "../marks.ts";
+import { ownershipKeys } from "../marks.ts";
 import { about } from "../refusal.ts";
 import type { Target } from "../target.ts";
 import { type DeployedKind, wasDeployedFor } from "./traces.ts";
@@ -53,7 +53,7 @@ async function candidates(
   const namespace = isLocal ? pair.profile.namespace : undefined;
   if (namespace && !type.namespaced) return [];
   try {
-    const labelSelector = `${marks.reason}=${featureID}`;
+    const labelSelector = `${ownershipKeys.reason}=${featureID}`;
     return (await client.list(type, { namespace, labelSelector, metadataOnly: true })).items;
   } catch (error) {
     // Sveltos listed with its own rights, so a tenant has never needed any beyond the objects that it deploys.

@@ -3,7 +3,7 @@ import { type InventoryEntry, RELEASE_TYPE, type SummaryStatus } from "../../api
 import { ReconcileError } from "../../api/failure.ts";
 import type { Pair } from "../../api/identity.ts";
 import type { GroupVersionKind, KubeObject } from "../../api/object.ts";
-import { isOurs, marks } from "../marks.ts";
+import { isOurs, ownershipKeys } from "../marks.ts";
 
 export interface DeployedKind extends GroupVersionKind {
   readonly featureID: "Resources" | "Kustomize";
@@ -41,8 +41,8 @@ export function wasDeployedFor(live: KubeObject, pair: Pair, isLocal: boolean): 
   const { labels = {}, annotations = {} } = live.metadata;
   const deploymentType = isLocal ? "Local" : "Remote";
   return (
-    (marks.referenceName in annotations || marks.referenceName in labels) &&
-    (annotations[marks.deploymentType] ?? deploymentType) === deploymentType &&
+    (ownershipKeys.referenceName in annotations || ownershipKeys.referenceName in labels) &&
+    (annotations[ownershipKeys.deploymentType] ?? deploymentType) === deploymentType &&
     isOurs(live, pair)
   );
 }

@@ -4,7 +4,7 @@ import { type Backoff, backoffMs } from "../../runtime/backoff.ts";
 /** Repairs in a row that are made at once. */
 const PROMPT_REPAIRS = 3;
 
-interface Fight {
+interface Repairs {
   repairs: number;
   /** When it was last repaired, or while a repair is put off, when that is due. */
   at: number;
@@ -13,8 +13,8 @@ interface Fight {
 }
 
 /** Those of one summary. A fight is over once a repair has lasted for the backoff's longest delay. */
-export class Fights {
-  readonly #fights = new Map<string, Fight>();
+export class RepairBackoff {
+  readonly #repairs = new Map<string, Repairs>();
 
   /** A complaint from before a restart stands for as long as a new one would. */
   constructor(
@@ -22,37 +22,37 @@ export class Fights {
     now: number,
     inherited?: string,
   ) {
-    if (inherited) this.#fights.set("", { repairs: 0, at: now, isPutOff: false, complaint: inherited });
+    if (inherited) this.#repairs.set("", { repairs: 0, at: now, isPutOff: false, complaint: inherited });
   }
 
   isResting(subject: string, now: number): boolean {
-    const fight = this.#fights.get(subject);
-    return fight !== undefined && fight.isPutOff && now < fight.at;
+    const record = this.#repairs.get(subject);
+    return record !== undefined && record.isPutOff && now < record.at;
   }
 
   /** Call it on finding drift. False puts the repair off. */
   mayRepair(subject: string, cause: string, now: number): boolean {
     this.#expire(now);
-    const fight = this.#fights.get(subject);
-    if (!fight || fight.repairs < PROMPT_REPAIRS) return true;
-    if (fight.isPutOff) return now >= fight.at;
-    this.#fights.delete("");
+    const record = this.#repairs.get(subject);
+    if (!record || record.repairs < PROMPT_REPAIRS) return true;
+    if (record.isPutOff) return now >= record.at;
+    this.#repairs.delete("");
     const remedy = "stop that, or add the field to driftExclusions";
-    fight.complaint = `${subject} keeps being ${cause}, so it is repaired less often; ${remedy}`;
-    fight.at = now + backoffMs(this.backoff, fight.repairs - PROMPT_REPAIRS + 1);
-    fight.isPutOff = true;
+    record.complaint = `${subject} keeps being ${cause}, so it is repaired less often; ${remedy}`;
+    record.at = now + backoffMs(this.backoff, record.repairs - PROMPT_REPAIRS + 1);
+    record.isPutOff = true;
     return false;
   }
 
   repaired(subject: string, now: number): void {
-    const fight = this.#fights.get(subject);
-    this.#fights.set(subject, { ...fight, repairs: (fight?.repairs ?? 0) + 1, at: now, isPutOff: false });
+    const record = this.#repairs.get(subject);
+    this.#repairs.set(subject, { ...record, repairs: (record?.repairs ?? 0) + 1, at: now, isPutOff: false });
   }
 
   /** What to report, and when that or a repair next needs a look. */
-  standing(now: number): { readonly complaint?: string; readonly nextAt?: number } {
+  status(now: number): { readonly complaint?: string; readonly nextAt?: number } {
     this.#expire(now);
-    const open = [...this.#fights.values()].filter(({ complaint }) => complaint !== undefined);
+    const open = [...this.#repairs.values()].filter(({ complaint }) => complaint !== undefined);
     if (open.length === 0) return {};
     // One that fell due during this pass has not had its repair, and must not wait for the fight's end.
     const times = open.map(({ at, isPutOff }) => (isPutOff ? at : at + this.backoff.maxMs));
@@ -61,13 +61,13 @@ export class Fights {
 
   /** Call it on finding no drift, so that a repair which was put off is no longer owed. */
   calm(subject: string): void {
-    const fight = this.#fights.get(subject);
-    if (fight) fight.isPutOff = false;
+    const record = this.#repairs.get(subject);
+    if (record) record.isPutOff = false;
   }
 
   #expire(now: number): void {
-    for (const [subject, { at }] of this.#fights) {
-      if (now >= at + this.backoff.maxMs) this.#fights.delete(subject);
+    for (const [subject, { at }] of this.#repairs) {
+      if (now >= at + this.backoff.maxMs) this.#repairs.delete(subject);
     }
   }
 }

@@ -5,7 +5,7 @@ import type { Pair } from "../../api/identity.ts";
 import { annotations } from "../../api/labels.ts";
 import { describeObject } from "../../api/object.ts";
 import type { Secrecy } from "../../api/redaction.ts";
-import type { Collection } from "../../kube/collection.ts";
+import type { CachedClient } from "../../kube/collection.ts";
 import { isConflict } from "../../kube/errors.ts";
 import { type RevisionObject, secretsOf, type WantedRelease } from "../../revision/revision.ts";
 import type { Clock } from "../../runtime/clock.ts";
@@ -17,15 +17,15 @@ import { subjectOf, unknownKind } from "../observe.ts";
 import { holding } from "../pass.ts";
 import { despiteRaces } from "../races.ts";
 import { refusalOf } from "../refusal.ts";
-import { chargeOf, listedObjects, listedReleases, recordsOf, subjectFor } from "./charges.ts";
-import type { Fights } from "./fights.ts";
-import type { Lookout, Post } from "./lookout.ts";
+import { managedObjectOf, listedObjects, listedReleases, recordsOf, watchTargetOf } from "./charges.ts";
+import type { RepairBackoff } from "./fights.ts";
+import type { WatchSet, ObjectWatch } from "./lookout.ts";
 import { type Drift, driftOf } from "./objects.ts";
-import type { Round } from "./patrol.ts";
-import { isAtRest, redeploy, stateOf } from "./releases.ts";
+import type { Inspected } from "./patrol.ts";
+import { isAtRest, redeploy, releaseStateOf } from "./releases.ts";
 
 export interface InspectionDependencies {
-  readonly summaries: Collection<ClusterSummary>;
+  readonly summaries: CachedClient<ClusterSummary>;
   readonly events: EventRecorder;
   readonly clock: Clock;
   readonly onRepair?: (pair: Pair, feature: FeatureID) => void;
@@ -37,73 +37,73 @@ export class Inspection {
 
   constructor(
     private readonly deps: InspectionDependencies,
-    private readonly round: Round,
-    private readonly fights: Fights,
+    private readonly inspected: Inspected,
+    private readonly repairs: RepairBackoff,
   ) {}
 
   async run(): Promise<void> {
-    const { pass, revision, lookout } = this.round;
-    for (const object of listedObjects(pass, revision)) await this.#object(lookout("objects"), object);
-    for (const release of listedReleases(pass, revision)) {
+    const { context, revision, watchSet } = this.inspected;
+    for (const object of listedObjects(context, revision)) await this.#object(watchSet("objects"), object);
+    for (const release of listedReleases(context, revision)) {
       const subject = describeRelease(release);
-      const records = lookout(subject).post(recordsOf(pass.target, release));
-      if (!lookout(subject).isDue || this.fights.isResting(subject, this.deps.clock.now())) continue;
-      const look = (): Promise<void> => records.read(() => this.#release(lookout(subject), release, records));
-      await this.#tolerate(subject, "all", () => holding(pass, [releaseEntry(release)], look));
+      const records = watchSet(subject).watch(recordsOf(context.target, release));
+      if (!watchSet(subject).isDue || this.repairs.isResting(subject, this.deps.clock.now())) continue;
+      const look = (): Promise<void> => records.read(() => this.#release(watchSet(subject), release, records));
+      await this.#tolerate(subject, "all", () => holding(context, [releaseEntry(release)], look));
     }
   }
 
-  async #release(lookout: Lookout, release: WantedRelease, records: Post): Promise<void> {
+  async #release(watchSet: WatchSet, release: WantedRelease, records: ObjectWatch): Promise<void> {
     const { summaries, clock } = this.deps;
-    const { target, attempt } = this.round.pass;
+    const { target, attempt } = this.inspected.context;
     const subject = describeRelease(release);
-    const sighting = await readHistory(target.client, release);
-    const state = stateOf(target.pair, release, sighting, clock.now());
-    if (state.type === "taken") return lookout.keep(new Set([records]));
+    const history = await readHistory(target.client, release);
+    const state = releaseStateOf(target.pair, release, history, clock.now());
+    if (state.type === "taken") return watchSet.keep(new Set([records]));
     if (state.type === "intact") {
-      this.fights.calm(subject);
-      const posts = new Set([records]);
-      for (const object of releaseObjects(release, sighting)) {
-        const post = await this.#object(lookout, object, release);
-        if (post) posts.add(post);
+      this.repairs.calm(subject);
+      const watchesOf = new Set([records]);
+      for (const object of releaseObjects(release, history)) {
+        const watch = await this.#object(watchSet, object, release);
+        if (watch) watchesOf.add(watch);
         else records.isDue ||= this.isUnfinished;
       }
-      return lookout.keep(posts);
+      return watchSet.keep(watchesOf);
     }
     records.isDue = true;
     if (state.type === "busy" || !isAtRest(attempt.summary)) this.isUnfinished = true;
-    else await this.#undo(subject, "Helm", { ...state, repair: () => redeploy(this.round, summaries, sighting) });
+    else await this.#undo(subject, "Helm", { ...state, repair: () => redeploy(this.inspected, summaries, history) });
   }
 
-  async #object(lookout: Lookout, object: RevisionObject, release?: WantedRelease): Promise<Post | undefined> {
+  async #object(watchSet: WatchSet, object: RevisionObject, release?: WantedRelease): Promise<ObjectWatch | undefined> {
     if (object.manifest.metadata.annotations?.[annotations.driftDetectionIgnore] !== undefined) return undefined;
-    const { pass } = this.round;
-    let post: Post | undefined;
+    const { context } = this.inspected;
+    let watch: ObjectWatch | undefined;
     await this.#tolerate(subjectOf(object), secretsOf(object), async () => {
-      const charge = await chargeOf(pass, object, release);
-      if (!charge) throw new ReconcileError("UnknownKind", unknownKind(object).message);
-      const watched = (post = lookout.post(subjectFor(charge)));
-      const subject = describeObject(charge.type.kind, charge.entry);
-      if (!watched.isDue || this.fights.isResting(subject, this.deps.clock.now())) return;
+      const managed = await managedObjectOf(context, object, release);
+      if (!managed) throw new ReconcileError("UnknownKind", unknownKind(object).message);
+      const watched = (watch = watchSet.watch(watchTargetOf(managed)));
+      const subject = describeObject(managed.type.kind, managed.entry);
+      if (!watched.isDue || this.repairs.isResting(subject, this.deps.clock.now())) return;
       const look = (): Promise<void> =>
         watched.read(async () => {
-          const drift = await driftOf(this.round, charge, watched);
-          if (!drift) this.fights.calm(subject);
+          const drift = await driftOf(this.inspected, managed, watched);
+          if (!drift) this.repairs.calm(subject);
           else if (!(await this.#undo(subject, object.feature, drift))) watched.isDue = true;
         });
       // The lock of a release covers its objects.
-      await (release ? despiteRaces(look) : holding(pass, [charge.entry], look));
+      await (release ? despiteRaces(look) : holding(context, [managed.entry], look));
     });
-    return post;
+    return watch;
   }
 
   /** False if the repair is put off. */
   async #undo(subject: string, feature: FeatureID, { cause, repair }: Drift): Promise<boolean> {
     const { events, clock, onRepair } = this.deps;
-    const { attempt, target } = this.round.pass;
-    if (!this.fights.mayRepair(subject, cause, clock.now())) return false;
+    const { attempt, target } = this.inspected.context;
+    if (!this.repairs.mayRepair(subject, cause, clock.now())) return false;
     await repair();
-    this.fights.repaired(subject, clock.now());
+    this.repairs.repaired(subject, clock.now());
     events.record(attempt.summary, "Normal", "DriftRepaired", `${subject} was ${cause}, and is put back`);
     onRepair?.(target.pair, feature);
     return true;
@@ -118,7 +118,7 @@ export class Inspection {
       if (isConflict(error)) return;
       const isOwn = error instanceof ReconcileError && error.reason !== "ClusterUnreachable";
       const { message } = isOwn ? error : refusalOf(error, "ApplyFailed", subject, secrecy);
-      this.deps.events.record(this.round.pass.attempt.summary, "Warning", "DriftNotRepaired", message);
+      this.deps.events.record(this.inspected.context.attempt.summary, "Warning", "DriftNotRepaired", message);
     }
   }
 }

@@ -2,63 +2,63 @@ import type { ClusterSummary } from "../../api/cluster-summary.ts";
 import { keyOf } from "../../api/object.ts";
 import { isNotFound } from "../../kube/errors.ts";
 import type { Result } from "../../runtime/controller.ts";
-import { Fights } from "./fights.ts";
+import { RepairBackoff } from "./fights.ts";
 import { Inspection, type InspectionDependencies } from "./inspection.ts";
-import { Patrol, type PatrolDependencies, type Round } from "./patrol.ts";
+import { WatchLoop, type WatchLoopDependencies, type Inspected } from "./patrol.ts";
 
 /** Puts back what is edited or deleted in a cluster, for summaries in `ContinuousWithDriftDetection`. */
-export class DriftKeeper {
-  readonly #patrol: Patrol;
-  readonly #fights = new Map<string, Fights>();
+export class DriftReconciler {
+  readonly #watchLoop: WatchLoop;
+  readonly #repairs = new Map<string, RepairBackoff>();
 
-  constructor(private readonly deps: PatrolDependencies & InspectionDependencies) {
-    this.#patrol = new Patrol(deps, {
+  constructor(private readonly deps: WatchLoopDependencies & InspectionDependencies) {
+    this.#watchLoop = new WatchLoop(deps, {
       name: "drift",
       covers: detectsDrift,
-      inspect: (round) => this.#inspect(round),
+      inspect: (inspected) => this.#inspect(inspected),
       dismiss: (key) => this.#dismiss(key),
     });
   }
 
   get isIdle(): boolean {
-    return this.#patrol.isIdle;
+    return this.#watchLoop.isIdle;
   }
 
   run(signal: AbortSignal): Promise<void> {
-    return this.#patrol.run(signal);
+    return this.#watchLoop.run(signal);
   }
 
-  async #inspect(round: Round): Promise<Result> {
+  async #inspect(inspected: Inspected): Promise<Result> {
     const { backoff, clock } = this.deps;
-    const { metadata, status } = round.pass.attempt.summary;
+    const { metadata, status } = inspected.context.attempt.summary;
     const key = keyOf(metadata);
-    const fights = this.#fights.get(key) ?? new Fights(backoff, clock.now(), status?.contested);
-    this.#fights.set(key, fights);
-    const inspection = new Inspection(this.deps, round, fights);
+    const repairs = this.#repairs.get(key) ?? new RepairBackoff(backoff, clock.now(), status?.contested);
+    this.#repairs.set(key, repairs);
+    const inspection = new Inspection(this.deps, inspected, repairs);
     await inspection.run();
     if (inspection.isUnfinished) {
-      await this.#report(key, fights.standing(clock.now()).complaint);
+      await this.#report(key, repairs.status(clock.now()).complaint);
       return { retry: true };
     }
-    return this.#conclude(key, fights);
+    return this.#conclude(key, repairs);
   }
 
   /** A fight over a release outlasts the deployments that repair it, during which its summary is not looked after. */
   async #dismiss(key: string): Promise<Result> {
     const summary = this.deps.summaries.get(key);
-    const fights = this.#fights.get(key);
-    if (summary && fights && detectsDrift(summary)) {
-      const { complaint } = fights.standing(this.deps.clock.now());
+    const repairs = this.#repairs.get(key);
+    if (summary && repairs && detectsDrift(summary)) {
+      const { complaint } = repairs.status(this.deps.clock.now());
       await this.#report(key, complaint);
       return complaint === undefined ? undefined : { requeueAfterMs: this.deps.backoff.maxMs };
     }
-    this.#fights.delete(key);
+    this.#repairs.delete(key);
     return this.#report(key, undefined);
   }
 
-  async #conclude(key: string, fights: Fights): Promise<Result> {
+  async #conclude(key: string, repairs: RepairBackoff): Promise<Result> {
     const { clock } = this.deps;
-    const { complaint, nextAt } = fights.standing(clock.now());
+    const { complaint, nextAt } = repairs.status(clock.now());
     await this.#report(key, complaint);
     return nextAt === undefined
       ? undefined

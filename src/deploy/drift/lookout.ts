@@ -3,7 +3,7 @@ import { canonicalJson, sha256 } from "../../api/digest.ts";
 import type { KubeObject, StringMap } from "../../api/object.ts";
 import { type Topic, topicKey, type Watches } from "../watches.ts";
 
-export interface Subject extends Topic {
+export interface WatchTarget extends Topic {
   /** Either names the object, or gives labels that pick some out. */
   readonly name?: string;
   readonly labels?: StringMap;
@@ -12,7 +12,7 @@ export interface Subject extends Topic {
 }
 
 /** The watch on one subject. */
-export class Post {
+export class ObjectWatch {
   /** False until the watch is in place, since a read before then could still miss a change. */
   isDue = false;
   #seen: string | undefined;
@@ -39,8 +39,8 @@ export class Post {
   }
 }
 
-export class Lookout {
-  readonly #posts = new Map<string, { readonly post: Post; readonly cancel: () => void }>();
+export class WatchSet {
+  readonly #watchesOf = new Map<string, { readonly watch: ObjectWatch; readonly cancel: () => void }>();
 
   constructor(
     private readonly watches: Watches,
@@ -48,35 +48,35 @@ export class Lookout {
   ) {}
 
   get isDue(): boolean {
-    return [...this.#posts.values()].some(({ post }) => post.isDue);
+    return [...this.#watchesOf.values()].some(({ watch }) => watch.isDue);
   }
 
   /** Starts to watch the subject if that is new. A new post falls due as soon as its watch is in place. */
-  post(subject: Subject): Post {
+  watch(subject: WatchTarget): ObjectWatch {
     const { namespace, name, labels = {}, isWide } = subject;
     const key = `${topicKey(subject)}/${name ?? canonicalJson(labels)}/${subject.client.server}`;
-    const known = this.#posts.get(key);
-    if (known) return known.post;
-    const post = new Post();
+    const known = this.#watchesOf.get(key);
+    if (known) return known.watch;
+    const watch = new ObjectWatch();
     const isAbout = ({ metadata }: KubeObject): boolean =>
       metadata.namespace === namespace &&
       (name === undefined || metadata.name === name) &&
       Object.entries(labels).every(([label, value]) => metadata.labels?.[label] === value);
     const cancel = this.watches[isWide ? "subscribeWidely" : "subscribe"](subject, (changed, isGone) => {
-      if (changed && !(isAbout(changed) && (isGone || post.isNews(changed)))) return;
-      post.isDue = true;
+      if (changed && !(isAbout(changed) && (isGone || watch.isNews(changed)))) return;
+      watch.isDue = true;
       this.wake();
     });
-    this.#posts.set(key, { post, cancel });
-    return post;
+    this.#watchesOf.set(key, { watch, cancel });
+    return watch;
   }
 
   /** Gives up every post but these. */
-  keep(kept: ReadonlySet<Post>): void {
-    for (const [key, { post, cancel }] of this.#posts) {
-      if (kept.has(post)) continue;
+  keep(kept: ReadonlySet<ObjectWatch>): void {
+    for (const [key, { watch, cancel }] of this.#watchesOf) {
+      if (kept.has(watch)) continue;
       cancel();
-      this.#posts.delete(key);
+      this.#watchesOf.delete(key);
     }
   }
 

@@ -6,49 +6,49 @@ import type { Cluster } from "../../cluster/cluster.ts";
 import { sameJson } from "../../kube/equal.ts";
 import type { Revision } from "../../revision/revision.ts";
 import { Controller, type Result } from "../../runtime/controller.ts";
-import { Overtaken } from "../attempt.ts";
+import { Superseded } from "../attempt.ts";
 import { type LoopDependencies, onAccessChange } from "../loop.ts";
-import type { Pass } from "../pass.ts";
+import type { ApplyContext } from "../pass.ts";
 import type { Watches } from "../watches.ts";
 import { revisionToKeep } from "./duty.ts";
-import { Lookout } from "./lookout.ts";
+import { WatchSet } from "./lookout.ts";
 
-export interface PatrolDependencies extends LoopDependencies {
+export interface WatchLoopDependencies extends LoopDependencies {
   readonly watches: Watches;
 }
 
 /** One pass over one summary. */
-export interface Round {
-  readonly pass: Pass;
+export interface Inspected {
+  readonly context: ApplyContext;
   readonly revision: Revision;
   /** The same name gives the same lookout in later rounds, until the revision or the connection changes. */
-  readonly lookout: (name: string) => Lookout;
+  readonly watchSet: (name: string) => WatchSet;
   /** Throws `Overtaken` once the cluster must be left alone. Call it before each write. */
   readonly checkpoint: () => void;
 }
 
-interface Orders {
+interface WatchLoopOptions {
   readonly name: string;
   readonly covers: (summary: ClusterSummary) => boolean;
-  readonly inspect: (round: Round) => Promise<Result>;
+  readonly inspect: (inspected: Inspected) => Promise<Result>;
   /** Called for a summary that is not looked after, or has gone. */
   readonly dismiss?: (key: string) => Promise<Result>;
 }
 
-interface Beat {
+interface Watching {
   /** What its lookouts were set up for, compared by identity. */
   readonly basis: readonly unknown[];
-  readonly lookouts: Map<string, Lookout>;
-  readonly lookout: Round["lookout"];
+  readonly watchSets: Map<string, WatchSet>;
+  readonly watchSet: Inspected["watchSet"];
 }
 
-export class Patrol {
+export class WatchLoop {
   readonly #controller: Controller;
-  readonly #beats = new Map<string, Beat>();
+  readonly #watching = new Map<string, Watching>();
 
   constructor(
-    private readonly deps: PatrolDependencies,
-    private readonly orders: Orders,
+    private readonly deps: WatchLoopDependencies,
+    private readonly orders: WatchLoopOptions,
   ) {
     const { summaries, backoff, clock, log, observer } = deps;
     this.#controller = new Controller({
@@ -63,7 +63,7 @@ export class Patrol {
     });
     summaries.onChange((current, previous) => {
       const summary = current ?? previous;
-      if (summary && !sameJson(this.#standingOf(current), this.#standingOf(previous))) this.#wake(summary);
+      if (summary && !sameJson(this.#stateOf(current), this.#stateOf(previous))) this.#wake(summary);
     });
     onAccessChange(deps, (summary) => {
       if (orders.covers(summary)) this.#wake(summary);
@@ -77,7 +77,7 @@ export class Patrol {
   async run(signal: AbortSignal): Promise<void> {
     for (const summary of this.deps.summaries.list()) this.#wake(summary);
     await this.#controller.run(signal);
-    for (const key of this.#beats.keys()) this.#close(key);
+    for (const key of this.#watching.keys()) this.#close(key);
   }
 
   #wake({ metadata }: ClusterSummary): void {
@@ -85,8 +85,8 @@ export class Patrol {
   }
 
   /** A summary is usually off duty by the time that it goes, and must still be dismissed then. */
-  #standingOf(summary: ClusterSummary | undefined): unknown {
-    return summary && this.orders.covers(summary) ? (this.#dutyOf(summary) ?? "off duty") : undefined;
+  #stateOf(summary: ClusterSummary | undefined): unknown {
+    return summary && this.orders.covers(summary) ? (this.#targetOf(summary) ?? "off duty") : undefined;
   }
 
   #clusterOf(summary: ClusterSummary): Cluster | undefined {
@@ -95,7 +95,7 @@ export class Patrol {
   }
 
   /** Whenever this changes, everything is looked at afresh. */
-  #dutyOf(summary: ClusterSummary | undefined): { readonly revision: string; readonly terms: string } | undefined {
+  #targetOf(summary: ClusterSummary | undefined): { readonly revision: string; readonly terms: string } | undefined {
     const revision = summary && this.orders.covers(summary) && revisionToKeep(summary, this.#clusterOf(summary));
     if (!revision) return undefined;
     const { metadata, status } = summary;
@@ -104,48 +104,48 @@ export class Patrol {
   }
 
   async #reconcile(key: string, signal: AbortSignal): Promise<Result> {
-    const { summaries, revisions, passes } = this.deps;
+    const { summaries, revisions, contexts } = this.deps;
     const summary = summaries.get(key);
     const cluster = summary && this.#clusterOf(summary);
-    const duty = this.#dutyOf(summary);
-    if (!summary || !cluster || !duty) {
+    const kept = this.#targetOf(summary);
+    if (!summary || !cluster || !kept) {
       this.#close(key);
       return this.orders.dismiss?.(key);
     }
 
-    const pass = await passes.begin(summary, cluster, signal);
-    const revision = await revisions.load(duty.revision);
-    const { lookout } = this.#beatFor(key, [duty.revision, duty.terms, pass.target.client]);
+    const context = await contexts.begin(summary, cluster, signal);
+    const revision = await revisions.load(kept.revision);
+    const { watchSet } = this.#watchingFor(key, [kept.revision, kept.terms, context.target.client]);
     const checkpoint = (): void => {
-      pass.attempt.checkpoint();
-      if (!sameJson(this.#dutyOf(summaries.get(key)), duty)) throw new Overtaken();
+      context.attempt.checkpoint();
+      if (!sameJson(this.#targetOf(summaries.get(key)), kept)) throw new Superseded();
     };
     try {
-      return await this.orders.inspect({ pass, revision, lookout, checkpoint });
+      return await this.orders.inspect({ context, revision, watchSet, checkpoint });
     } catch (error) {
-      if (error instanceof Overtaken) return { retry: true };
+      if (error instanceof Superseded) return { retry: true };
       throw error;
     }
   }
 
   /** The lookouts outlive the round. Made in its scope, their callbacks would keep the whole pass in memory. */
-  #beatFor(key: string, basis: readonly unknown[]): Beat {
-    const known = this.#beats.get(key);
+  #watchingFor(key: string, basis: readonly unknown[]): Watching {
+    const known = this.#watching.get(key);
     if (known?.basis.every((part, index) => part === basis[index])) return known;
     this.#close(key);
-    const lookouts = new Map<string, Lookout>();
-    const lookout = (name: string): Lookout => {
-      const found = lookouts.get(name) ?? new Lookout(this.deps.watches, () => this.#controller.enqueue(key));
-      lookouts.set(name, found);
+    const watchSets = new Map<string, WatchSet>();
+    const watchSet = (name: string): WatchSet => {
+      const found = watchSets.get(name) ?? new WatchSet(this.deps.watches, () => this.#controller.enqueue(key));
+      watchSets.set(name, found);
       return found;
     };
-    const beat: Beat = { basis, lookouts, lookout };
-    this.#beats.set(key, beat);
-    return beat;
+    const watching: Watching = { basis, watchSets, watchSet };
+    this.#watching.set(key, watching);
+    return watching;
   }
 
   #close(key: string): void {
-    for (const lookout of this.#beats.get(key)?.lookouts.values() ?? []) lookout.close();
-    this.#beats.delete(key);
+    for (const watchSet of this.#watching.get(key)?.watchSets.values() ?? []) watchSet.close();
+    this.#watching.delete(key);
   }
 }

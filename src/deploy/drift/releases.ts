@@ -2,13 +2,13 @@
 import type { ClusterSummary } from "../../api/cluster-summary.ts";
 import { isReady } from "../../api/conditions.ts";
 import type { Pair } from "../../api/identity.ts";
-import type { Collection } from "../../kube/collection.ts";
+import type { CachedClient } from "../../kube/collection.ts";
 import type { WantedRelease } from "../../revision/revision.ts";
 import { isOwnedBy, ownerIn, recordLabels, runOf } from "../helm/labels.ts";
 import { planRelease } from "../helm/plan.ts";
 import { type History, relabel } from "../helm/records.ts";
-import { standingAnswer } from "../status.ts";
-import type { Round } from "./patrol.ts";
+import { currentConditionOf } from "../status.ts";
+import type { Inspected } from "./patrol.ts";
 
 export type ReleaseState =
   | { readonly type: "intact" }
@@ -17,14 +17,14 @@ export type ReleaseState =
   | { readonly type: "busy" }
   | { readonly type: "taken" };
 
-export function stateOf(pair: Pair, release: WantedRelease, sighting: History, now: number): ReleaseState {
-  const { latest } = sighting;
+export function releaseStateOf(pair: Pair, release: WantedRelease, history: History, now: number): ReleaseState {
+  const { latest } = history;
   if (!latest || latest.status === "uninstalled") return { type: "drifted", cause: "uninstalled" };
   if (ownerIn(latest.labels) && !isOwnedBy(latest.labels, pair)) return { type: "taken" };
-  const { type } = planRelease(pair, release, sighting, now);
+  const { type } = planRelease(pair, release, history, now);
   if (type === "wait") return { type: "busy" };
   const isAsWanted = type === "none" || type === "test" || type === "adopt";
-  return isAsWanted && !isByAnother(sighting)
+  return isAsWanted && !isByAnother(history)
     ? { type: "intact" }
     : { type: "drifted", cause: "changed by another Helm" };
 }
@@ -41,20 +41,20 @@ function isByAnother({ heads, latest }: History): boolean {
 
 /** A failed deployment has retries and a limit of its own, which must not be reset. */
 export function isAtRest(summary: ClusterSummary): boolean {
-  const answer = standingAnswer(summary);
-  return isReady(answer) || answer?.reason === "CheckFailed" || answer?.reason === "AwaitingHealth";
+  const observed = currentConditionOf(summary);
+  return isReady(observed) || observed?.reason === "CheckFailed" || observed?.reason === "AwaitingHealth";
 }
 
 export async function redeploy(
-  { pass, checkpoint }: Round,
-  summaries: Collection<ClusterSummary>,
+  { context, checkpoint }: Inspected,
+  summaries: CachedClient<ClusterSummary>,
   { latest }: History,
 ): Promise<void> {
   checkpoint();
   // Values that were added by hand would otherwise pass for the chart's own, and nothing would be upgraded.
-  if (latest?.status === "deployed") await relabel(pass.target.client, latest, { [recordLabels.inputs]: "drifted" });
+  if (latest?.status === "deployed") await relabel(context.target.client, latest, { [recordLabels.inputs]: "drifted" });
   // A feature without its hash is deployed again, also by a controller that starts after this one has crashed.
-  await summaries.updateStatus(pass.attempt.summary, ({ status }) => {
+  await summaries.updateStatus(context.attempt.summary, ({ status }) => {
     checkpoint();
     const featureSummaries = status?.featureSummaries?.map((feature) =>
       feature.featureID === "Helm" ? { ...feature, hash: undefined } : feature,

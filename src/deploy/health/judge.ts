@@ -3,9 +3,9 @@ import type { KubeObject } from "../../api/object.ts";
 import type { Check } from "../../api/spec/checks.ts";
 import { ScriptError, type Scripts } from "../../script/scripts.ts";
 
-export type Metrics = Readonly<Record<string, number>>;
+export type MetricValues = Readonly<Record<string, number>>;
 
-export interface Objection {
+export interface CheckFailure {
   readonly message: string;
   /** A script broke instead of answering. A busy machine can cause that, by way of the time limit. */
   readonly isError?: boolean;
@@ -15,8 +15,8 @@ export async function judge(
   scripts: Scripts,
   check: Check,
   object: KubeObject | undefined,
-  metrics: Metrics,
-): Promise<Objection | undefined> {
+  metrics: MetricValues,
+): Promise<CheckFailure | undefined> {
   const objection = (await askLua(scripts, check, object, metrics)) ?? (await askCel(scripts, check, object));
   if (!objection || object?.kind !== "Secret") return objection;
   return { ...objection, message: "it does not pass; the details are withheld because they may quote a Secret" };
@@ -26,8 +26,8 @@ async function askLua(
   scripts: Scripts,
   { script }: Check,
   obj: KubeObject | undefined,
-  metrics: Metrics,
-): Promise<Objection | undefined> {
+  metrics: MetricValues,
+): Promise<CheckFailure | undefined> {
   if (!script) return undefined;
   const input = obj ? { globals: { obj, metrics }, args: [obj] } : { globals: { metrics } };
   const result = await scripts.lua(script, input).catch(caught);
@@ -42,7 +42,7 @@ async function askCel(
   scripts: Scripts,
   { evaluateCEL = [] }: Check,
   resource: KubeObject | undefined,
-): Promise<Objection | undefined> {
+): Promise<CheckFailure | undefined> {
   if (evaluateCEL.length === 0) return undefined;
   const findings: string[] = [];
   let isError = false;

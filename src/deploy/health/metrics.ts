@@ -8,7 +8,7 @@ import type { KubeClient } from "../../kube/client.ts";
 import type { AddressRule } from "../../source/address.ts";
 import { type Credentials, FetchError, type Fetched, fetchUrl, httpUrl } from "../../source/http.ts";
 import { refusalOf } from "../refusal.ts";
-import type { Metrics } from "./judge.ts";
+import type { MetricValues } from "./judge.ts";
 
 type MetricSource = NonNullable<Check["metricSource"]>;
 
@@ -18,7 +18,7 @@ export class MetricError extends Error {}
 const LIMITS = { timeoutMs: 10_000, maxBytes: 1 << 20 };
 
 const sample = z.tuple([z.number(), z.string()]);
-const answer = z.union([
+const reply = z.union([
   z.object({ status: z.literal("error"), error: z.string() }),
   z.object({ data: z.object({ resultType: z.literal("scalar"), result: sample }) }),
   z.object({ data: z.object({ resultType: z.literal("vector"), result: z.array(z.object({ value: sample })) }) }),
@@ -30,7 +30,7 @@ export async function queryMetrics(
   check: Check,
   signal: AbortSignal,
   addressRule?: AddressRule,
-): Promise<Metrics> {
+): Promise<MetricValues> {
   const { metricSource: source, metricQueries = [] } = check;
   if (metricQueries.length === 0) return {};
   if (!source) throw new MetricError("it has metricQueries but no metricSource");
@@ -59,7 +59,7 @@ export function queryUrl({ url: address, path }: MetricSource, query: string): s
 
 /** Quotes no answer but Prometheus's own error, or status would be a way to read whatever the controller can reach. */
 export function valueIn({ status, body }: Pick<Fetched, "status" | "body">): number {
-  const { data: parsed } = answer.safeParse(parseJson(body));
+  const { data: parsed } = reply.safeParse(parseJson(body));
   if (parsed && "error" in parsed) throw new MetricError(`the server answered HTTP ${status}: ${parsed.error}`);
   if (status !== 200) throw new MetricError(`the server answered HTTP ${status}`);
   if (!parsed) throw new MetricError("the answer is not a Prometheus scalar or instant vector");

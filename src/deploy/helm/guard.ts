@@ -1,16 +1,16 @@
 /** Holds Helm to the rules that manifests obey: one owner for each object, and one decision before each deletion. */
 import pLimit from "p-limit";
 import type { InventoryEntry } from "../../api/cluster-summary.ts";
-import type { Verdict } from "../../api/conditions.ts";
+import type { Condition } from "../../api/conditions.ts";
 import { groupVersionKindOf, keyOf, type Manifest, type ResourceType } from "../../api/object.ts";
 import { ROTATION_HINT } from "../../revision/generated/values.ts";
 import type { Release, Revision, WantedRelease } from "../../revision/revision.ts";
 import { deleteObject } from "../audit.ts";
 import { outdatedValueIn } from "../generated.ts";
 import { type Candidate, describeEntry, entryFor, isContainer, union } from "../inventory.ts";
-import { withCreationMark } from "../marks.ts";
+import { withCreatedAnnotation } from "../marks.ts";
 import { Owners, type Ownership, ownershipOf, reservationKey, type Want } from "../ownership.ts";
-import { holding, type Pass, summarize } from "../pass.ts";
+import { holding, type ApplyContext, summarize } from "../pass.ts";
 import { despiteRaces } from "../races.ts";
 import { failAtHome } from "../refusal.ts";
 import { planRemoval, type Pruning } from "../removal.ts";
@@ -23,7 +23,7 @@ const PARALLEL_READS = 8;
 
 /** `onDetached` is told of each object that Helm was kept from deleting, and that is now for pruning to settle. */
 export function guardFor(
-  pass: Pass,
+  context: ApplyContext,
   release: Release,
   pruning: Pick<Pruning, "revision" | "last">,
   onDetached?: (entry: InventoryEntry) => void,
@@ -33,31 +33,31 @@ export function guardFor(
   const { revision } = pruning;
   return {
     review:
-      revision && release.action === "Install" ? (objects) => review(pass, revision, release, objects) : undefined,
+      revision && release.action === "Install" ? (objects) => review(context, revision, release, objects) : undefined,
     async delete({ entry, propagationPolicy }) {
       const candidate = { ...entry, release };
-      const onStay = (): Promise<void> => oneAtATime(() => list(pass, entry)).then(() => onDetached?.(entry));
-      return despiteRaces(() => deleteOrDetach(pass, candidate, pruning, { propagationPolicy, onStay }));
+      const onStay = (): Promise<void> => oneAtATime(() => list(context, entry)).then(() => onDetached?.(entry));
+      return despiteRaces(() => deleteOrDetach(context, candidate, pruning, { propagationPolicy, onStay }));
     },
   };
 }
 
 async function deleteOrDetach(
-  pass: Pass,
+  context: ApplyContext,
   entry: Candidate & { readonly release: ReleaseName },
   { revision, last }: Pick<Pruning, "revision" | "last">,
   { propagationPolicy, onStay }: { readonly propagationPolicy?: string; readonly onStay: () => Promise<void> },
 ): Promise<boolean> {
-  const { target } = pass;
+  const { target } = context;
   const pruning = { stale: [entry], wanted: [], mode: "prune", revision, last } as const;
-  const removal = await planRemoval(pass, entry, pruning, { earlier: [], owners: new Owners(target) });
+  const removal = await planRemoval(context, entry, pruning, { earlier: [], owners: new Owners(target) });
   const { found } = removal;
   if (!found || removal.fate === "forget") return !found;
   const isOfHook = !isPartOf(found.live, entry.release);
 
   // What a Namespace or CRD holds is being deleted at this moment, so it is looked into again afterwards.
   if (removal.fate === "delete" && (isOfHook || !isContainer(entry))) {
-    await deleteObject(pass, entry, found, {
+    await deleteObject(context, entry, found, {
       why: `Helm asked, for release ${keyOf(entry.release)}`,
       propagationPolicy,
     });
@@ -72,88 +72,89 @@ async function deleteOrDetach(
   return false;
 }
 
-async function list({ attempt }: Pass, entry: InventoryEntry): Promise<void> {
+async function list({ attempt }: ApplyContext, entry: InventoryEntry): Promise<void> {
   await attempt.list(union(attempt.inventory, [{ ...entry, pending: true }])).catch(failAtHome);
 }
 
-export interface Sighted extends Want {
+export interface LiveMember extends Want {
   readonly manifest: Manifest;
   readonly type: ResourceType;
   readonly ownership: Ownership;
 }
 
 /** Who has each of the objects that a chart renders. One of a kind that is not served is left out. It writes nothing. */
-export async function sight(
-  pass: Pass,
+export async function readMembers(
+  context: ApplyContext,
   revision: Revision,
   release: WantedRelease,
   manifests: readonly Manifest[],
-): Promise<Sighted[]> {
-  const { client, discovery } = pass.target;
-  const owners = new Owners(pass.target);
-  const sightOne = async (manifest: Manifest): Promise<Sighted[]> => {
+): Promise<LiveMember[]> {
+  const { client, discovery } = context.target;
+  const owners = new Owners(context.target);
+  const readOne = async (manifest: Manifest): Promise<LiveMember[]> => {
     const type = manifest.metadata.name && (await discovery.resolveAnyVersion(groupVersionKindOf(manifest)));
     if (!type) return [];
     const namespace = type.namespaced ? manifest.metadata.namespace || release.namespace : undefined;
     const entry = { ...entryFor("Helm", manifest), namespace };
     const live = await client.find(type, entry, { metadataOnly: true });
     const want = { entry, live, release, subject: `${describeEntry(entry)} of ${describeRelease(release)}` };
-    return [{ ...want, manifest, type, ownership: await ownershipOf(pass, revision, owners, want) }];
+    return [{ ...want, manifest, type, ownership: await ownershipOf(context, revision, owners, want) }];
   };
-  return (await pLimit(PARALLEL_READS).map(manifests, sightOne)).flat();
+  return (await pLimit(PARALLEL_READS).map(manifests, readOne)).flat();
 }
 
-export function objectionIn(sighted: readonly Sighted[]): Verdict | undefined {
-  const refusals = sighted.flatMap(({ ownership }) => (ownership.type === "refuse" ? [ownership.verdict] : []));
+export function objectionIn(inCluster: readonly LiveMember[]): Condition | undefined {
+  const refusals = inCluster.flatMap(({ ownership }) => (ownership.type === "refuse" ? [ownership.condition] : []));
   return refusals.length > 0 ? summarize(refusals) : undefined;
 }
 
 /** Runs between Helm's rendering and its first write. Hooks are checked, but belong to no release. */
 function review(
-  pass: Pass,
+  context: ApplyContext,
   revision: Revision,
   release: WantedRelease,
   manifests: readonly Manifest[],
 ): Promise<Review> {
   const names = manifests.map((manifest) => entryFor("Helm", manifest));
-  return holding(pass, names, async () => {
-    const sighted = await sight(pass, revision, release, manifests);
-    const objection = objectionIn(sighted);
+  return holding(context, names, async () => {
+    const inCluster = await readMembers(context, revision, release, manifests);
+    const objection = objectionIn(inCluster);
     if (objection) throw new Objection(objection);
 
-    await refuseNewValues(pass, revision, release, sighted);
+    await refuseNewValues(context, revision, release, inCluster);
 
-    const members = sighted.filter(({ manifest }) => !isHook(manifest));
+    const members = inCluster.filter(({ manifest }) => !isHook(manifest));
     for (const { type, live, entry, ownership } of members) {
-      if (ownership.type === "take" && live) await takeOver(pass, { type, live, entry }, { release }, ownership.from);
-      if (ownership.type === "yield" && ownership.isPending) await list(pass, entry);
+      if (ownership.type === "take" && live)
+        await takeOver(context, { type, live, entry }, { release }, ownership.from);
+      if (ownership.type === "yield" && ownership.isPending) await list(context, entry);
     }
     const changed = new Map(
       members.map(({ manifest, live, ownership }) => [
         manifest,
-        ownership.type === "yield" ? undefined : withCreationMark(manifest, live),
+        ownership.type === "yield" ? undefined : withCreatedAnnotation(manifest, live),
       ]),
     );
     const keys = members
       .filter(({ ownership }) => ownership.type !== "yield")
-      .map(({ entry }) => reservationKey(pass, entry));
+      .map(({ entry }) => reservationKey(context, entry));
     return {
       objects: manifests.map((manifest) => (changed.has(manifest) ? changed.get(manifest) : manifest)),
-      end: pass.locks.reserve(keys, describeRelease(release)),
+      end: context.locks.reserve(keys, describeRelease(release)),
     };
   });
 }
 
 /** A release of another name and another profile shows only here, when its objects are about to be taken. */
 async function refuseNewValues(
-  pass: Pass,
+  context: ApplyContext,
   revision: Revision,
   release: WantedRelease,
-  sighted: readonly Sighted[],
+  inCluster: readonly LiveMember[],
 ): Promise<void> {
-  const owners = sighted.flatMap(({ ownership }) => (ownership.type === "take" && ownership.from?.release) || []);
+  const owners = inCluster.flatMap(({ ownership }) => (ownership.type === "take" && ownership.from?.release) || []);
   for (const owner of new Map(owners.map((each) => [keyOf(each), each])).values()) {
-    const outdated = await outdatedValueIn(pass, revision, release, { ...release, ...owner });
+    const outdated = await outdatedValueIn(context, revision, release, { ...release, ...owner });
     if (!outdated) continue;
     const advice = `move the release to this profile first and rename it afterwards, or ${ROTATION_HINT}`;
     const message = `${describeRelease(release)} replaces ${describeRelease(owner)}, in which ${outdated.message}; ${advice}`;

@@ -5,12 +5,12 @@ import { promisify } from "node:util";
 import { gunzip } from "node:zlib";
 import { LRUCache } from "lru-cache";
 import type { InventoryEntry } from "../../api/cluster-summary.ts";
-import type { Verdict } from "../../api/conditions.ts";
+import type { Condition } from "../../api/conditions.ts";
 import { ReconcileError } from "../../api/failure.ts";
 import { clusterKey, profileKey } from "../../api/identity.ts";
 import type { Manifest } from "../../api/object.ts";
 import { dumpYaml } from "../../render/yaml.ts";
-import type { Archive } from "../../revision/archive.ts";
+import type { BlobStore } from "../../revision/archive.ts";
 import { FADING } from "../../revision/fading.ts";
 import type { Release, WantedRelease } from "../../revision/revision.ts";
 import type { Clock } from "../../runtime/clock.ts";
@@ -55,8 +55,8 @@ export interface Review {
 
 /** What a review has against a release's objects. */
 export class Objection extends Error {
-  constructor(readonly verdict: Verdict) {
-    super(verdict.message);
+  constructor(readonly condition: Condition) {
+    super(condition.message);
   }
 }
 
@@ -77,7 +77,7 @@ export class HelmError extends ReconcileError {
 
 /** Throws whatever is not about this release. */
 export function problemOf(error: unknown, release: Release): Problem {
-  if (error instanceof Objection) return { ...error.verdict, feature: "Helm" };
+  if (error instanceof Objection) return { ...error.condition, feature: "Helm" };
   const isOwn =
     error instanceof ReconcileError &&
     ["HelmFailed", "PatchInvalid", "ManifestInvalid", "OwnershipConflict"].includes(error.reason);
@@ -98,7 +98,7 @@ export class Helm {
   });
 
   constructor(
-    private readonly charts: Archive<Chart>,
+    private readonly charts: BlobStore<Chart>,
     clock: Clock,
     private readonly program = "helm",
   ) {

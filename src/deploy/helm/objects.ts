@@ -17,7 +17,7 @@ import {
 
 export const HELM_MANAGER = "helm";
 
-export const helmMarks = {
+export const helmKeys = {
   managedBy: "app.kubernetes.io/managed-by",
   name: "meta.helm.sh/release-name",
   namespace: "meta.helm.sh/release-namespace",
@@ -25,18 +25,18 @@ export const helmMarks = {
 } as const;
 
 /** Helm adds its marks on the way to the cluster, so they are in neither its output nor its records. */
-export function withHelmMarks({ metadata, ...rest }: Manifest, { namespace, name }: ReleaseName): Manifest {
-  const labels = { ...metadata.labels, [helmMarks.managedBy]: "Helm" };
-  const annotations = { ...metadata.annotations, [helmMarks.name]: name, [helmMarks.namespace]: namespace };
+export function withHelmOwnership({ metadata, ...rest }: Manifest, { namespace, name }: ReleaseName): Manifest {
+  const labels = { ...metadata.labels, [helmKeys.managedBy]: "Helm" };
+  const annotations = { ...metadata.annotations, [helmKeys.name]: name, [helmKeys.namespace]: namespace };
   return { ...rest, metadata: { ...metadata, labels, annotations } };
 }
 
 export function isPartOf({ metadata: { annotations = {} } }: KubeObject, release: Partial<ReleaseName>): boolean {
-  return annotations[helmMarks.name] === release.name && annotations[helmMarks.namespace] === release.namespace;
+  return annotations[helmKeys.name] === release.name && annotations[helmKeys.namespace] === release.namespace;
 }
 
 export function releaseNamedOn({ metadata: { annotations = {} } }: KubeObject): ReleaseName | undefined {
-  const { [helmMarks.name]: name, [helmMarks.namespace]: namespace } = annotations;
+  const { [helmKeys.name]: name, [helmKeys.namespace]: namespace } = annotations;
   return name && namespace && RELEASE_NAME.test(name) && NAMESPACE_NAME.test(namespace)
     ? { namespace, name }
     : undefined;
@@ -48,7 +48,7 @@ export function isHook({ metadata }: Manifest): boolean {
 
 /** Helm itself never deletes such an object. */
 export function isKeptByHelm({ metadata }: KubeObject | Manifest): boolean {
-  return metadata.annotations?.[helmMarks.policy] === "keep";
+  return metadata.annotations?.[helmKeys.policy] === "keep";
 }
 
 /** Hooks are not among them. */
@@ -63,7 +63,7 @@ export function releaseObjects(release: Release, history: History): RevisionObje
     const placed = { ...rest, metadata: { ...metadata, namespace: metadata.namespace || namespace } };
     return {
       feature: "Helm",
-      manifest: withHelmMarks(placed, release),
+      manifest: withHelmOwnership(placed, release),
       source: { kind: "Release", namespace, name },
       location: describeRelease(release),
       sensitive: isSensitive(release, history) || undefined,

@@ -1,5 +1,5 @@
 /** Decides what to do about one release, from its records. */
-import type { Verdict } from "../../api/conditions.ts";
+import type { Condition } from "../../api/conditions.ts";
 import { describeProfile, type Pair, type ProfileId } from "../../api/identity.ts";
 import { isMapping } from "../../api/json.ts";
 import { sameJson } from "../../kube/equal.ts";
@@ -103,7 +103,7 @@ export function surplusRecords(heads: readonly RecordHead[], limit: number): Rec
   return heads.filter((head) => !kept.includes(head)).slice(0, Math.max(heads.length - limit, 0));
 }
 
-export function obstacleIn(action: ReleaseAction, release: Release): Verdict | undefined {
+export function obstacleIn(action: ReleaseAction, release: Release): Condition | undefined {
   const subject = describeRelease(release);
   if (action.type === "wait") {
     const message = `${subject} is ${action.status}; waiting for the Helm that is working on it to finish or time out`;

@@ -83,7 +83,7 @@ export async function withPostRenderer<R>(
   await writeFile(join(plugins, POST_RENDERER, "relay.cjs"), RELAY);
 
   const failures: unknown[] = [];
-  const server = createServer({ allowHalfOpen: true }, (socket) => answer(socket, render, failures));
+  const server = createServer({ allowHalfOpen: true }, (socket) => respond(socket, render, failures));
   await once(server.listen(join(directory, SOCKET)), "listening");
   try {
     const result = await work();
@@ -94,7 +94,7 @@ export async function withPostRenderer<R>(
   }
 }
 
-function answer(socket: Socket, render: Render, failures: unknown[]): void {
+function respond(socket: Socket, render: Render, failures: unknown[]): void {
   const chunks: Buffer[] = [];
   // Whatever breaks the relay makes Helm fail, and that is reported.
   socket.on("error", () => {});

@@ -43,7 +43,7 @@ export async function withApiProxy<R>(options: ProxyOptions, work: (server: stri
   const proxy = new ApiProxy(options);
   const handling = new Set<Promise<void>>();
   const server = createServer({ requestTimeout: 0, keepAliveTimeout: 0 }, (request, response) => {
-    if (!request.url?.startsWith(`${prefix}/`)) return answer(response, 403, "Forbidden", "forbidden");
+    if (!request.url?.startsWith(`${prefix}/`)) return reply(response, 403, "Forbidden", "forbidden");
     const handled = proxy
       .handle(request, request.url.slice(prefix.length), response)
       .finally(() => handling.delete(handled));
@@ -74,13 +74,13 @@ class ApiProxy {
     try {
       const body = await buffer(request);
       if (method === "DELETE" && (await this.#deleted(path, body, response))) return;
-      if (method === "GET" && this.#spared.has(path)) return answer(response, 404, "NotFound", "not found");
+      if (method === "GET" && this.#spared.has(path)) return reply(response, 404, "NotFound", "not found");
       this.#spared.delete(path);
       await this.#forward({ method, path: url, headers: only(REQUEST_HEADERS, request.headers), body }, response);
     } catch (error) {
       if (response.headersSent) response.destroy();
       else
-        answer(
+        reply(
           response,
           503,
           "ServiceUnavailable",
@@ -101,7 +101,7 @@ class ApiProxy {
       if (!entry || !deleter) throw new ReconcileError("HelmFailed", `Helm may not delete ${path}`);
       const { propagationPolicy } = (parseJson(body) ?? {}) as Pick<DeleteRequest, "propagationPolicy">;
       if (!(await deleter({ entry, propagationPolicy }))) this.#spared.add(path);
-      answer(response, 200);
+      reply(response, 200);
       return true;
     } catch (error) {
       this.failures.push(error);
@@ -140,7 +140,7 @@ function only(names: readonly string[], headers: IncomingHttpHeaders): RequestHe
   return Object.fromEntries(names.flatMap((name) => (headers[name] === undefined ? [] : [[name, headers[name]]])));
 }
 
-function answer(response: ServerResponse, code: number, reason?: string, message?: string): void {
+function reply(response: ServerResponse, code: number, reason?: string, message?: string): void {
   const status = { apiVersion: "v1", kind: "Status", status: reason ? "Failure" : "Success", code, reason, message };
   response.writeHead(code, { "content-type": "application/json" }).end(JSON.stringify(status));
 }

@@ -7,11 +7,11 @@ import type { Attempt } from "../attempt.ts";
 import { outdatedValueIn } from "../generated.ts";
 import { entryKey, type Inventory, pendingIn, union, without } from "../inventory.ts";
 import { settleBetween } from "../ownership.ts";
-import type { Pass } from "../pass.ts";
+import type { ApplyContext } from "../pass.ts";
 import type { Problem } from "../refusal.ts";
 import { notifyOwner } from "../transfer.ts";
 import { claim, installOrUpgrade, runTests, uninstall } from "./execute.ts";
-import { guardFor, objectionIn, sight } from "./guard.ts";
+import { guardFor, objectionIn, readMembers } from "./guard.ts";
 import { type Guard, Objection, problemOf } from "./helm.ts";
 import { inputsOf, rivalIn, tierIn } from "./labels.ts";
 import { deleteLeftovers, mayLeaveObjects } from "./leftovers.ts";
@@ -31,19 +31,19 @@ export type ReleaseStep =
   | { readonly release: Release; readonly problem: Problem };
 
 /** It writes nothing. */
-export async function planReleases(pass: Pass, revision: Revision): Promise<ReleaseStep[]> {
+export async function planReleases(context: ApplyContext, revision: Revision): Promise<ReleaseStep[]> {
   const { releases = [] } = revision;
   checkReleases(releases);
   const steps: ReleaseStep[] = [];
-  for (const release of releases) steps.push(await stepFor(pass, revision, release));
+  for (const release of releases) steps.push(await stepFor(context, revision, release));
   return steps;
 }
 
 /** What is known beforehand to stand in a step's way. */
 export function obstacleTo(step: ReleaseStep): Problem | undefined {
   if ("problem" in step) return step.problem;
-  const verdict = step.action.type === "yield" ? undefined : obstacleIn(step.action, step.release);
-  return verdict && { ...verdict, feature: "Helm" };
+  const condition = step.action.type === "yield" ? undefined : obstacleIn(step.action, step.release);
+  return condition && { ...condition, feature: "Helm" };
 }
 
 /** The release, or one of its objects, belongs to another. */
@@ -79,22 +79,22 @@ export interface Released {
 }
 
 export async function applyReleases(
-  pass: Pass,
+  context: ApplyContext,
   revision: Revision,
   steps: readonly ReleaseStep[],
   continueOnError: boolean,
 ): Promise<Released> {
-  const { attempt, target } = pass;
+  const { attempt, target } = context;
   const problems: Problem[] = [];
   let ranHelm = false;
   for (const planned of steps) {
     const { release } = planned;
     target.checkpoint();
     // The Helm before this one may have taken minutes.
-    const step: ReleaseStep = ranHelm ? await stepFor(pass, revision, release) : planned;
+    const step: ReleaseStep = ranHelm ? await stepFor(context, revision, release) : planned;
     const action: string = "action" in step && !obstacleTo(step) ? step.action.type : "none";
     ranHelm ||= !["none", "adopt", "yield"].includes(action);
-    const problem = await carryOut(pass, revision, step).catch((error: unknown) => problemOf(error, release));
+    const problem = await carryOut(context, revision, step).catch((error: unknown) => problemOf(error, release));
     noteResult(attempt, release, problem, action === "yield");
     if (problem) problems.push(problem);
     const isTolerated =
@@ -104,15 +104,15 @@ export async function applyReleases(
   return { problems, ranHelm };
 }
 
-async function stepFor(pass: Pass, revision: Revision, release: Release): Promise<ReleaseStep> {
-  const { client, pair, clock } = pass.target;
+async function stepFor(context: ApplyContext, revision: Revision, release: Release): Promise<ReleaseStep> {
+  const { client, pair, clock } = context.target;
   const { tier = DEFAULT_TIER } = revision;
   try {
     const history = await readHistory(client, release);
     const { status = "uninstalled", labels = {} } = history.latest ?? {};
     const rival = release.action === "Install" && status !== "uninstalled" ? rivalIn(labels, pair.profile) : undefined;
     const settled =
-      rival && (await settleBetween(pass, releaseEntry(release), tier, { profile: rival, tier: tierIn(labels) }));
+      rival && (await settleBetween(context, releaseEntry(release), tier, { profile: rival, tier: tierIn(labels) }));
     if (settled === "yield") return { release, history, action: { type: "yield" } };
     const step = {
       release,
@@ -122,10 +122,10 @@ async function stepFor(pass: Pass, revision: Revision, release: Release): Promis
     const outdated =
       release.action === "Install" &&
       step.action.type === "upgrade" &&
-      (await outdatedValueIn(pass, revision, release));
+      (await outdatedValueIn(context, revision, release));
     if (outdated) throw new Objection({ ...outdated, message: `${describeRelease(release)}: ${outdated.message}` });
     const isAtRest = release.action === "Install" && ["none", "adopt"].includes(step.action.type);
-    return isAtRest ? { ...step, ...(await reviewPending(pass, revision, release, history)) } : step;
+    return isAtRest ? { ...step, ...(await reviewPending(context, revision, release, history)) } : step;
   } catch (error) {
     return { release, problem: problemOf(error, release) };
   }
@@ -133,83 +133,83 @@ async function stepFor(pass: Pass, revision: Revision, release: Release): Promis
 
 /** An object that was taken from the release is a conflict for as long as that lasts. Then an upgrade brings it back. */
 async function reviewPending(
-  pass: Pass,
+  context: ApplyContext,
   revision: Revision,
   release: WantedRelease,
   { latest }: History,
 ): Promise<{ readonly action: ReleaseAction } | undefined> {
-  const pending = pendingIn(pass.attempt.inventory).filter((entry) => !isRelease(entry));
+  const pending = pendingIn(context.attempt.inventory).filter((entry) => !isRelease(entry));
   if (pending.length === 0) return undefined;
   const keys = new Set(pending.map(entryKey));
-  const members = await place(pass.target, manifestsOf(release, latest), release);
-  const sighted = await sight(
-    pass,
+  const members = await place(context.target, manifestsOf(release, latest), release);
+  const inCluster = await readMembers(
+    context,
     revision,
     release,
     members.filter((manifest) => keys.has(manifestKey(manifest))),
   );
-  const objection = objectionIn(sighted);
+  const objection = objectionIn(inCluster);
   if (objection) throw new Objection(objection);
-  const isOwed = sighted.some(({ live, ownership }) => !live || ownership.type === "take");
+  const isOwed = inCluster.some(({ live, ownership }) => !live || ownership.type === "take");
   return isOwed ? { action: { type: "upgrade" } } : undefined;
 }
 
-async function carryOut(pass: Pass, revision: Revision, step: ReleaseStep): Promise<Problem | undefined> {
+async function carryOut(context: ApplyContext, revision: Revision, step: ReleaseStep): Promise<Problem | undefined> {
   if ("problem" in step || obstacleTo(step)) return obstacleTo(step);
-  const { attempt, target } = pass;
+  const { attempt, target } = context;
   const { release, history, action } = step;
   const { tier = DEFAULT_TIER } = revision;
-  const guard = guardFor(pass, release, { revision });
+  const guard = guardFor(context, release, { revision });
   if (action.type === "yield") return undefined;
   if (action.type === "recover" && history.latest) {
     await markFailed(target.client, history.latest);
-    return carryOut(pass, revision, await stepFor(pass, revision, release));
+    return carryOut(context, revision, await stepFor(context, revision, release));
   }
   if (release.action === "Uninstall")
-    return action.type === "uninstall" ? uninstallUnlessWanted(pass, step, guard) : undefined;
+    return action.type === "uninstall" ? uninstallUnlessWanted(context, step, guard) : undefined;
 
   const rival = history.latest?.status !== "uninstalled" && rivalIn(history.latest?.labels ?? {}, target.pair.profile);
-  if (rival) await notifyOwner(pass, rival, releaseEntry(release));
+  if (rival) await notifyOwner(context, rival, releaseEntry(release));
   if (action.type === "reinstall") {
     await attempt.confirm();
     // Kept history would count as failures again.
-    await uninstall(pass, { ...release, options: undefined }, history, guard);
+    await uninstall(context, { ...release, options: undefined }, history, guard);
   }
   if (action.type === "install" && mayLeaveObjects(release, history)) {
     await attempt.confirm();
-    await deleteLeftovers(pass, release, history, guard);
+    await deleteLeftovers(context, release, history, guard);
   }
   if (action.type === "adopt") await claim(target, history, inputsOf(release), tier);
-  if (action.type === "test") await runTests(pass, release, history, guard);
-  if (action.type === "install") await installOrUpgrade(pass, "install", release, history, guard, tier);
-  if (action.type === "reinstall") await installOrUpgrade(pass, "install", release, { heads: [] }, guard, tier);
+  if (action.type === "test") await runTests(context, release, history, guard);
+  if (action.type === "install") await installOrUpgrade(context, "install", release, history, guard, tier);
+  if (action.type === "reinstall") await installOrUpgrade(context, "install", release, { heads: [] }, guard, tier);
   if (action.type === "upgrade") {
     await claim(target, history, undefined, tier);
-    await installOrUpgrade(pass, "upgrade", release, history, guard, tier);
+    await installOrUpgrade(context, "upgrade", release, history, guard, tier);
   }
   return undefined;
 }
 
 async function uninstallUnlessWanted(
-  pass: Pass,
+  context: ApplyContext,
   { release, history }: { readonly release: Release; readonly history: History },
   guard: Guard,
 ): Promise<Problem | undefined> {
-  await pass.attempt.confirm();
-  const objection = await objectionToUninstalling(pass, release);
-  if (!objection) await uninstall(pass, release, history, guard);
+  await context.attempt.confirm();
+  const objection = await objectionToUninstalling(context, release);
+  if (!objection) await uninstall(context, release, history, guard);
   return objection;
 }
 
 /** For an entry with `helmChartAction: Uninstall`, whose release need not be this profile's. */
 export async function objectionToUninstalling(
-  { claims, target }: Pass,
+  { claims, target }: ApplyContext,
   release: Release,
 ): Promise<Problem | undefined> {
-  const heir = await claims.heirOf(releaseEntry(release));
+  const nextOwner = await claims.nextOwnerOf(releaseEntry(release));
   // The profile's other registration of this cluster is only waiting for its turn to do the same.
-  if (!heir || profileKey(heir.pair.profile) === profileKey(target.pair.profile)) return undefined;
-  const message = `${describeRelease(release)} is wanted by ${describeProfile(heir.pair.profile)}; take it out of one of the profiles`;
+  if (!nextOwner || profileKey(nextOwner.pair.profile) === profileKey(target.pair.profile)) return undefined;
+  const message = `${describeRelease(release)} is wanted by ${describeProfile(nextOwner.pair.profile)}; take it out of one of the profiles`;
   return { reason: "OwnershipConflict", message, feature: "Helm" };
 }
 

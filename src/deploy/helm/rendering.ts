@@ -13,14 +13,14 @@ import { manifestsOf, place } from "./objects.ts";
 import { argumentsFor } from "./options.ts";
 import { describeRelease, type History, readHistory, secretsIn } from "./records.ts";
 
-export interface Rendering {
+export interface ChartRendering {
   /** Hooks are not among them. */
   readonly objects: readonly Manifest[];
   /** Those of the chart's crds directory that this operation writes. */
   readonly definitions: readonly Manifest[];
 }
 
-export interface Order {
+export interface RenderRequest {
   readonly operation: "install" | "upgrade";
   readonly release: WantedRelease;
   readonly history: History;
@@ -28,7 +28,7 @@ export interface Order {
   readonly company: readonly Manifest[];
 }
 
-export async function render(helmsman: Helmsman, order: Order): Promise<Rendering> {
+export async function render(helmsman: Helmsman, order: RenderRequest): Promise<ChartRendering> {
   const { operation, release, company } = order;
   const definitions = definitionsAmong((await planDefinitions(helmsman, operation, release)).manifests);
   const objects = await dryRun(helmsman, order, "server").catch(async (error: unknown) => {
@@ -69,7 +69,7 @@ function unlessOwnFault(error: unknown): undefined {
 /** Whether an object may be taken is for us to say, so Helm is told to take all. */
 async function dryRun(
   { target, helm }: Helmsman,
-  { operation, release, history }: Order,
+  { operation, release, history }: RenderRequest,
   mode: "server" | "client",
 ): Promise<Manifest[]> {
   const origin = `the output of ${describeRelease(release)}`;

@@ -1,6 +1,6 @@
 /** How a release appears in a summary's status. */
 import { type InventoryEntry, RELEASE_TYPE, type ReleaseSummary } from "../../api/cluster-summary.ts";
-import { clip, isFailure, type Verdict } from "../../api/conditions.ts";
+import { clip, isFailure, type Condition } from "../../api/conditions.ts";
 import { canonicalJson, sha256 } from "../../api/digest.ts";
 import type { Release, WantedRelease } from "../../revision/revision.ts";
 
@@ -29,7 +29,7 @@ export function deployedSummary({ namespace, name, chart, values, patches }: Wan
 export function unfinishedSummary(
   { namespace, name }: Release,
   previous: ReleaseSummary | undefined,
-  problem?: Verdict,
+  problem?: Condition,
 ): ReleaseSummary {
   const named = { releaseName: name, releaseNamespace: namespace };
   if (problem?.reason === "OwnershipConflict")

@@ -1,16 +1,16 @@
 /** What a summary's status says about its preview. */
 import type { ClusterSummary, SummaryStatus } from "../../api/cluster-summary.ts";
-import { clip, conditionsFor, type Verdict, verdictIn } from "../../api/conditions.ts";
-import { isInherited, stampOf } from "../../api/stamp.ts";
+import { clip, conditionsFor, type Condition, conditionIn } from "../../api/conditions.ts";
+import { isInherited, desiredStateOf } from "../../api/stamp.ts";
 import { type Change, describeChange, detailsOf, isDifference } from "./change.ts";
 
-export interface Answer extends Verdict {
+export interface PreviewResult extends Condition {
   readonly changes?: number;
 }
 
 const MAX_EXCERPT = 1000;
 
-export function answerTo(changes: readonly Change[]): Answer {
+export function resultOf(changes: readonly Change[]): PreviewResult {
   const differences = changes.filter(isDifference);
   // What stands in the way matters most, and an object's diff says more than its release's.
   const first =
@@ -28,18 +28,23 @@ export function answerTo(changes: readonly Change[]): Answer {
   return { reason: "Previewed", message, changes: differences.length };
 }
 
-export function statusWithAnswer(summary: ClusterSummary, id: string, answer: Answer, now: string): SummaryStatus {
+export function statusWithPreview(
+  summary: ClusterSummary,
+  id: string,
+  result: PreviewResult,
+  now: string,
+): SummaryStatus {
   const { metadata, status } = summary;
-  const preview = { id, reason: answer.reason, message: clip(answer.message), changes: answer.changes };
+  const preview = { id, reason: result.reason, message: clip(result.message), changes: result.changes };
   // The conditions of the others speak of what the cluster runs, which a preview does not change.
-  if (stampOf(summary).assignment || isInherited(summary)) return { ...status, preview };
-  return { ...status, preview, conditions: conditionsFor(answer, metadata.generation ?? 0, status?.conditions, now) };
+  if (desiredStateOf(summary).assignment || isInherited(summary)) return { ...status, preview };
+  return { ...status, preview, conditions: conditionsFor(result, metadata.generation ?? 0, status?.conditions, now) };
 }
 
 /** Conditions that came from the preview go with it, or `Ready` would be true of a cluster that runs nothing. */
-export function statusWithoutAnswer({ status }: ClusterSummary): SummaryStatus | undefined {
+export function statusWithoutPreview({ status }: ClusterSummary): SummaryStatus | undefined {
   if (!status?.preview) return undefined;
-  const shown = verdictIn(status.conditions);
+  const shown = conditionIn(status.conditions);
   const isOurs = shown?.reason === status.preview.reason && shown.message === status.preview.message;
   return { ...status, preview: undefined, conditions: isOurs ? undefined : status.conditions };
 }

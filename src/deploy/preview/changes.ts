@@ -6,7 +6,7 @@ import { type Revision, type RevisionObject, secrecyOf } from "../../revision/re
 import { obstacleTo } from "../helm/releases.ts";
 import { releaseEntry } from "../helm/summaries.ts";
 import { type Candidate, entriesOf, entryKey, union, without } from "../inventory.ts";
-import type { Pass } from "../pass.ts";
+import type { ApplyContext } from "../pass.ts";
 import { planRemovals, type Removal } from "../removal.ts";
 import { planRevision, planWithdrawal, pruningFor } from "../revision-plan.ts";
 import type { Change } from "./change.ts";
@@ -18,17 +18,17 @@ const PARALLEL_TRIALS = 4;
 
 /** Without a revision it previews the profile's withdrawal. It throws for what concerns no one object, like an outage. */
 export async function previewChanges(
-  pass: Pass,
+  context: ApplyContext,
   revision: Revision | undefined,
   options: PreviewOptions = {},
 ): Promise<Change[]> {
-  if (revision) return previewRevision(pass, revision, options);
-  const order = pass.attempt.summary.spec.clusterProfileSpec?.stopMatchingBehavior ?? "WithdrawPolicies";
-  return (await planWithdrawal(pass, order, options.current)).flatMap(previewRemoval);
+  if (revision) return previewRevision(context, revision, options);
+  const order = context.attempt.summary.spec.clusterProfileSpec?.stopMatchingBehavior ?? "WithdrawPolicies";
+  return (await planWithdrawal(context, order, options.current)).flatMap(previewRemoval);
 }
 
-async function previewRevision(pass: Pass, revision: Revision, options: PreviewOptions): Promise<Change[]> {
-  const plan = await planRevision(pass, revision);
+async function previewRevision(context: ApplyContext, revision: Revision, options: PreviewOptions): Promise<Change[]> {
+  const plan = await planRevision(context, revision);
   const manifestsIn = (isLocal: boolean): Manifest[] =>
     revision.objects.filter(({ local = false }) => local === isLocal).map(({ manifest }) => manifest);
   const [remote, local] = [manifestsIn(false), manifestsIn(true)];
@@ -36,19 +36,19 @@ async function previewRevision(pass: Pass, revision: Revision, options: PreviewO
   const releases: Change[] = [];
   const dropped: Candidate[] = [];
   for (const step of plan.releases.filter((each) => !plan.isBlocked || obstacleTo(each))) {
-    const preview = await previewRelease(pass, revision, step, remote, options);
+    const preview = await previewRelease(context, revision, step, remote, options);
     releases.push(...preview.changes);
     remote.push(...preview.manifests);
     dropped.push(...preview.dropped);
   }
-  const secrecyFor = pass.target.showsSecrets ? () => [] : secrecyAfter(options.current);
+  const secrecyFor = context.target.showsSecrets ? () => [] : secrecyAfter(options.current);
   const objects = await pLimit(PARALLEL_TRIALS).map(plan.steps, (step) =>
-    previewStep(pass, step, { company: step.object.local ? local : remote, secrecyFor }),
+    previewStep(context, step, { company: step.object.local ? local : remote, secrecyFor }),
   );
   const changes = [...objects, ...releases];
   if (plan.isBlocked) return changes;
 
-  const inventory = without(union(plan.found, pass.attempt.inventory), (revision.releases ?? []).map(releaseEntry));
+  const inventory = without(union(plan.found, context.attempt.inventory), (revision.releases ?? []).map(releaseEntry));
   const spared = new Set(plan.steps.flatMap((step) => (step.action === "apply" && step.live?.metadata.uid) || []));
   const pruning = pruningFor(inventory, revision, union(entriesOf(inventory, revision.objects), plan.wanted), spared);
   // A deployment prunes only once all else has succeeded, but Helm deletes as it goes.
@@ -56,7 +56,7 @@ async function previewRevision(pass: Pass, revision: Revision, options: PreviewO
   const postponed = (isObstructed ? pruning.stale : []).map(
     (entry): Removal => ({ entry, fate: "keep", why: "the deployment cannot finish" }),
   );
-  const removals = await planRemovals(pass, {
+  const removals = await planRemovals(context, {
     ...pruning,
     stale: [...(isObstructed ? [] : pruning.stale), ...dropped],
   });

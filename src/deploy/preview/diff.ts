@@ -5,12 +5,12 @@ import { LAST_APPLIED } from "../../api/object.ts";
 import { MASK, redactor, type Secrecy, valuesIn } from "../../api/redaction.ts";
 import { sameJson } from "../../kube/equal.ts";
 import { dumpYaml } from "../../render/yaml.ts";
-import { marks } from "../marks.ts";
+import { ownershipKeys } from "../marks.ts";
 
 const SERVER_FIELDS = ["managedFields", "resourceVersion", "generation", "uid", "creationTimestamp", "selfLink"];
 const IDENTITY = ["name", "namespace"];
 const BOOKKEEPING: readonly string[] = [
-  ...Object.values(marks),
+  ...Object.values(ownershipKeys),
   // It repeats the whole object, a Secret's values included.
   LAST_APPLIED,
 ];
@@ -56,9 +56,9 @@ function hiderFor(secrecy: Secrecy): Hide {
 function essenceOf(object: object): Fields {
   const { status: _status, metadata, ...rest } = object as Fields;
   const { labels, annotations, ...others } = omitting(metadata, (key) => SERVER_FIELDS.includes(key)) ?? {};
-  const isMark = (key: string): boolean => BOOKKEEPING.includes(key);
-  const unmarked = { labels: omitting(labels, isMark), annotations: omitting(annotations, isMark) };
-  return { ...rest, metadata: { ...others, ...unmarked } };
+  const isOwnershipKey = (key: string): boolean => BOOKKEEPING.includes(key);
+  const stripped = { labels: omitting(labels, isOwnershipKey), annotations: omitting(annotations, isOwnershipKey) };
+  return { ...rest, metadata: { ...others, ...stripped } };
 }
 
 function omitting(map: unknown, isOmitted: (key: string) => boolean): Fields | undefined {

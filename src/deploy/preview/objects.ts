@@ -7,32 +7,36 @@ import { describeRelease } from "../helm/records.ts";
 import { FIELD_MANAGER } from "../marks.ts";
 import { subjectOf } from "../observe.ts";
 import type { Ownership } from "../ownership.ts";
-import type { Pass } from "../pass.ts";
+import type { ApplyContext } from "../pass.ts";
 import type { Apply, Step } from "../plan.ts";
 import { definitionOf, isNamespaced } from "../provisions.ts";
 import { targetFor } from "../target.ts";
 import type { ObjectChange } from "./change.ts";
-import { type Result, tryApply, unchecked } from "./trial.ts";
+import { type DryRunResult, tryApply, unchecked } from "./trial.ts";
 
-export interface Surroundings {
+export interface PreviewScope {
   /** Everything that the same deployment applies to the object's cluster. */
   readonly company: readonly Manifest[];
   /** Which of the object's values, present or future, must not be shown. */
   readonly secrecyFor: (object: RevisionObject) => Secrecy;
 }
 
-export async function previewStep(pass: Pass, step: Step, surroundings: Surroundings): Promise<ObjectChange> {
+export async function previewStep(
+  context: ApplyContext,
+  step: Step,
+  surroundings: PreviewScope,
+): Promise<ObjectChange> {
   const { object } = step;
   if (step.action === "apply") {
-    return changeOf(object, step.manifest, withOwnerChange(await tryStep(pass, step, surroundings), step.ownership));
+    return changeOf(object, step.manifest, withOwnerChange(await tryStep(context, step, surroundings), step.ownership));
   }
 
-  const { reason, message } = step.verdict;
+  const { reason, message } = step.condition;
   const { manifest } = object;
   const gvk = groupVersionKindOf(manifest);
   // A deployment applies its objects again after a chart has brought their CRD.
   const definition = reason === "UnknownKind" ? definitionOf(surroundings.company, gvk) : undefined;
-  const { discovery } = await targetFor(pass, object);
+  const { discovery } = await targetFor(context, object);
   const hasNamespace = definition ? isNamespaced(definition) : (await discovery.resolve(gvk))?.namespaced;
   const written = manifest.metadata.namespace;
   const namespace = hasNamespace === undefined ? written : hasNamespace ? written || "default" : undefined;
@@ -41,13 +45,17 @@ export async function previewStep(pass: Pass, step: Step, surroundings: Surround
   return changeOf(object, placed, { action: reason === "OwnershipConflict" ? "Conflict" : "Error", message });
 }
 
-async function tryStep(pass: Pass, step: Apply, { company, secrecyFor }: Surroundings): Promise<Result> {
+async function tryStep(
+  context: ApplyContext,
+  step: Apply,
+  { company, secrecyFor }: PreviewScope,
+): Promise<DryRunResult> {
   const { object, type, manifest, live } = step;
   if (step.awaitsDefinition) {
     if (!live) return unchecked(manifest, secrecyFor(object), "CRD");
     return { action: "Update", message: `not compared, since the cluster is yet to serve ${manifest.apiVersion}` };
   }
-  return tryApply(await targetFor(pass, object), {
+  return tryApply(await targetFor(context, object), {
     type,
     manifest,
     fieldManager: FIELD_MANAGER,
@@ -60,7 +68,7 @@ async function tryStep(pass: Pass, step: Apply, { company, secrecyFor }: Surroun
 }
 
 /** Marks alone are no change, but a new owner is. */
-export function withOwnerChange(result: Result, ownership: Ownership | undefined): Result {
+export function withOwnerChange(result: DryRunResult, ownership: Ownership | undefined): DryRunResult {
   const from = ownership?.type === "take" ? ownership.from : undefined;
   if (!from?.profile || result.action === "Error") return result;
   const owner = (from.release ? `${describeRelease(from.release)} of ` : "") + describeProfile(from.profile);
@@ -71,7 +79,7 @@ export function withOwnerChange(result: Result, ownership: Ownership | undefined
   };
 }
 
-function changeOf({ feature, local }: RevisionObject, manifest: Manifest, result: Result): ObjectChange {
+function changeOf({ feature, local }: RevisionObject, manifest: Manifest, result: DryRunResult): ObjectChange {
   const { namespace, name } = manifest.metadata;
   return { type: "object", feature, object: { ...groupVersionKindOf(manifest), namespace, name, local }, ...result };
 }

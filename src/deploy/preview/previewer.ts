@@ -6,33 +6,33 @@ import { type Pair, pairOf } from "../../api/identity.ts";
 import { annotations } from "../../api/labels.ts";
 import { hasAnnotation } from "../../api/metadata.ts";
 import { keyOf } from "../../api/object.ts";
-import { isInherited, previewIdOf, previewOf, stampOf } from "../../api/stamp.ts";
+import { isInherited, previewIdOf, previewOf, desiredStateOf } from "../../api/stamp.ts";
 import type { Cluster } from "../../cluster/cluster.ts";
-import type { Collection } from "../../kube/collection.ts";
+import type { CachedClient } from "../../kube/collection.ts";
 import { sameJson } from "../../kube/equal.ts";
 import { ConnectionError, isNotFound } from "../../kube/errors.ts";
 import { timestamp } from "../../runtime/clock.ts";
 import { Controller, type Result } from "../../runtime/controller.ts";
 import { failureOf } from "../../runtime/failure.ts";
-import { Overtaken } from "../attempt.ts";
+import { Superseded } from "../attempt.ts";
 import { type LoopDependencies, onAccessChange } from "../loop.ts";
-import type { Pass } from "../pass.ts";
+import type { ApplyContext } from "../pass.ts";
 import type { Adopter } from "./adopter.ts";
-import { type Answer, answerTo, statusWithAnswer, statusWithoutAnswer } from "./answer.ts";
+import { type PreviewResult, resultOf, statusWithPreview, statusWithoutPreview } from "./answer.ts";
 import { previewChanges } from "./changes.ts";
 import { reportOf } from "./report.ts";
 import { Reports } from "./reports.ts";
 
 interface Dependencies extends LoopDependencies {
-  readonly reports: Collection<ClusterReport>;
+  readonly reports: CachedClient<ClusterReport>;
   readonly adopter?: Adopter;
   readonly previewIntervalMs: number;
 }
 
-const TAKEOVER_PAUSED: Answer = { reason: "Paused", message: "the takeover waits until the pause ends" };
+const TAKEOVER_PAUSED: PreviewResult = { reason: "Paused", message: "the takeover waits until the pause ends" };
 
 /** Answers each summary that asks for a preview, with a ClusterReport and `status.preview`. */
-export class Previewer {
+export class DryRunReconciler {
   readonly #controller: Controller;
   readonly #stopListening: () => void;
   readonly #reports: Reports;
@@ -86,7 +86,7 @@ export class Previewer {
       return await this.#attend(this.deps.summaries.get(key), signal);
     } catch (error) {
       // The summary may be gone, or the change that overtook the pass may be none that we listen for.
-      if (error instanceof Overtaken || isNotFound(error)) return { retry: true };
+      if (error instanceof Superseded || isNotFound(error)) return { retry: true };
       throw error;
     }
   }
@@ -97,47 +97,47 @@ export class Previewer {
     if (!summary || !pair) return;
     const id = previewIdOf(summary);
     if (id === undefined) {
-      await summaries.updateStatus(summary, statusWithoutAnswer);
+      await summaries.updateStatus(summary, statusWithoutPreview);
       return;
     }
     const cluster = clusters.get(pair.cluster);
     if (!cluster || cluster.terminating) return;
 
-    const answer = cluster.obstacle ?? (await this.#answer(summary, pair, cluster, signal));
+    const result = cluster.obstacle ?? (await this.#result(summary, pair, cluster, signal));
     await summaries.updateStatus(summary, (current) =>
-      previewIdOf(current) === id ? statusWithAnswer(current, id, answer, timestamp(clock)) : undefined,
+      previewIdOf(current) === id ? statusWithPreview(current, id, result, timestamp(clock)) : undefined,
     );
-    if (isFailure(answer) && summary.status?.preview?.reason !== answer.reason) {
-      events.record(summary, "Warning", answer.reason, answer.message);
+    if (isFailure(result) && summary.status?.preview?.reason !== result.reason) {
+      events.record(summary, "Warning", result.reason, result.message);
     }
     if (cluster.obstacle) return;
     // Spread out, or the previews of a fleet would come due together for ever.
-    return isFailure(answer) ? { retry: true } : { requeueAfterMs: previewIntervalMs * (0.8 + 0.4 * Math.random()) };
+    return isFailure(result) ? { retry: true } : { requeueAfterMs: previewIntervalMs * (0.8 + 0.4 * Math.random()) };
   }
 
-  async #answer(summary: ClusterSummary, pair: Pair, cluster: Cluster, signal: AbortSignal): Promise<Answer> {
-    const { revisions, passes, log } = this.deps;
-    const { preview, assignment } = stampOf(summary);
+  async #result(summary: ClusterSummary, pair: Pair, cluster: Cluster, signal: AbortSignal): Promise<PreviewResult> {
+    const { revisions, contexts, log } = this.deps;
+    const { preview, assignment } = desiredStateOf(summary);
     const adopter = isInherited(summary) ? this.deps.adopter : undefined;
-    let pass: Pass | undefined;
+    let context: ApplyContext | undefined;
     try {
       const revision = typeof preview === "object" ? await revisions.load(preview.revision) : undefined;
       const current = assignment && (await revisions.find(assignment.revision));
-      pass = await passes.begin(summary, cluster, signal);
-      if (adopter) pass = await passes.begin(await this.#survey(adopter, pass), cluster, signal);
+      context = await contexts.begin(summary, cluster, signal);
+      if (adopter) context = await contexts.begin(await this.#survey(adopter, context), cluster, signal);
       const options = { current, takeover: isInherited(summary), inTurn: this.#inTurn };
-      const changes = await previewChanges(pass, revision, options);
-      pass.attempt.checkpoint();
+      const changes = await previewChanges(context, revision, options);
+      context.attempt.checkpoint();
       await this.#reports.write(summary, pair, reportOf(changes));
 
-      if (!adopter || summary.spec.clusterProfileSpec?.syncMode === "DryRun") return answerTo(changes);
+      if (!adopter || summary.spec.clusterProfileSpec?.syncMode === "DryRun") return resultOf(changes);
       // "Previewed" would let the takeover go ahead, without its baseline, the moment that the pause ends.
       if (cluster.paused || hasAnnotation(summary, annotations.paused)) return TAKEOVER_PAUSED;
-      await adopter.baseline(pass, revision, changes);
-      return answerTo(changes);
+      await adopter.baseline(context, revision, changes);
+      return resultOf(changes);
     } catch (error) {
-      if (error instanceof Overtaken || signal.aborted) throw new Overtaken();
-      if (error instanceof ConnectionError && error.server === pass?.target.client.server) {
+      if (error instanceof Superseded || signal.aborted) throw new Superseded();
+      if (error instanceof ConnectionError && error.server === context?.target.client.server) {
         return { reason: "ClusterUnreachable", message: error.message };
       }
       const failure = failureOf(error);
@@ -147,18 +147,19 @@ export class Previewer {
     }
   }
 
-  async #survey(adopter: Adopter, pass: Pass): Promise<ClusterSummary> {
-    const found = await adopter.survey(pass);
+  async #survey(adopter: Adopter, context: ApplyContext): Promise<ClusterSummary> {
+    const found = await adopter.survey(context);
     const inventory = found.length > 0 ? found : undefined;
-    return this.deps.summaries.updateStatus(pass.attempt.summary, (current) => {
-      if (!isInherited(current) || previewIdOf(current) !== previewIdOf(pass.attempt.summary)) throw new Overtaken();
+    return this.deps.summaries.updateStatus(context.attempt.summary, (current) => {
+      if (!isInherited(current) || previewIdOf(current) !== previewIdOf(context.attempt.summary))
+        throw new Superseded();
       return { ...current.status, inventory };
     });
   }
 }
 
 function isConcerned(summary: ClusterSummary): boolean {
-  return stampOf(summary).preview !== undefined || summary.status?.preview !== undefined;
+  return desiredStateOf(summary).preview !== undefined || summary.status?.preview !== undefined;
 }
 
 /** Leaves out the status, so that an answer does not come back as a question. */

@@ -4,53 +4,59 @@ import { isMapping } from "../../api/json.ts";
 import { describeObject, groupVersionKindOf, type KubeObject, type Manifest } from "../../api/object.ts";
 import type { Secrecy } from "../../api/redaction.ts";
 import type { Revision } from "../../revision/revision.ts";
-import { sight } from "../helm/guard.ts";
-import { HELM_MANAGER, manifestKey, place, withHelmMarks } from "../helm/objects.ts";
+import { readMembers } from "../helm/guard.ts";
+import { HELM_MANAGER, manifestKey, place, withHelmOwnership } from "../helm/objects.ts";
 import type { ReleaseName } from "../helm/records.ts";
-import type { Order, Rendering } from "../helm/rendering.ts";
-import { withCreationMark } from "../marks.ts";
-import type { Pass } from "../pass.ts";
+import type { RenderRequest, ChartRendering } from "../helm/rendering.ts";
+import { withCreatedAnnotation } from "../marks.ts";
+import type { ApplyContext } from "../pass.ts";
 import { definitionOf } from "../provisions.ts";
 import type { Target } from "../target.ts";
 import type { ObjectChange } from "./change.ts";
 import { withOwnerChange } from "./objects.ts";
-import { type Result, tryApply, unchecked } from "./trial.ts";
+import { type DryRunResult, tryApply, unchecked } from "./trial.ts";
 
 const PARALLEL_TRIALS = 4;
 
-export interface Comparison extends Order {
-  readonly rendering: Rendering;
+export interface ReleaseComparison extends RenderRequest {
+  readonly rendering: ChartRendering;
   /** The objects of the release as it is. */
   readonly deployed: readonly Manifest[];
   readonly secrecy: Secrecy;
 }
 
-export async function compareRelease(pass: Pass, revision: Revision, comparison: Comparison): Promise<ObjectChange[]> {
-  const { target } = pass;
+export async function compareRelease(
+  context: ApplyContext,
+  revision: Revision,
+  comparison: ReleaseComparison,
+): Promise<ObjectChange[]> {
+  const { target } = context;
   const { release, rendering } = comparison;
   const company = [...comparison.company, ...rendering.definitions, ...rendering.objects];
   const placed = (manifests: readonly Manifest[]): Promise<Manifest[]> => place(target, manifests, release, company);
   const [objects, deployed] = [await placed(rendering.objects), await placed(comparison.deployed)];
   const before = new Map(deployed.map((manifest) => [manifestKey(manifest), manifest]));
-  const context = { ...comparison, company };
+  const full = { ...comparison, company };
 
   const changes: ObjectChange[] = [];
   for (const definition of rendering.definitions) {
-    changes.push(changeOf(definition, release, await tryObject(target, context, definition, undefined)));
+    changes.push(changeOf(definition, release, await tryObject(target, full, definition, undefined)));
   }
-  const sighted = new Map((await sight(pass, revision, release, objects)).map((each) => [each.manifest, each]));
+  const inCluster = new Map(
+    (await readMembers(context, revision, release, objects)).map((each) => [each.manifest, each]),
+  );
   const { installOptions, upgradeOptions } = release.options ?? {};
   const adopts = (comparison.operation === "install" ? installOptions : upgradeOptions)?.takeOwnership;
-  const resultFor = async (object: Manifest): Promise<Result> => {
-    const { ownership, live } = sighted.get(object) ?? {};
+  const resultFor = async (object: Manifest): Promise<DryRunResult> => {
+    const { ownership, live } = inCluster.get(object) ?? {};
     const old = before.get(manifestKey(object));
-    if (ownership?.type === "refuse") return { action: "Conflict", message: ownership.verdict.message };
+    if (ownership?.type === "refuse") return { action: "Conflict", message: ownership.condition.message };
     if (ownership?.type === "yield") return { action: "No Action", message: "left to its owner" };
     if (ownership?.type === "foreign" && !adopts && !old) {
       return { action: "Error", message: "it exists and is no part of the release; takeOwnership would adopt it" };
     }
-    const manifest = withCreationMark(withHelmMarks(object, release), live);
-    return withOwnerChange(await tryObject(target, context, manifest, old), ownership);
+    const manifest = withCreatedAnnotation(withHelmOwnership(object, release), live);
+    return withOwnerChange(await tryObject(target, full, manifest, old), ownership);
   };
   const applied = await pLimit(PARALLEL_TRIALS).map(objects, async (object) =>
     changeOf(object, release, await resultFor(object)),
@@ -60,10 +66,10 @@ export async function compareRelease(pass: Pass, revision: Revision, comparison:
 
 async function tryObject(
   target: Target,
-  { operation, release, company, ...comparison }: Comparison,
+  { operation, release, company, ...comparison }: ReleaseComparison,
   manifest: Manifest,
   before: Manifest | undefined,
-): Promise<Result> {
+): Promise<DryRunResult> {
   const gvk = groupVersionKindOf(manifest);
   const subject = describeObject(manifest.kind, manifest.metadata);
   const secrecy = manifest.kind === "Secret" && !target.showsSecrets ? "all" : comparison.secrecy;
@@ -91,7 +97,7 @@ function withoutDropped(value: unknown, before: unknown, after: unknown): unknow
   return Object.fromEntries(kept.map(([key, item]) => [key, withoutDropped(item, before[key], after[key])]));
 }
 
-function changeOf(manifest: Manifest, release: ReleaseName, result: Result): ObjectChange {
+function changeOf(manifest: Manifest, release: ReleaseName, result: DryRunResult): ObjectChange {
   const { namespace, name } = manifest.metadata;
   const object = { ...groupVersionKindOf(manifest), namespace, name };
   const owner = { namespace: release.namespace, name: release.name };

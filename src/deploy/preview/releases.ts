@@ -9,9 +9,9 @@ import { droppedBy, manifestsOf } from "../helm/objects.ts";
 import { planRelease } from "../helm/plan.ts";
 import { type ReleaseName, type ReleaseRecord, secretsIn, wasSensitive } from "../helm/records.ts";
 import { objectionToUninstalling, obstacleTo, type ReleaseStep } from "../helm/releases.ts";
-import { type Order, render, type Rendering } from "../helm/rendering.ts";
+import { type RenderRequest, render, type ChartRendering } from "../helm/rendering.ts";
 import type { Candidate } from "../inventory.ts";
-import type { Pass } from "../pass.ts";
+import type { ApplyContext } from "../pass.ts";
 import type { Problem } from "../refusal.ts";
 import type { Target } from "../target.ts";
 import { type Change, isDifference, type ReleaseChange } from "./change.ts";
@@ -24,7 +24,7 @@ export interface PreviewOptions {
   /** An upgrade that keeps the chart's version and the values, and changes no object, is no action. */
   readonly takeover?: boolean;
   /** Each rendering of a chart goes through it. */
-  readonly inTurn?: (work: () => Promise<Rendering>) => Promise<Rendering>;
+  readonly inTurn?: (work: () => Promise<ChartRendering>) => Promise<ChartRendering>;
 }
 
 export interface ReleasePreview {
@@ -37,7 +37,7 @@ export interface ReleasePreview {
 }
 
 export async function previewRelease(
-  pass: Pass,
+  context: ApplyContext,
   revision: Revision,
   step: ReleaseStep,
   company: readonly Manifest[],
@@ -52,10 +52,10 @@ export async function previewRelease(
   const { history, action } = step;
   try {
     if (action.type === "uninstall") {
-      const objection = await objectionToUninstalling(pass, release);
+      const objection = await objectionToUninstalling(context, release);
       if (objection) return only([hindered(release, objection)]);
       const change = { ...releaseChange(release, "Delete"), chartVersion: history.latest?.chart.version };
-      return { ...only([change]), dropped: await droppedBy(pass.target, release, history.latest, []) };
+      return { ...only([change]), dropped: await droppedBy(context.target, release, history.latest, []) };
     }
     if (release.action === "Uninstall" || ["none", "adopt", "test", "yield"].includes(action.type)) {
       return only([releaseChange(release, "No Action")]);
@@ -63,7 +63,7 @@ export async function previewRelease(
     // Helm will not try an upgrade on a release that is locked, but it renders an install over it.
     const operation = action.type === "upgrade" ? "upgrade" : "install";
     const isNew = action.type === "install" || action.type === "reinstall";
-    return await previewRun(pass, revision, { operation, release, history, company }, isNew, options);
+    return await previewRun(context, revision, { operation, release, history, company }, isNew, options);
   } catch (error) {
     return only([hindered(release, problemOf(error, release))]);
   }
@@ -80,25 +80,25 @@ export function hindered(release: Release | ReleaseName, { reason, message }: Pr
 }
 
 async function previewRun(
-  pass: Pass,
+  context: ApplyContext,
   revision: Revision,
-  order: Order,
+  order: RenderRequest,
   isNew: boolean,
   { current: running, takeover, inTurn = (work) => work() }: PreviewOptions,
 ): Promise<ReleasePreview> {
   const { release, history } = order;
   const current = isNew ? undefined : history.latest;
-  const rendering = await inTurn(() => render(pass, order));
+  const rendering = await inTurn(() => render(context, order));
   const replaced = mayLeaveObjects(release, history) ? history.latest : current;
   const deployed = manifestsOf(release, replaced);
-  const { showsSecrets } = pass.target;
+  const { showsSecrets } = context.target;
   const comparison = { ...order, rendering, deployed, secrecy: showsSecrets ? [] : secrecyOfUpgrade(order, running) };
-  const objects = await compareRelease(pass, revision, comparison);
-  const dropped = await droppedBy(pass.target, release, replaced, rendering.objects);
+  const objects = await compareRelease(context, revision, comparison);
+  const dropped = await droppedBy(context.target, release, replaced, rendering.objects);
   const isNeedless =
     takeover &&
     current &&
-    runsAsWanted(pass.target, release, current) &&
+    runsAsWanted(context.target, release, current) &&
     dropped.length === 0 &&
     !objects.some(isDifference);
   const own = isNeedless ? releaseChange(release, "No Action") : runOf(release, current, showsSecrets ? [] : "all");
@@ -106,7 +106,7 @@ async function previewRun(
 }
 
 /** The running revision tells which of the deployed values are secret. Without it, any that is being replaced may be. */
-function secrecyOfUpgrade({ release, history }: Order, running: Revision | undefined): Secrecy {
+function secrecyOfUpgrade({ release, history }: RenderRequest, running: Revision | undefined): Secrecy {
   if (!wasSensitive(history)) return secretsOfRelease(release);
   // After a failure, the objects may hold the values of any earlier version.
   if (history.latest?.status !== "deployed") return "all";

@@ -28,7 +28,7 @@ function outcomeOf(
       return {
         action: "No Action",
         outcome: "Hand over",
-        message: `handed over to ${describeProfile(removal.heir.pair.profile)}`,
+        message: `handed over to ${describeProfile(removal.nextOwner.pair.profile)}`,
       };
     case "disown":
     case "keep":

@@ -7,14 +7,14 @@ import { labels } from "../../api/labels.ts";
 import { withMetadata } from "../../api/metadata.ts";
 import { clusterLabels, profileLabels, reportNames } from "../../api/names.ts";
 import { keyOf, type StringMap } from "../../api/object.ts";
-import { stampOf } from "../../api/stamp.ts";
-import type { Collection } from "../../kube/collection.ts";
+import { desiredStateOf } from "../../api/stamp.ts";
+import type { CachedClient } from "../../kube/collection.ts";
 import { isConflict } from "../../kube/errors.ts";
 
 export class Reports {
   constructor(
-    private readonly reports: Collection<ClusterReport>,
-    private readonly summaries: Collection<ClusterSummary>,
+    private readonly reports: CachedClient<ClusterReport>,
+    private readonly summaries: CachedClient<ClusterSummary>,
   ) {}
 
   async write(summary: ClusterSummary, pair: Pair, status: ReportStatus): Promise<void> {
@@ -39,7 +39,9 @@ export class Reports {
     const cluster = clusterKey({ type, namespace: metadata.namespace ?? "", name: spec?.clusterName ?? "" });
     return this.summaries.byIndex("cluster", cluster).find((summary) => {
       const pair = pairOf(summary);
-      return pair && stampOf(summary).preview && isAbout(report, pair) && reportNames(pair).includes(metadata.name);
+      return (
+        pair && desiredStateOf(summary).preview && isAbout(report, pair) && reportNames(pair).includes(metadata.name)
+      );
     });
   }
 

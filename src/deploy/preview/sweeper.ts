@@ -3,8 +3,8 @@ import type { ClusterReport } from "../../api/cluster-report.ts";
 import type { ClusterSummary } from "../../api/cluster-summary.ts";
 import { pairOf } from "../../api/identity.ts";
 import { keyOf } from "../../api/object.ts";
-import { stampOf } from "../../api/stamp.ts";
-import type { Collection } from "../../kube/collection.ts";
+import { desiredStateOf } from "../../api/stamp.ts";
+import type { CachedClient } from "../../kube/collection.ts";
 import type { Backoff } from "../../runtime/backoff.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import { Controller } from "../../runtime/controller.ts";
@@ -12,8 +12,8 @@ import { Reports } from "./reports.ts";
 
 interface Dependencies {
   /** All of them: to a shard, every other shard's reports would look unwanted. */
-  readonly summaries: Collection<ClusterSummary>;
-  readonly reports: Collection<ClusterReport>;
+  readonly summaries: CachedClient<ClusterSummary>;
+  readonly reports: CachedClient<ClusterReport>;
   readonly backoff: Backoff;
   readonly clock: Clock;
   readonly log: Logger;
@@ -29,7 +29,7 @@ export class ReportSweeper {
     const reconcile = (key: string): Promise<void> => reports.deleteIfUnwanted(key);
     this.#controller = new Controller({ name: "reports", concurrency: 4, reconcile, backoff, clock, log });
     summaries.onChange((_current, previous) => {
-      const pair = previous && stampOf(previous).preview && pairOf(previous);
+      const pair = previous && desiredStateOf(previous).preview && pairOf(previous);
       if (pair) this.#enqueue(reports.find(pair));
     });
     deps.reports.onChange((current) => this.#enqueue(current));

@@ -5,7 +5,7 @@ import type { Secrecy } from "../../api/redaction.ts";
 import { ApiError } from "../../kube/errors.ts";
 import { secretValuesOf } from "../../revision/revision.ts";
 import { lacksNamespace, requireReplaceable } from "../apply.ts";
-import { marks } from "../marks.ts";
+import { ownershipKeys } from "../marks.ts";
 import { definitionOf, providesNamespace } from "../provisions.ts";
 import { refusalOf, withLocalHint } from "../refusal.ts";
 import type { Target } from "../target.ts";
@@ -27,11 +27,11 @@ export interface Trial {
   readonly amend?: (result: KubeObject, live: KubeObject) => object;
 }
 
-export type Result = Pick<ObjectChange, "action" | "message" | "diff">;
+export type DryRunResult = Pick<ObjectChange, "action" | "message" | "diff">;
 
 const MAX_REREADS = 3;
 
-export async function tryApply(target: Target, trial: Trial): Promise<Result> {
+export async function tryApply(target: Target, trial: Trial): Promise<DryRunResult> {
   try {
     return await compare(target, trial, MAX_REREADS);
   } catch (error) {
@@ -47,12 +47,12 @@ export async function tryApply(target: Target, trial: Trial): Promise<Result> {
 }
 
 /** For an object that the server cannot judge yet, because `missing` comes with the same deployment. */
-export function unchecked(manifest: Manifest, secrecy: Secrecy, missing: "namespace" | "CRD"): Result {
+export function unchecked(manifest: Manifest, secrecy: Secrecy, missing: "namespace" | "CRD"): DryRunResult {
   const message = `not checked by the server, since its ${missing} is yet to be created`;
   return { action: "Create", message, diff: diffObjects(undefined, manifest, secrecy) };
 }
 
-async function compare(target: Target, trial: Trial, rereads: number): Promise<Result> {
+async function compare(target: Target, trial: Trial, rereads: number): Promise<DryRunResult> {
   const { type, manifest, fieldManager, amend = (result) => result } = trial;
   const live = await target.client.find(type, manifest.metadata);
   let result: KubeObject;
@@ -71,7 +71,12 @@ async function compare(target: Target, trial: Trial, rereads: number): Promise<R
   return diff ? { action: "Update", diff } : { action: "No Action" };
 }
 
-async function recover(target: Target, trial: Trial, live: KubeObject | undefined, error: unknown): Promise<Result> {
+async function recover(
+  target: Target,
+  trial: Trial,
+  live: KubeObject | undefined,
+  error: unknown,
+): Promise<DryRunResult> {
   const { type, manifest, company, secrecy } = trial;
   if (!(error instanceof ApiError)) throw error;
   if (lacksNamespace(error) && (trial.createsNamespace || providesNamespace(company, manifest.metadata.namespace))) {
@@ -98,6 +103,6 @@ async function isRedefined({ client }: Target, { company, type, fieldManager }: 
 /** What is there now may have come from a Secret, even if what replaces it does not. */
 function secrecyBeside({ showsSecrets }: Target, { secrecy }: Trial, live: KubeObject | undefined): Secrecy {
   const { annotations, labels } = live?.metadata ?? {};
-  const source = annotations?.[marks.referenceKind] ?? labels?.[marks.referenceKind];
+  const source = annotations?.[ownershipKeys.referenceKind] ?? labels?.[ownershipKeys.referenceKind];
   return source === "Secret" && !showsSecrets ? "all" : secrecy;
 }

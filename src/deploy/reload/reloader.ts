@@ -5,16 +5,16 @@ import { isConflict } from "../../kube/errors.ts";
 import type { RevisionObject, WantedRelease } from "../../revision/revision.ts";
 import type { Result } from "../../runtime/controller.ts";
 import {
-  type Charge,
-  chargeOf,
+  type ManagedObject,
+  managedObjectOf,
   isTaken,
   listedObjects,
   listedReleases,
   recordsOf,
-  subjectFor,
+  watchTargetOf,
 } from "../drift/charges.ts";
-import type { Lookout, Post } from "../drift/lookout.ts";
-import { Patrol, type PatrolDependencies, type Round } from "../drift/patrol.ts";
+import type { WatchSet, ObjectWatch } from "../drift/lookout.ts";
+import { WatchLoop, type WatchLoopDependencies, type Inspected } from "../drift/patrol.ts";
 import { isOwnedBy } from "../helm/labels.ts";
 import { releaseObjects } from "../helm/objects.ts";
 import { describeRelease, readHistory } from "../helm/records.ts";
@@ -27,7 +27,7 @@ import { BASELINE, dataDigest, decide, RELOADED, type Reading } from "./baseline
 import { loadKey } from "./key.ts";
 import { isWorkload, mountsOf, type Workload } from "./mounts.ts";
 
-interface Dependencies extends PatrolDependencies {
+interface Dependencies extends WatchLoopDependencies {
   /** For the management cluster. */
   readonly client: KubeClient;
   /** The controller's own. */
@@ -36,112 +36,113 @@ interface Dependencies extends PatrolDependencies {
 
 /** Restarts a profile's workloads when the data that their pods read at start has changed. */
 export class Reloader {
-  readonly #patrol: Patrol;
+  readonly #watchLoop: WatchLoop;
   #key: Promise<Buffer> | undefined;
 
   constructor(private readonly deps: Dependencies) {
-    this.#patrol = new Patrol(deps, {
+    this.#watchLoop = new WatchLoop(deps, {
       name: "reload",
       covers: ({ spec }) => spec.clusterProfileSpec?.reloader === true,
-      inspect: (round) => this.#inspect(round),
+      inspect: (inspected) => this.#inspect(inspected),
     });
   }
 
   get isIdle(): boolean {
-    return this.#patrol.isIdle;
+    return this.#watchLoop.isIdle;
   }
 
   run(signal: AbortSignal): Promise<void> {
-    return this.#patrol.run(signal);
+    return this.#watchLoop.run(signal);
   }
 
-  async #inspect(round: Round): Promise<Result> {
-    const { pass, revision } = round;
+  async #inspect(inspected: Inspected): Promise<Result> {
+    const { context, revision } = inspected;
     const results: boolean[] = [];
-    for (const object of listedObjects(pass, revision).filter(runsPods)) {
-      const lookout = round.lookout(subjectOf(object));
-      const charge = await chargeOf(pass, object);
-      if (!charge) continue;
-      const post = lookout.post(subjectFor(charge));
-      const look = async (): Promise<Post[]> => holding(pass, [charge.entry], () => this.#look(round, lookout, charge));
-      results.push(await this.#whenDue(round, lookout, post, subjectOf(object), look));
+    for (const object of listedObjects(context, revision).filter(runsPods)) {
+      const watchSet = inspected.watchSet(subjectOf(object));
+      const managed = await managedObjectOf(context, object);
+      if (!managed) continue;
+      const watch = watchSet.watch(watchTargetOf(managed));
+      const look = async (): Promise<ObjectWatch[]> =>
+        holding(context, [managed.entry], () => this.#look(inspected, watchSet, managed));
+      results.push(await this.#whenDue(inspected, watchSet, watch, subjectOf(object), look));
     }
-    for (const release of listedReleases(pass, revision)) {
-      const lookout = round.lookout(describeRelease(release));
-      const post = lookout.post(recordsOf(pass.target, release));
-      const look = (): Promise<Post[]> =>
-        holding(pass, [releaseEntry(release)], () => this.#lookAtRelease(round, lookout, release));
-      results.push(await this.#whenDue(round, lookout, post, describeRelease(release), look));
+    for (const release of listedReleases(context, revision)) {
+      const watchSet = inspected.watchSet(describeRelease(release));
+      const watch = watchSet.watch(recordsOf(context.target, release));
+      const look = (): Promise<ObjectWatch[]> =>
+        holding(context, [releaseEntry(release)], () => this.#lookAtRelease(inspected, watchSet, release));
+      results.push(await this.#whenDue(inspected, watchSet, watch, describeRelease(release), look));
     }
     return results.includes(false) ? { retry: true } : undefined;
   }
 
   /** `look` returns the other posts that are still of use. False if it failed, which stops no other workload. */
   async #whenDue(
-    { pass }: Round,
-    lookout: Lookout,
-    post: Post,
+    { context }: Inspected,
+    watchSet: WatchSet,
+    watch: ObjectWatch,
     subject: string,
-    look: () => Promise<Post[]>,
+    look: () => Promise<ObjectWatch[]>,
   ): Promise<boolean> {
-    if (!lookout.isDue) return true;
+    if (!watchSet.isDue) return true;
     try {
-      lookout.keep(new Set([post, ...(await post.read(() => despiteRaces(look)))]));
+      watchSet.keep(new Set([watch, ...(await watch.read(() => despiteRaces(look)))]));
       return true;
     } catch (error) {
       if (isConflict(error)) return false;
       const { message } = refusalOf(error, "ApplyFailed", subject);
-      this.deps.events.record(pass.attempt.summary, "Warning", "ReloadFailed", message);
+      this.deps.events.record(context.attempt.summary, "Warning", "ReloadFailed", message);
       return false;
     }
   }
 
-  async #lookAtRelease(round: Round, lookout: Lookout, release: WantedRelease): Promise<Post[]> {
-    const { pass } = round;
-    const history = await readHistory(pass.target.client, release);
+  async #lookAtRelease(inspected: Inspected, watchSet: WatchSet, release: WantedRelease): Promise<ObjectWatch[]> {
+    const { context } = inspected;
+    const history = await readHistory(context.target.client, release);
     const { latest } = history;
-    if (latest?.status !== "deployed" || !isOwnedBy(latest.labels, pass.target.pair)) return [];
-    const posts: Post[] = [];
+    if (latest?.status !== "deployed" || !isOwnedBy(latest.labels, context.target.pair)) return [];
+    const watchesOf: ObjectWatch[] = [];
     for (const object of releaseObjects(release, history).filter(runsPods)) {
-      const charge = await chargeOf(pass, object, release);
-      if (charge) posts.push(...(await this.#look(round, lookout, charge)));
+      const managed = await managedObjectOf(context, object, release);
+      if (managed) watchesOf.push(...(await this.#look(inspected, watchSet, managed)));
     }
-    return posts;
+    return watchesOf;
   }
 
-  async #look(round: Round, lookout: Lookout, charge: Charge): Promise<Post[]> {
-    const { target, entry } = charge;
+  async #look(inspected: Inspected, watchSet: WatchSet, managed: ManagedObject): Promise<ObjectWatch[]> {
+    const { target, entry } = managed;
     const { client } = target;
     const { namespace } = entry;
-    const type: ResourceType<Workload> = charge.type;
-    const post = lookout.post(subjectFor(charge));
-    const live = await post.read(() => client.find(type, entry));
-    if (!live || isTerminating(live) || isTaken(charge, live)) return [post];
-    post.saw(live);
+    const type: ResourceType<Workload> = managed.type;
+    const watch = watchSet.watch(watchTargetOf(managed));
+    const live = await watch.read(() => client.find(type, entry));
+    if (!live || isTerminating(live) || isTaken(managed, live)) return [watch];
+    watch.saw(live);
 
-    const posts = [post];
+    const watchesOf = [watch];
     const readings: Reading[] = [];
     const mounts = mountsOf(live);
     const recorded = live.metadata.annotations?.[BASELINE];
-    if (mounts.length === 0 && recorded === undefined) return posts;
+    if (mounts.length === 0 && recorded === undefined) return watchesOf;
     const key = await this.#loadKey();
     for (const mount of mounts) {
       const { name } = mount;
       const sourceType: ResourceType<ConfigMap & Secret> = mount.kind === "Secret" ? secrets : configMaps;
-      const sourcePost = lookout.post({ client, type: sourceType, namespace, name });
+      const sourcePost = watchSet.watch({ client, type: sourceType, namespace, name });
       const source = await sourcePost.read(() => client.find(sourceType, { namespace, name }));
-      posts.push(sourcePost);
+      watchesOf.push(sourcePost);
       readings.push({ mount, digest: source && dataDigest(key, source) });
     }
     const { baseline, changed } = decide(key, recorded, readings);
-    if (baseline !== recorded) await this.#record(round, charge, live, baseline, changed);
-    return posts;
+    if (baseline !== recorded) await this.#record(inspected, managed, live, baseline, changed);
+    return watchesOf;
   }
 
   /** One write restarts the pods and notes why, on condition of the version read, so no change restarts them twice. */
   async #record(
-    { pass, checkpoint }: Round,
-    { target, type, entry }: Charge,
+    { context, checkpoint }: Inspected,
+    { target, type, entry }: ManagedObject,
     { metadata: { resourceVersion } }: Workload,
     baseline: string,
     changed: readonly string[],
@@ -154,7 +155,7 @@ export class Reloader {
     await target.client.mergePatch(type, entry, { metadata, ...(changed.length > 0 && { spec: { template } }) });
     if (changed.length === 0) return;
     const message = `${describeObject(type.kind, entry)} is restarted because ${changed.join(", ")} changed`;
-    events.record(pass.attempt.summary, "Normal", "Reloaded", message);
+    events.record(context.attempt.summary, "Normal", "Reloaded", message);
   }
 
   #loadKey(): Promise<Buffer> {

@@ -67,13 +67,13 @@ export class Http2Connection {
         { endStream: body === undefined, signal },
       );
       let failure: Error | undefined;
-      let answered = false;
+      let replied = false;
       if (this.#streams++ === 0) this.#session.ref();
       this.#unanswered++;
       this.#watchForReset();
       stream
         .on("response", (received) => {
-          answered = true;
+          replied = true;
           this.#unanswered--;
           resolve({ status: received[":status"] ?? 0, headers: received, body: stream });
         })
@@ -82,7 +82,7 @@ export class Http2Connection {
         })
         .on("close", () => {
           if (--this.#streams === 0) this.#session.unref();
-          if (answered) return;
+          if (replied) return;
           this.#unanswered--;
           const refused =
             stream.rstCode === constants.NGHTTP2_REFUSED_STREAM || (stream.id ?? 0) > this.#lastAcceptedStream;

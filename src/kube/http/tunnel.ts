@@ -43,8 +43,8 @@ async function socks5(
   const [, method] = await read(2);
   if (method === socks.password && account) {
     socket.write(Buffer.from([1, ...account.flatMap(withLength)]));
-    const [, verdict] = await read(2);
-    if (verdict !== socks.success) throw new Error("the proxy refused the user name and password");
+    const [, result] = await read(2);
+    if (result !== socks.success) throw new Error("the proxy refused the user name and password");
   } else if (method !== socks.anonymous) {
     throw new Error("the proxy wants a login that proxy-url does not give");
   }

@@ -6,7 +6,14 @@ import { posix } from "node:path";
 import { sha256 } from "../../api/digest.ts";
 import { isMapping } from "../../api/json.ts";
 import type { Tree } from "../../source/tree.ts";
-import { checkAliases, parseDocuments, parsePluginDocuments, Refusal, textOf, unambiguous } from "./documents.ts";
+import {
+  checkAliases,
+  parseDocuments,
+  parsePluginDocuments,
+  ConfinementError,
+  textOf,
+  unambiguous,
+} from "./documents.ts";
 import { type FieldRules, fieldRule, kustomizationFields, pluginListFields, pluginRule, type Rule } from "./fields.ts";
 
 export interface Confined {
@@ -34,7 +41,7 @@ const MAY_BE_INLINE = /^(generators|transformers|validators|patchesStrategicMerg
 /** Throws a Refusal unless the build of `path` reads only from `tree`. */
 export function confine(tree: Tree, path = "", components: readonly string[] = []): Confined {
   const directory = posix.join(".", path, ".");
-  if (isOutside(directory)) throw new Refusal("path leads outside the archive");
+  if (isOutside(directory)) throw new ConfinementError("path leads outside the archive");
   return { directory, files: new Walk(tree, directory, components).run() };
 }
 
@@ -42,8 +49,8 @@ function isOutside(path: string): boolean {
   return path === ".." || path.startsWith("../") || path.startsWith("/");
 }
 
-function refusal({ file, field }: Pick<Place, "file" | "field">, problem: string): Refusal {
-  return new Refusal(`${file}${field && `: ${field}`} ${problem}`);
+function refusal({ file, field }: Pick<Place, "file" | "field">, problem: string): ConfinementError {
+  return new ConfinementError(`${file}${field && `: ${field}`} ${problem}`);
 }
 
 class Walk {

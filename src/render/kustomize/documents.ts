@@ -4,7 +4,7 @@ import { ReconcileError } from "../../api/failure.ts";
 import { parseYamlDocuments } from "../yaml.ts";
 
 /** Why this input cannot be built, now or later. */
-export class Refusal extends Error {}
+export class ConfinementError extends Error {}
 
 export function textOf(bytes: Uint8Array): string {
   const mark = ((bytes[0] ?? 0) << 8) | (bytes[1] ?? 0);
@@ -17,7 +17,7 @@ export function parseDocuments(text: string, file: string): unknown[] {
   try {
     return parseYamlDocuments(text, file).flatMap(({ value }) => (value === null ? [] : [value]));
   } catch (error) {
-    throw error instanceof ReconcileError ? new Refusal(error.message, { cause: error }) : error;
+    throw error instanceof ReconcileError ? new ConfinementError(error.message, { cause: error }) : error;
   }
 }
 
@@ -30,7 +30,7 @@ export function parsePluginDocuments(text: string, file: string): unknown[] {
   try {
     return yaml.loadAll(text, undefined, { schema }).filter((value) => value !== null);
   } catch {
-    throw new Refusal(`${file} repeats a key, or uses a tag that is not supported`);
+    throw new ConfinementError(`${file} repeats a key, or uses a tag that is not supported`);
   }
 }
 

@@ -7,7 +7,7 @@ import { own, PatchProblem } from "./problem.ts";
 type Pointer = readonly string[];
 type Change = "add" | "replace" | "remove";
 
-export interface Operation {
+export interface PatchOperation {
   readonly op: (typeof OPERATIONS)[number];
   /** Names it in messages. */
   readonly title: string;
@@ -20,7 +20,7 @@ const OPERATIONS = ["add", "remove", "replace", "move", "copy", "test"] as const
 /** Each copy can double the object. No API server stores one of this size. */
 const MAX_COPIED_CHARACTERS = 4 * 2 ** 20;
 
-export function parseOperations(items: readonly unknown[]): Operation[] {
+export function parseOperations(items: readonly unknown[]): PatchOperation[] {
   return items.map((item, index) => {
     const title = `operation ${index + 1}`;
     const fields = isMapping(item) ? item : {};
@@ -45,7 +45,7 @@ function parsePointer(text: unknown, what: string): Pointer {
     .map((token) => token.replaceAll("~1", "/").replaceAll("~0", "~"));
 }
 
-export function applyOperations(document: unknown, operations: readonly Operation[]): unknown {
+export function applyOperations(document: unknown, operations: readonly PatchOperation[]): unknown {
   let copied = 0;
   return operations.reduce((current, { op, title, path, from, value }) => {
     const fail = (problem: string): never => {

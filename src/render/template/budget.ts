@@ -22,13 +22,13 @@ export class Budget {
   #bytes = MAX_BYTES;
 
   /** A step is worth about a fifth of a microsecond: one action, or one element visited. */
-  chargeSteps(steps: number | bigint): void {
+  spendSteps(steps: number | bigint): void {
     this.#steps -= Math.max(0, Number(steps));
     if (!(this.#steps >= 0)) throw new TemplateError(`the template takes more than ${MAX_STEPS} steps`);
   }
 
   /** To be called before allocating. Nothing is ever given back. */
-  chargeBytes(bytes: number | bigint): void {
+  spendBytes(bytes: number | bigint): void {
     this.#bytes -= Math.max(0, Number(bytes));
     if (!(this.#bytes >= 0)) throw new TemplateError(`the template builds more than ${MAX_BYTES / MIB} MiB of values`);
   }
@@ -36,6 +36,6 @@ export class Budget {
   /** For each element of a recursive walk: `set` can make a map contain itself, and shared parts multiply. */
   visit(depth: number): void {
     if (depth > MAX_DEPTH) throw new TemplateError(`a value contains itself or is nested over ${MAX_DEPTH} deep`);
-    this.chargeSteps(1);
+    this.spendSteps(1);
   }
 }

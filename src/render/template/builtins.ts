@@ -44,17 +44,17 @@ function position(value: Value, highest: number): number {
   return Number(at);
 }
 
-function element(collection: Value, key: Value): Value {
-  if (Array.isArray(collection)) return collection[position(key, collection.length - 1)] ?? null;
-  if (typeof collection === "string") return BigInt(collection.charCodeAt(position(key, collection.length - 1)));
-  if (!(collection instanceof Map)) throw wrongType("a string, a list or a map", collection);
+function element(container: Value, key: Value): Value {
+  if (Array.isArray(container)) return container[position(key, container.length - 1)] ?? null;
+  if (typeof container === "string") return BigInt(container.charCodeAt(position(key, container.length - 1)));
+  if (!(container instanceof Map)) throw wrongType("a string, a list or a map", container);
   if (typeof key !== "string") throw wrongType("a string as the key", key);
-  return collection.get(key) ?? null;
+  return container.get(key) ?? null;
 }
 
-function index([collection, ...keys]: [Value, ...Value[]]): Value {
-  if (collection === null) throw wrongType("a string, a list or a map", collection);
-  return keys.reduce(element, collection);
+function index([container, ...keys]: [Value, ...Value[]]): Value {
+  if (container === null) throw wrongType("a string, a list or a map", container);
+  return keys.reduce(element, container);
 }
 
 function slice([sequence, ...bounds]: [Value, ...Value[]]): Value {

@@ -15,7 +15,7 @@ export function isPrintable(character: string): boolean {
 
 /** The characters of a byte string, each still as bytes. */
 export function runesOf(bytes: string, budget: Budget): string[] {
-  budget.chargeSteps(bytes.length >> 2);
+  budget.spendSteps(bytes.length >> 2);
   return bytes.match(RUNE) ?? [];
 }
 
@@ -36,7 +36,7 @@ function replace(bytes: string, special: RegExp, budget: Budget, escape: (match:
   let result = "";
   let end = 0;
   for (const { 0: match, index } of bytes.matchAll(special)) {
-    budget.chargeSteps(match.length * 2);
+    budget.spendSteps(match.length * 2);
     result += bytes.slice(end, index) + escape(match);
     end = index + match.length;
   }

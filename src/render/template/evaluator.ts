@@ -39,7 +39,7 @@ export class Evaluator {
 
   variable(name: string): Variable {
     const index = this.variables.findLastIndex((variable) => variable.name === name);
-    this.context.budget.chargeSteps(((this.variables.length - index) * (1 + (name.length >> 6))) >> 4);
+    this.context.budget.spendSteps(((this.variables.length - index) * (1 + (name.length >> 6))) >> 4);
     const variable = this.variables[index];
     if (variable === undefined) throw new TemplateError(`undefined variable ${name}`);
     return variable;
@@ -47,11 +47,11 @@ export class Evaluator {
 
   #operand(operand: Operand, dot: Value, args: readonly Operand[] = [], piped?: Value): Value {
     this.at = operand.at;
-    this.context.budget.chargeSteps(1);
+    this.context.budget.spendSteps(1);
     if (operand.type === "function") return this.#call(operand, operand.callable, dot, args, piped);
     if (operand.type === "chain") {
       let receiver = this.#operand(operand.receiver, dot);
-      this.context.budget.chargeSteps(operand.path.length >> 1);
+      this.context.budget.spendSteps(operand.path.length >> 1);
       for (const field of operand.path) receiver = this.#field(receiver, field, dot, []);
       return this.#field(receiver, operand.last, dot, args, piped);
     }
@@ -70,7 +70,7 @@ export class Evaluator {
 
   #field(receiver: Value, field: Field, dot: Value, args: readonly Operand[], piped?: Value): Value {
     const { name } = field;
-    this.context.budget.chargeSteps(weight(name));
+    this.context.budget.spendSteps(weight(name));
     let value: Value | undefined;
     if (receiver instanceof Map) value = receiver.get(name);
     else if (receiver instanceof Opaque) {
@@ -96,14 +96,14 @@ export class Evaluator {
     if (stub !== undefined) this.isImpure = true;
     let steps = CALL_STEPS;
     for (const value of values) steps += weight(value);
-    context.budget.chargeSteps(steps);
+    context.budget.spendSteps(steps);
     try {
       const converted = values.map((value, i) => convert(value, params[i] ?? rest, args[i]?.type === "constant"));
       const result =
         reuse && context.draws
           ? context.draws.call(callable, reuse, converted, context)
           : (context.probe ? (stub ?? call) : call)(converted, context);
-      context.budget.chargeSteps(weight(result));
+      context.budget.spendSteps(weight(result));
       return result;
     } catch (error) {
       // Libraries quote their input, so neither their message nor the error itself is passed on.

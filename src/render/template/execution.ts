@@ -60,7 +60,7 @@ export class Execution {
   #node(node: Node, dot: Value): Jump {
     const evaluator = this.#evaluator;
     evaluator.at = node.at;
-    this.#budget.chargeSteps(1);
+    this.#budget.spendSteps(1);
     switch (node.type) {
       case "text":
         this.#write(node.bytes);
@@ -74,7 +74,7 @@ export class Execution {
       case "template": {
         const body = this.program.definitions.get(node.name);
         if (body === undefined) throw new TemplateError(`template ${JSON.stringify(decode(node.name))} is not defined`);
-        this.#budget.chargeSteps(node.name.length >> 6);
+        this.#budget.spendSteps(node.name.length >> 6);
         this.#invoke(body, node.pipeline === undefined ? null : evaluator.pipeline(node.pipeline, dot));
         return undefined;
       }
@@ -96,18 +96,18 @@ export class Execution {
     return isTrue(value) ? this.#list(node.body, node.type === "with" ? value : dot) : this.#list(node.otherwise, dot);
   }
 
-  #range({ at, pipeline, body, otherwise }: Control, collection: Value, dot: Value): Jump {
+  #range({ at, pipeline, body, otherwise }: Control, container: Value, dot: Value): Jump {
     const evaluator = this.#evaluator;
     evaluator.at = at;
     const mark = evaluator.variables.length;
     const [element, index] = pipeline.variables.map((name) => evaluator.variable(name)).reverse();
-    if (index !== undefined && typeof collection === "bigint") {
+    if (index !== undefined && typeof container === "bigint") {
       throw new TemplateError("a range over an int takes one variable");
     }
     let isEmpty = true;
-    for (const [key, value] of entriesOf(unwrap(collection), this.#budget)) {
+    for (const [key, value] of entriesOf(unwrap(container), this.#budget)) {
       isEmpty = false;
-      this.#budget.chargeSteps(1);
+      this.#budget.spendSteps(1);
       if (index !== undefined) index.value = typeof key === "number" ? BigInt(key) : key;
       if (element !== undefined) element.value = value;
       if (this.#list(body, value) === "break") break;
@@ -125,7 +125,7 @@ export class Execution {
   #print(value: Value): void {
     if (value === null) return this.#write(this.escapeHtml ? "" : "<no value>");
     const bytes = show(value, this.#budget);
-    if (typeof value === "number") this.#budget.chargeSteps(4);
+    if (typeof value === "number") this.#budget.spendSteps(4);
     if (this.#binaryAt === undefined && !isText(bytes)) this.#binaryAt = this.at;
     this.#write(this.escapeHtml ? escapeHtmlText(bytes, this.#budget) : bytes);
   }
@@ -142,12 +142,12 @@ function isText(bytes: string): boolean {
   return isAscii(bytes) || isUtf8(Buffer.from(bytes, "latin1"));
 }
 
-function entriesOf(collection: Value, budget: Budget): Iterable<readonly [number | string, Value]> {
-  if (collection === null) return [];
-  if (Array.isArray(collection)) return collection.entries();
-  if (collection instanceof Map) return sortedEntries(collection, budget);
-  if (typeof collection === "bigint") return countTo(collection);
-  throw wrongType("a list, a map or an int to range over", collection);
+function entriesOf(container: Value, budget: Budget): Iterable<readonly [number | string, Value]> {
+  if (container === null) return [];
+  if (Array.isArray(container)) return container.entries();
+  if (container instanceof Map) return sortedEntries(container, budget);
+  if (typeof container === "bigint") return countTo(container);
+  throw wrongType("a list, a map or an int to range over", container);
 }
 
 function* countTo(end: bigint): Generator<[number, bigint]> {

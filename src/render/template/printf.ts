@@ -1,6 +1,6 @@
 import type { Budget } from "./budget.ts";
 import { show, typeName, type Value } from "./values.ts";
-import { type Directive, formatValue } from "./verbs.ts";
+import { type FormatVerb, formatValue } from "./verbs.ts";
 
 const MAX_WIDTH = 1_000_000;
 const DIRECTIVE_STEPS = 4;
@@ -26,7 +26,7 @@ export function sprintf(format: string, values: readonly Value[], budget: Budget
 
   function takeIndex(): boolean {
     if (format[at] !== "[") return false;
-    budget.chargeSteps((format.length - at) >> 8);
+    budget.spendSteps((format.length - at) >> 8);
     isReordered = true;
     const index = Number(/^\[(\d+)\]$/.exec(take(INDEX))?.[1]);
     if (index >= 1 && index <= values.length) next = index - 1;
@@ -49,7 +49,7 @@ export function sprintf(format: string, values: readonly Value[], budget: Budget
     return undefined;
   }
 
-  function takeDirective(): Directive {
+  function takeDirective(): FormatVerb {
     const flags = take(FLAGS);
     let isAfterIndex = takeIndex();
     let width: number | undefined;
@@ -84,7 +84,7 @@ export function sprintf(format: string, values: readonly Value[], budget: Budget
   }
 
   for (let percent = format.indexOf("%"); percent >= 0; percent = format.indexOf("%", at)) {
-    budget.chargeSteps(DIRECTIVE_STEPS);
+    budget.spendSteps(DIRECTIVE_STEPS);
     output += format.slice(at, percent);
     at = percent + 1;
     isIndexBad = false;

@@ -24,7 +24,7 @@ export interface RenderOptions {
   readonly origin?: string;
 }
 
-export interface Rendering {
+export interface TemplateOutput {
   readonly text: string;
   /** Whether this run called a function of chance or time, or its stub. */
   readonly isImpure: boolean;
@@ -32,7 +32,7 @@ export interface Rendering {
 
 /** Holds no state between runs. Throws `TemplateInvalid`. */
 export interface Template {
-  render(options: RenderOptions): Rendering;
+  render(options: RenderOptions): TemplateOutput;
 }
 
 /**

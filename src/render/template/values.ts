@@ -76,7 +76,7 @@ export function toJson(value: Value, budget = new Budget(), depth = 0): unknown 
   budget.visit(depth);
   if (typeof value === "bigint") return Number(value);
   if (typeof value === "string") {
-    budget.chargeBytes(value.length);
+    budget.spendBytes(value.length);
     return decode(value);
   }
   if (value instanceof Opaque) return toJson(value.toValue(), budget, depth + 1);
@@ -92,7 +92,7 @@ export function toJson(value: Value, budget = new Budget(), depth = 0): unknown 
 export function sortedEntries(map: ValueMap, budget: Budget): [string, Value][] {
   let keyBytes = 0;
   for (const key of map.keys()) keyBytes += key.length;
-  budget.chargeSteps((map.size / 2 + keyBytes / 256) * Math.log2(map.size + 1));
+  budget.spendSteps((map.size / 2 + keyBytes / 256) * Math.log2(map.size + 1));
   return [...map].sort(([a], [b]) => (a < b ? -1 : 1));
 }
 
@@ -103,7 +103,7 @@ export function show(value: Value, budget = new Budget(), depth = 0): string {
   if (typeof value === "string" && depth === 0) return value;
   if (!Array.isArray(value) && !(value instanceof Map)) {
     const text = value.toString();
-    budget.chargeBytes(text.length);
+    budget.spendBytes(text.length);
     return text;
   }
   const part = (item: Value): string => {
@@ -114,7 +114,7 @@ export function show(value: Value, budget = new Budget(), depth = 0): string {
     ? value.map(part)
     : sortedEntries(value, budget).map(([key, item]) => `${part(key)}:${part(item)}`);
   // Every level copies what is inside it.
-  if (depth > 0) budget.chargeBytes(parts.reduce((sum, { length }) => sum + length, 0));
+  if (depth > 0) budget.spendBytes(parts.reduce((sum, { length }) => sum + length, 0));
   return `${Array.isArray(value) ? "" : "map"}[${parts.join(" ")}]`;
 }
 

@@ -4,7 +4,7 @@ import { formatBinaryFloat, formatFloat, formatHexFloat } from "./floats.ts";
 import { encode, Opaque, sortedEntries, typeName, type Value } from "./values.ts";
 
 /** One `%…` of a format. */
-export interface Directive {
+export interface FormatVerb {
   readonly verb: string;
   readonly width: number;
   readonly precision: number | undefined;
@@ -17,15 +17,15 @@ export interface Directive {
   readonly goSyntax: boolean;
 }
 
-export function formatValue(value: Value, directive: Directive, budget: Budget, depth = 0): string {
+export function formatValue(value: Value, directive: FormatVerb, budget: Budget, depth = 0): string {
   budget.visit(depth);
-  budget.chargeBytes(directive.width + (directive.precision ?? 0));
+  budget.spendBytes(directive.width + (directive.precision ?? 0));
   const text =
     directive.verb === "T" && value !== null
       ? formatString(typeName(value), { ...directive, verb: "s" }, budget)
       : formatByType(value, directive, budget, depth);
   if (text !== undefined) {
-    budget.chargeBytes(text.length);
+    budget.spendBytes(text.length);
     return text;
   }
   if (value === null) return `%!${directive.verb}(<nil>)`;
@@ -33,7 +33,7 @@ export function formatValue(value: Value, directive: Directive, budget: Budget, 
 }
 
 /** Undefined if the verb does not suit the value. */
-function formatByType(value: Value, directive: Directive, budget: Budget, depth: number): string | undefined {
+function formatByType(value: Value, directive: FormatVerb, budget: Budget, depth: number): string | undefined {
   const { verb, goSyntax } = directive;
   if (typeof value === "string") return formatString(value, directive, budget);
   if (typeof value === "bigint") return formatInt(value, directive, budget);
@@ -55,27 +55,27 @@ function formatByType(value: Value, directive: Directive, budget: Budget, depth:
   return `${Array.isArray(value) ? "" : "map"}[${parts.join(" ")}]`;
 }
 
-function pad(bytes: string, { width, left, zero }: Directive, budget: Budget): string {
+function pad(bytes: string, { width, left, zero }: FormatVerb, budget: Budget): string {
   if (width === 0) return bytes;
   const padding = (zero ? "0" : " ").repeat(Math.max(0, width - runesOf(bytes, budget).length));
   return left ? bytes + padding : padding + bytes;
 }
 
-function padWithSpaces(text: string, { width, left }: Directive): string {
+function padWithSpaces(text: string, { width, left }: FormatVerb): string {
   return left ? text.padEnd(width) : text.padStart(width);
 }
 
-function signOf(isNegative: boolean, { plus, space }: Directive): string {
+function signOf(isNegative: boolean, { plus, space }: FormatVerb): string {
   if (isNegative) return "-";
   if (plus) return "+";
   return space ? " " : "";
 }
 
-function formatString(bytes: string, directive: Directive, budget: Budget): string | undefined {
+function formatString(bytes: string, directive: FormatVerb, budget: Budget): string | undefined {
   const { verb, precision, sharp, space, plus, goSyntax } = directive;
   if (verb === "x" || verb === "X") {
     const buffer = Buffer.from(bytes.slice(0, precision), "latin1");
-    budget.chargeSteps(space ? buffer.length : buffer.length >> 4);
+    budget.spendSteps(space ? buffer.length : buffer.length >> 4);
     const prefix = sharp && buffer.length > 0 ? "0x" : "";
     const digits = buffer.toString("hex");
     const text = prefix + (space ? digits.replace(/..(?!$)/g, `$& ${prefix}`) : digits);
@@ -90,7 +90,7 @@ function formatString(bytes: string, directive: Directive, budget: Budget): stri
 
 const BASES: ReadonlyMap<string, number> = new Map(Object.entries({ v: 10, d: 10, b: 2, o: 8, O: 8, x: 16, X: 16 }));
 
-function formatInt(value: bigint, directive: Directive, budget: Budget): string | undefined {
+function formatInt(value: bigint, directive: FormatVerb, budget: Budget): string | undefined {
   const { verb, width, precision, sharp, zero } = directive;
   const base = BASES.get(verb);
   if (base === undefined) return formatRune(value, directive, budget);
@@ -105,7 +105,7 @@ function formatInt(value: bigint, directive: Directive, budget: Budget): string 
   return padWithSpaces(sign + (verb === "X" ? text.toUpperCase() : text), directive);
 }
 
-function formatRune(value: bigint, directive: Directive, budget: Budget): string | undefined {
+function formatRune(value: bigint, directive: FormatVerb, budget: Budget): string | undefined {
   const { verb, precision = 0, sharp, plus } = directive;
   const isValid = value >= 0 && value <= 0x10ffff && (value < 0xd800 || value > 0xdfff);
   const character = isValid ? String.fromCodePoint(Number(value)) : "\ufffd";
@@ -121,10 +121,10 @@ function formatRune(value: bigint, directive: Directive, budget: Budget): string
 /** Exact digits take big-integer arithmetic. */
 const FLOAT_STEPS = 100;
 
-function formatNumber(value: number, directive: Directive, budget: Budget): string | undefined {
+function formatNumber(value: number, directive: FormatVerb, budget: Budget): string | undefined {
   const { verb, width, sharp, zero } = directive;
   if (!"vbeEfFgGxX".includes(verb)) return undefined;
-  budget.chargeSteps(FLOAT_STEPS);
+  budget.spendSteps(FLOAT_STEPS);
   if (Number.isNaN(value)) return padWithSpaces(`${signOf(false, directive)}NaN`, directive);
   const sign = signOf(value < 0 || Object.is(value, -0), directive);
   if (!Number.isFinite(value)) return padWithSpaces(`${sign || "+"}Inf`, directive);
@@ -134,7 +134,7 @@ function formatNumber(value: number, directive: Directive, budget: Budget): stri
   return padWithSpaces(sign + (zero ? text.padStart(width - sign.length, "0") : text), directive);
 }
 
-function floatDigits(magnitude: number, { verb, precision }: Directive): string {
+function floatDigits(magnitude: number, { verb, precision }: FormatVerb): string {
   const letter = verb.toLowerCase();
   if (letter === "b") return formatBinaryFloat(magnitude);
   if (letter === "x") return formatHexFloat(magnitude, precision);
@@ -143,7 +143,7 @@ function floatDigits(magnitude: number, { verb, precision }: Directive): string 
 }
 
 /** The `#` flag forces a decimal point, and keeps the trailing zeros of `%g`. */
-function withPoint(text: string, { verb, precision = 6 }: Directive): string {
+function withPoint(text: string, { verb, precision = 6 }: FormatVerb): string {
   const exponent = text.search("xX".includes(verb) ? "p" : "e");
   const mantissa = exponent < 0 ? text : text.slice(0, exponent);
   const significant = mantissa === "0" ? 1 : mantissa.replace(".", "").replace(/^0+/, "").length;

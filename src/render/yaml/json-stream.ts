@@ -1,12 +1,12 @@
 /** JSON is YAML, but JSON values that follow one another, as `jq` prints them, are not. */
 import { yamlLimits } from "./limits.ts";
-import { countLineBreaks, type Passage } from "./passage.ts";
+import { countLineBreaks, type Chunk } from "./passage.ts";
 
 /** The closing quote is optional so that a string without one is scanned once, not once per quote in it. */
 const STRING = String.raw`"[^"\\]*(?:\\.[^"\\]*)*"?`;
 
 /** Each leading JSON object or array as a passage of its own, and then whatever follows them. */
-export function* splitJsonStream(text: string): Generator<Passage> {
+export function* splitJsonStream(text: string): Generator<Chunk> {
   let start = 0;
   let firstLine = 1;
   for (let end = endOfJson(text, start); end !== undefined; end = endOfJson(text, start)) {

@@ -11,7 +11,7 @@ export const yamlLimits = {
 } as const;
 
 /** Counts what has been used. Texts embedded in one file share a budget, so that splitting it up gains nothing. */
-export class Budget {
+export class YamlBudget {
   #written = 0;
   #built = 0;
   #characters = 0;

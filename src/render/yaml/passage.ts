@@ -1,5 +1,5 @@
 /** A stretch of a file that is parsed by itself. */
-export interface Passage {
+export interface Chunk {
   readonly text: string;
   readonly firstLine: number;
 }

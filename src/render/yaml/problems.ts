@@ -1,7 +1,7 @@
 /** What is wrong with a text, said in fixed words only: the text may be a Secret. */
 import { ReconcileError } from "../../api/failure.ts";
 import { yamlLimits } from "./limits.ts";
-import type { Passage } from "./passage.ts";
+import type { Chunk } from "./passage.ts";
 
 const excesses = {
   characters: `the content is longer than ${yamlLimits.characters} characters`,
@@ -34,7 +34,7 @@ const commonMistakes: readonly (readonly [line: RegExp, problem: string])[] = [
 ];
 
 /** A likelier cause for an error at `line`. The parser stumbles on these at once, or a line later. */
-export function mistakeNear({ text, firstLine }: Passage, origin: string, line: number): ReconcileError | undefined {
+export function mistakeNear({ text, firstLine }: Chunk, origin: string, line: number): ReconcileError | undefined {
   const lines = text.split(/\r\n?|\n/, line - firstLine + 1);
   for (const suspect of [line, line - 1]) {
     const mistake = commonMistakes.find(([pattern]) => pattern.test(lines[suspect - firstLine] ?? ""));

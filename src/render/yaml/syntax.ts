@@ -3,8 +3,8 @@
  * yield to earlier keys, which kubectl does not. So it only finds the structure, and `values.ts` gives that meaning.
  */
 import yaml from "js-yaml";
-import { type Budget, yamlLimits } from "./limits.ts";
-import { countLineBreaks, type Passage } from "./passage.ts";
+import { type YamlBudget, yamlLimits } from "./limits.ts";
+import { countLineBreaks, type Chunk } from "./passage.ts";
 import { invalidAt, mistakeNear, syntaxProblem, tooLargeAt } from "./problems.ts";
 import { PLAIN } from "./scalars.ts";
 
@@ -17,16 +17,16 @@ export class Scalar {
 }
 
 /** Its property names are tickets: see `Node.toString`. */
-export type Mapping = { readonly [ticket: string]: Child };
-export type Content = string | Scalar | readonly Child[] | Mapping | null;
+export type Mapping = { readonly [ticket: string]: YamlChild };
+export type YamlContent = string | Scalar | readonly YamlChild[] | Mapping | null;
 /** js-yaml makes empty values, and the pair in `[a: b]`, without telling the listener. Those come bare. */
-export type Child = Node | Content;
+export type YamlChild = YamlNode | YamlContent;
 
-export class Node {
+export class YamlNode {
   constructor(
-    readonly content: Content,
+    readonly content: YamlContent,
     readonly line: number,
-    private readonly keys: Node[],
+    private readonly keys: YamlNode[],
   ) {}
 
   /** Without this, js-yaml would not call `toString`. */
@@ -42,13 +42,13 @@ export class Node {
 
 export interface Syntax {
   /** Documents with nothing in them are left out. */
-  readonly documents: readonly Node[];
+  readonly documents: readonly YamlNode[];
   /** By ticket. */
-  readonly keys: readonly Node[];
+  readonly keys: readonly YamlNode[];
 }
 
-function tagged(data: Child, tag = PLAIN): Scalar {
-  const content = data instanceof Node ? data.content : data;
+function tagged(data: YamlChild, tag = PLAIN): Scalar {
+  const content = data instanceof YamlNode ? data.content : data;
   return new Scalar(content instanceof Scalar ? content.text : typeof content === "string" ? content : "", tag);
 }
 
@@ -62,41 +62,41 @@ const schema = new yaml.Schema({
   ],
 });
 
-export function parseSyntax(passage: Passage, origin: string, budget: Budget): Syntax {
-  const keys: Node[] = [];
+export function parseSyntax(chunk: Chunk, origin: string, budget: YamlBudget): Syntax {
+  const keys: YamlNode[] = [];
   const openLines: number[] = [];
 
   function listener(event: yaml.EventType, state: yaml.State): void {
     if (event === "open") {
-      openLines.push(passage.firstLine + state.line);
+      openLines.push(chunk.firstLine + state.line);
       return;
     }
-    const line = openLines.pop() ?? passage.firstLine;
-    if (state.result === null || state.result instanceof Node) return;
+    const line = openLines.pop() ?? chunk.firstLine;
+    if (state.result === null || state.result instanceof YamlNode) return;
     const passed = budget.countWritten();
     if (passed) throw tooLargeAt(origin, line, passed);
-    state.result = new Node(state.result, line, keys);
+    state.result = new YamlNode(state.result, line, keys);
   }
 
   // js-yaml counts some levels twice. Its limit protects the stack; the exact one is checked on the values.
   const options = { schema, listener, json: true, maxDepth: 2 * yamlLimits.depth };
   try {
-    return { documents: yaml.loadAll(passage.text, null, options).filter((each) => each instanceof Node), keys };
+    return { documents: yaml.loadAll(chunk.text, null, options).filter((each) => each instanceof YamlNode), keys };
   } catch (error) {
     if (!(error instanceof yaml.YAMLException)) throw error;
     // The exception holds the whole text, so it is not kept as a cause.
-    const line = lineOfError(error, passage, openLines);
+    const line = lineOfError(error, chunk, openLines);
     if (error.reason.startsWith("nesting exceeded")) throw tooLargeAt(origin, line, "depth");
     // Stray text at the top reads as one long string, and the parser stumbles only where that ends.
     const atTop = error.reason.startsWith("end of the stream")
-      ? mistakeNear(passage, origin, passage.firstLine)
+      ? mistakeNear(chunk, origin, chunk.firstLine)
       : undefined;
-    throw mistakeNear(passage, origin, line) ?? atTop ?? invalidAt(origin, line, syntaxProblem(error.reason));
+    throw mistakeNear(chunk, origin, line) ?? atTop ?? invalidAt(origin, line, syntaxProblem(error.reason));
   }
 }
 
-function lineOfError({ reason, mark }: yaml.YAMLException, passage: Passage, openLines: readonly number[]): number {
-  const { text, firstLine } = passage;
+function lineOfError({ reason, mark }: yaml.YAMLException, chunk: Chunk, openLines: readonly number[]): number {
+  const { text, firstLine } = chunk;
   if (reason.startsWith("null byte")) return firstLine + countLineBreaks(text.slice(0, mark.position));
   // Where a quote or bracket was opened helps more than where the text ran out.
   return (reason.startsWith("unexpected end") ? openLines.at(-1) : undefined) ?? firstLine + mark.line;

@@ -1,27 +1,27 @@
 /** From a syntax tree to plain JSON values. Aliases become copies, so no two places share an object. */
 import type { ReconcileError } from "../../api/failure.ts";
 import { isMapping } from "../../api/json.ts";
-import { type Budget, yamlLimits } from "./limits.ts";
-import type { Passage } from "./passage.ts";
+import { type YamlBudget, yamlLimits } from "./limits.ts";
+import type { Chunk } from "./passage.ts";
 import { invalidAt, mistakeNear, tooLargeAt } from "./problems.ts";
 import { CORE_TAG, keyText, PLAIN, resolveScalar, type ScalarValue } from "./scalars.ts";
-import { type Child, type Mapping, Node, Scalar } from "./syntax.ts";
+import { type YamlChild, type Mapping, YamlNode, Scalar } from "./syntax.ts";
 
 /** For each list and mapping, the line of each of its items or keys. */
-export type Lines = Map<object, ReadonlyMap<string | number, number>>;
+export type LineTable = Map<object, ReadonlyMap<string | number, number>>;
 
 export class ValueBuilder {
-  readonly lines: Lines = new Map();
+  readonly lines: LineTable = new Map();
 
   constructor(
-    private readonly passage: Passage,
-    private readonly keys: readonly Node[],
+    private readonly chunk: Chunk,
+    private readonly keys: readonly YamlNode[],
     private readonly origin: string,
-    private readonly budget: Budget,
+    private readonly budget: YamlBudget,
   ) {}
 
-  build(child: Child, line: number, depth = 0): unknown {
-    const content = child instanceof Node ? child.content : child;
+  build(child: YamlChild, line: number, depth = 0): unknown {
+    const content = child instanceof YamlNode ? child.content : child;
     if (content === null || typeof content === "string" || content instanceof Scalar) {
       return this.#toJson(this.#scalar(content, line), line);
     }
@@ -31,8 +31,8 @@ export class ValueBuilder {
     return Array.isArray(content) ? this.#list(content, line, depth) : this.#mapping(content as Mapping, line, depth);
   }
 
-  #list(items: readonly Child[], line: number, depth: number): unknown[] {
-    const lines = new Map(items.map((item, index) => [index, item instanceof Node ? item.line : line]));
+  #list(items: readonly YamlChild[], line: number, depth: number): unknown[] {
+    const lines = new Map(items.map((item, index) => [index, item instanceof YamlNode ? item.line : line]));
     const list = items.map((item, index) => this.build(item, lines.get(index) ?? line, depth + 1));
     this.lines.set(list, lines);
     return list;
@@ -65,10 +65,10 @@ export class ValueBuilder {
     return sources.flatMap((source) => Object.entries(source));
   }
 
-  #key(node: Node | undefined, line: number): string {
+  #key(node: YamlNode | undefined, line: number): string {
     const content = node?.content ?? null;
     if (content !== null && typeof content !== "string" && !(content instanceof Scalar)) {
-      throw mistakeNear(this.passage, this.origin, line) ?? this.#invalid(line, "a key cannot be a list or a mapping");
+      throw mistakeNear(this.chunk, this.origin, line) ?? this.#invalid(line, "a key cannot be a list or a mapping");
     }
     const key = this.#scalar(content, line);
     if (key === null) throw this.#invalid(line, "a key cannot be empty or null; quote it if it is meant as text");
@@ -102,7 +102,7 @@ export class ValueBuilder {
   }
 }
 
-function isMerge(key: Node | undefined): boolean {
+function isMerge(key: YamlNode | undefined): boolean {
   const content = key?.content;
   return content instanceof Scalar && content.text === "<<" && [PLAIN, `${CORE_TAG}merge`].includes(content.tag);
 }

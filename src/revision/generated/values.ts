@@ -75,7 +75,7 @@ export async function renderKeepingValues(render: Render, history: ClusterHistor
 async function run(
   render: Render,
   known: Revision["generated"],
-  make: (generator: Generator, draws: Draws, passage: number) => string | Promise<string>,
+  make: (generator: Generator, draws: Draws, fragment: number) => string | Promise<string>,
   remainsOf?: (id: string) => string | undefined,
 ): Promise<Run> {
   const texts = new Map<string, string>();
@@ -85,12 +85,12 @@ async function run(
     if (!generator) return text;
     const { key } = generator;
     if (texts.has(key)) return texts.get(key) ?? "";
-    const passage = texts.size;
-    const calls = new Draws(String(passage), (call): Remains | undefined => {
-      const remains = [0, 1].map((part) => remainsOf?.(`${passage}/${call}/${part}`));
+    const fragment = texts.size;
+    const calls = new Draws(String(fragment), (call): Remains | undefined => {
+      const remains = [0, 1].map((part) => remainsOf?.(`${fragment}/${call}/${part}`));
       return remains.some(Boolean) ? remains : undefined;
     });
-    const made = known?.[key] ?? (await make(generator, calls, passage));
+    const made = known?.[key] ?? (await make(generator, calls, fragment));
     texts.set(key, made);
     ranScript ||= !generator.trace && known?.[key] === undefined;
     draws.push(known?.[key] === undefined ? calls.made : undefined);
@@ -108,8 +108,8 @@ async function run(
 
 function partsOf({ draws }: Run): Map<string, Part> {
   return new Map(
-    draws.flatMap((calls = [], passage) =>
-      calls.flatMap((parts, call) => parts.map((part, index) => [`${passage}/${call}/${index}`, part] as const)),
+    draws.flatMap((calls = [], fragment) =>
+      calls.flatMap((parts, call) => parts.map((part, index) => [`${fragment}/${call}/${index}`, part] as const)),
     ),
   );
 }
@@ -204,8 +204,8 @@ function withOldWords(
       throw atRisk(fresh, "it may be made from a value that is kept; if it is not, generate it in a key of its own");
     }
   }
-  return run(render, undefined, (_generator, _draws, passage) =>
-    withWordsReplaced(first.texts[passage] ?? "", second.texts[passage] ?? "", replacements),
+  return run(render, undefined, (_generator, _draws, fragment) =>
+    withWordsReplaced(first.texts[fragment] ?? "", second.texts[fragment] ?? "", replacements),
   );
 }
 

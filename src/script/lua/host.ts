@@ -1,10 +1,10 @@
 /** How a function written in TypeScript looks to those who write one for Lua. */
-import type { Limits } from "../limits.ts";
+import type { ScriptLimits } from "../limits.ts";
 
 /** Positions count from 1. An argument of the wrong type raises Lua's usual error. */
 export interface Arguments {
   readonly count: number;
-  readonly limits: Limits;
+  readonly limits: ScriptLimits;
   /** A string as it is, one character to a byte. */
   bytes(position: number): string;
   /** A string, decoded as UTF-8. */

@@ -1,11 +1,11 @@
 import { randomInt } from "node:crypto";
 import { atLine, ScriptError } from "../error.ts";
 import type { LuaJob } from "../job.ts";
-import { type Limits, memoryExceeded, SizeBudget } from "../limits.ts";
+import { type ScriptLimits, memoryExceeded, SizeBudget } from "../limits.ts";
 import { type Arguments, type HostFunction, Refusal } from "./host.ts";
 import { hostGlobals } from "./modules.ts";
 import { PRELUDE } from "./prelude.ts";
-import { type Bridge, type Reading, SHAPES, Stack } from "./stack.ts";
+import { type Bridge, type StackReader, SHAPES, Stack } from "./stack.ts";
 import { FIRST_UPVALUE, GLOBALS, type Pointer, REGISTRY, typeCode, type Wasm } from "./wasm.ts";
 
 const SCRIPT = "=script";
@@ -32,7 +32,7 @@ export class Interpreter implements Bridge {
 
   constructor(
     readonly wasm: Wasm,
-    private readonly limits: Limits,
+    private readonly limits: ScriptLimits,
     private readonly loadModule: HostFunction,
   ) {
     this.lengthSlot = wasm._malloc(4);
@@ -161,7 +161,7 @@ export class Interpreter implements Bridge {
     return new ScriptError(atLine(line ? Number(line) : this.errorLine, kind + text.slice(place.length)));
   }
 
-  private reading(dialect: Reading["dialect"]): Reading {
+  private reading(dialect: StackReader["dialect"]): StackReader {
     return { dialect, budget: new SizeBudget(this.limits.resultBytes) };
   }
 

@@ -1,6 +1,6 @@
 import { Deadline } from "../deadline.ts";
-import type { LuaJob, Outcome } from "../job.ts";
-import type { Limits } from "../limits.ts";
+import type { LuaJob, JobResult } from "../job.ts";
+import type { ScriptLimits } from "../limits.ts";
 import { Interpreter } from "./interpreter.ts";
 import { moduleLoader } from "./modules.ts";
 import { loadWasm } from "./wasm.ts";
@@ -10,13 +10,13 @@ export class LuaRunner {
   private interpreter: Interpreter | undefined;
 
   constructor(
-    private readonly limits: Limits,
+    private readonly limits: ScriptLimits,
     private readonly extension?: string,
   ) {
     this.deadline = new Deadline(limits.timeMs);
   }
 
-  async run(job: LuaJob): Promise<Outcome> {
+  async run(job: LuaJob): Promise<JobResult> {
     const interpreter = (this.interpreter ??= new Interpreter(
       await loadWasm(),
       this.limits,

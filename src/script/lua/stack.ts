@@ -17,7 +17,7 @@ export interface Bridge {
   pushFunction(state: Pointer, host: HostFunction): void;
 }
 
-export interface Reading {
+export interface StackReader {
   readonly budget: SizeBudget;
   /** The result of a script may have any keys, and its `{}` is an object. To `json.encode`, `{}` is a list. */
   readonly dialect: "result" | "json";
@@ -77,7 +77,7 @@ export class Stack {
   }
 
   /** `index` counts from the bottom of the stack. */
-  read(index: number, reading: Reading, parents: readonly Pointer[] = []): unknown {
+  read(index: number, reading: StackReader, parents: readonly Pointer[] = []): unknown {
     const { wasm, state } = this;
     const type = this.type(index);
     reading.budget.spend(type === "string" ? this.view(index).length : 0);
@@ -148,7 +148,7 @@ export class Stack {
     return shape;
   }
 
-  private readTable(index: number, reading: Reading, parents: readonly Pointer[]): unknown {
+  private readTable(index: number, reading: StackReader, parents: readonly Pointer[]): unknown {
     const { wasm, state } = this;
     const table = wasm._lua_topointer(state, index);
     if (parents.includes(table)) throw new ScriptError("a table contains itself");
@@ -168,7 +168,7 @@ export class Stack {
 function assemble(
   entries: ReadonlyMap<string | number, unknown>,
   shape: number | undefined,
-  dialect: Reading["dialect"],
+  dialect: StackReader["dialect"],
 ): unknown {
   if (entries.size === 0 && (shape === undefined ? dialect === "result" : shape === EMPTY_OBJECT)) return {};
   const keys = [...entries.keys()];

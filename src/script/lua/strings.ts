@@ -15,8 +15,8 @@ const anyOf: Selector = (args) => {
 const accepted: Selector = (args) => {
   const callback = args.callback(2);
   return (code) => {
-    const verdict = callback(code);
-    return verdict !== false && verdict !== null;
+    const result = callback(code);
+    return result !== false && result !== null;
   };
 };
 const theRune: Selector = (args) => {

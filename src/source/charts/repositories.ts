@@ -13,7 +13,7 @@ import { type Offer, offersIn } from "./index-file.ts";
 import { isExactVersion, pickVersion } from "./versions.ts";
 
 /** One chart in one repository, as seen with one set of credentials. */
-export interface Shelf {
+export interface ChartListing {
   /** Without a final slash. */
   readonly repositoryURL: string;
   readonly name: string;
@@ -40,7 +40,7 @@ const MiB = 1024 * 1024;
 const CHART_LAYERS = ["application/vnd.cncf.helm.chart.content.v1.tar+gzip", "application/tar+gzip"];
 const PROVENANCE_LAYER = "application/vnd.cncf.helm.chart.provenance.v1.prov";
 
-export function describeShelf({ repositoryURL, name }: Pick<Shelf, "repositoryURL" | "name">): string {
+export function describeListing({ repositoryURL, name }: Pick<ChartListing, "repositoryURL" | "name">): string {
   return `chart ${name} in ${describeUrl(repositoryURL)}`;
 }
 
@@ -59,31 +59,31 @@ export class Repositories {
     this.#searches = new Memo(clock, 1);
   }
 
-  find(shelf: Shelf, wanted: string): Promise<Offer> {
-    return this.#searches.get(digestOf([shelf, wanted]), () => this.#search(shelf, wanted), 0);
+  find(listing: ChartListing, wanted: string): Promise<Offer> {
+    return this.#searches.get(digestOf([listing, wanted]), () => this.#search(listing, wanted), 0);
   }
 
-  async download(shelf: Shelf, offer: Offer, withProvenance: boolean): Promise<Download> {
-    if (isOci(shelf.repositoryURL)) return pull(this.#registry(shelf), offer.location, withProvenance);
+  async download(listing: ChartListing, offer: Offer, withProvenance: boolean): Promise<Download> {
+    if (isOci(listing.repositoryURL)) return pull(this.#registry(listing), offer.location, withProvenance);
     try {
-      return await this.#downloadListed(shelf, offer, withProvenance);
+      return await this.#downloadListed(listing, offer, withProvenance);
     } catch (error) {
       // The chart may have been moved or replaced since the index was read.
-      this.#indexes.forget(indexKey(shelf));
+      this.#indexes.forget(indexKey(listing));
       throw error;
     }
   }
 
-  async #search(shelf: Shelf, wanted: string): Promise<Offer> {
-    const origin = describeShelf(shelf);
+  async #search(listing: ChartListing, wanted: string): Promise<Offer> {
+    const origin = describeListing(listing);
     const isExact = isExactVersion(wanted);
     let isFresh = false;
     const list = (maxAgeMs: number): Promise<Offer[]> =>
-      this.#offers(shelf, maxAgeMs, () => {
+      this.#offers(listing, maxAgeMs, () => {
         isFresh = true;
       });
-    if (isExact && isOci(shelf.repositoryURL)) {
-      const tagged = await this.#findTag(shelf, wanted);
+    if (isExact && isOci(listing.repositoryURL)) {
+      const tagged = await this.#findTag(listing, wanted);
       if (tagged) return tagged;
     }
     let offers = await list(isExact ? Number.POSITIVE_INFINITY : rangeFreshnessMs);
@@ -96,10 +96,10 @@ export class Repositories {
   }
 
   /** Tried before listing, which some registries forbid. A tag cannot hold a `+`, so Helm writes `_`. */
-  async #findTag(shelf: Shelf, version: string): Promise<Offer | undefined> {
+  async #findTag(listing: ChartListing, version: string): Promise<Offer | undefined> {
     const location = version.replaceAll("+", "_");
     try {
-      await listLayers(this.#registry(shelf), location);
+      await listLayers(this.#registry(listing), location);
       return { version, location };
     } catch (error) {
       if (error instanceof StatusError && error.status === 404) return undefined;
@@ -107,42 +107,46 @@ export class Repositories {
     }
   }
 
-  async #offers(shelf: Shelf, maxAgeMs: number, onFetch: () => void): Promise<Offer[]> {
-    if (isOci(shelf.repositoryURL)) {
+  async #offers(listing: ChartListing, maxAgeMs: number, onFetch: () => void): Promise<Offer[]> {
+    if (isOci(listing.repositoryURL)) {
       const loadTags = async (): Promise<Offer[]> => {
         onFetch();
-        const tags = await listTags(this.#registry(shelf));
+        const tags = await listTags(this.#registry(listing));
         return tags.map((tag) => ({ version: tag.replaceAll("_", "+"), location: tag }));
       };
-      return this.#tags.get(digestOf(shelf), loadTags, maxAgeMs);
+      return this.#tags.get(digestOf(listing), loadTags, maxAgeMs);
     }
-    const url = within(shelf.repositoryURL, "index.yaml").href;
+    const url = within(listing.repositoryURL, "index.yaml").href;
     const loadIndex = async (): Promise<Index> => {
       onFetch();
-      const body = await this.downloader.get(url, { ...shelf.access, maxBytes: 100 * MiB });
+      const body = await this.downloader.get(url, { ...listing.access, maxBytes: 100 * MiB });
       const deflated = await promisify(deflate)(body, { level: 1 });
       return { deflated, offers: new Memo(this.clock, 20_000, (offers) => offers.length) };
     };
-    const { deflated, offers } = await this.#indexes.get(indexKey(shelf), loadIndex, maxAgeMs);
+    const { deflated, offers } = await this.#indexes.get(indexKey(listing), loadIndex, maxAgeMs);
     try {
-      return await offers.get(shelf.name, async () =>
-        offersIn((await promisify(inflate)(deflated)).toString(), shelf.name, describeUrl(url)),
+      return await offers.get(listing.name, async () =>
+        offersIn((await promisify(inflate)(deflated)).toString(), listing.name, describeUrl(url)),
       );
     } catch (error) {
-      this.#indexes.forget(indexKey(shelf));
+      this.#indexes.forget(indexKey(listing));
       throw error;
     }
   }
 
-  async #downloadListed(shelf: Shelf, { location, digest }: Offer, withProvenance: boolean): Promise<Download> {
-    const home = requireHttp(shelf.repositoryURL);
+  async #downloadListed(
+    listing: ChartListing,
+    { location, digest }: Offer,
+    withProvenance: boolean,
+  ): Promise<Download> {
+    const home = requireHttp(listing.repositoryURL);
     if (isOci(location)) {
       const reference = parseReference(location);
-      const registry = new Registry(this.downloader, reference, accessAt(shelf.access, reference.host === home.host));
+      const registry = new Registry(this.downloader, reference, accessAt(listing.access, reference.host === home.host));
       return pull(registry, reference.version ?? "latest", withProvenance);
     }
-    const url = within(shelf.repositoryURL, location);
-    const access = accessAt(shelf.access, url.origin === home.origin);
+    const url = within(listing.repositoryURL, location);
+    const access = accessAt(listing.access, url.origin === home.origin);
     const archive = await this.downloader.get(url.href, access);
     if (digest) checkDigest(archive, digest.includes(":") ? digest : `sha256:${digest}`, describeUrl(url.href));
     if (!withProvenance) return { archive };
@@ -151,7 +155,7 @@ export class Repositories {
     return { archive, fileName, provenance: await this.downloader.get(url.href, access) };
   }
 
-  #registry({ repositoryURL, name, access }: Shelf): Registry {
+  #registry({ repositoryURL, name, access }: ChartListing): Registry {
     return new Registry(this.downloader, parseReference(`${repositoryURL}/${name}`), access);
   }
 }
@@ -172,7 +176,7 @@ async function pull(registry: Registry, tag: string, withProvenance: boolean): P
   return { archive, provenance: withProvenance ? await layer([PROVENANCE_LAYER], "has no provenance") : undefined };
 }
 
-function indexKey({ repositoryURL, access }: Shelf): string {
+function indexKey({ repositoryURL, access }: ChartListing): string {
   return digestOf([repositoryURL, access]);
 }
 

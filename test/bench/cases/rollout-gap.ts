@@ -1,7 +1,7 @@
 /** How long a slot lies idle between two clusters. Both ends of each gap are taken on the workload side. */
 import pLimit from "p-limit";
 import { configMaps } from "../../../src/api/builtin.ts";
-import { isReady, verdictIn } from "../../../src/api/conditions.ts";
+import { isReady, conditionIn } from "../../../src/api/conditions.ts";
 import { apiVersionOf, type KubeObject } from "../../../src/api/object.ts";
 import { clusterProfiles } from "../../../src/api/profile.ts";
 import { rolloutPolicies } from "../../../src/api/rollout-policy.ts";
@@ -95,9 +95,9 @@ async function rollOut(bed: Testbed, clusters: number, scenario: Scenario, versi
   );
   await poll(async () => {
     const { metadata, status } = await client.get(clusterProfiles, { name: "bench" });
-    const verdict = verdictIn(status?.conditions);
-    if (isReady(verdict) && status?.observedGeneration === metadata.generation) return;
-    throw new Error(`the profile is not Ready: ${JSON.stringify(verdict)}`);
+    const condition = conditionIn(status?.conditions);
+    if (isReady(condition) && status?.observedGeneration === metadata.generation) return;
+    throw new Error(`the profile is not Ready: ${JSON.stringify(condition)}`);
   });
   return updates;
 }

@@ -16,7 +16,7 @@ async function setUp() {
   const cluster = { type: "Sveltos", namespace: uniqueName("joins"), name: "oslo" } as const;
   await new Admin(server.client, cluster.namespace).createNamespace();
   const configurations = new Configurations(await connect(proxy.kubeconfig()), new Logs().logger);
-  await keepRunning(configurations.collection).whenSynced();
+  await keepRunning(configurations.cachedClient).whenSynced();
   const uids = new Map(names.map((name) => [name, randomUUID()]));
   const pair = (name: string) => ({ profile: { kind: "ClusterProfile", name } as const, cluster });
   const join = (name: string, entry?: object) => {
@@ -24,7 +24,7 @@ async function setUp() {
     return configurations.join(pair(name), owner, entry);
   };
   const leaveAll = () => Promise.all(names.map((name) => configurations.leave(pair(name))));
-  const stored = () => configurations.collection.get(`${cluster.namespace}/sveltos--oslo`);
+  const stored = () => configurations.cachedClient.get(`${cluster.namespace}/sveltos--oslo`);
   return { proxy, join, leaveAll, stored };
 }
 

@@ -66,7 +66,7 @@ test("a withdrawal waits for a claimant's download, and one that fails still kee
     working.release("other", [fleet.configMap("b")]),
   ];
   await fleet.ready(await fleet.applyProfile("old", { helmCharts, policyRefs: [source] }));
-  const answer = broken.server.hang();
+  const observed = broken.server.hang();
 
   await fleet.applyProfile("new", {
     helmCharts: [broken.release("named", [], { chartVersion: "9.9.9" })],
@@ -77,7 +77,7 @@ test("a withdrawal waits for a claimant's download, and one that fails still kee
   await expect.poll(() => broken.server.requests.length).toBeGreaterThan(0);
   expect(deleted(oslo)).toEqual([]);
 
-  answer();
+  observed();
   await fleet.gone("old");
   expect(await oslo.names("ConfigMap")).toEqual(["a", "plain"]);
 });

@@ -36,10 +36,10 @@ test.each(ways)("data in %s stays when %s, and what is empty goes, as a dry run 
   const [older, occupied, empty] = ["older", "occupied", "empty"].map((name) => uniqueName(name));
   const stays = fleet.configMap("stays");
   await oslo.createNamespace();
-  const helmMarks = { "meta.helm.sh/release-name": "web", "meta.helm.sh/release-namespace": fleet.target };
+  const helmKeys = { "meta.helm.sh/release-name": "web", "meta.helm.sh/release-namespace": fleet.target };
   await oslo.apply({
     ...namespace(older),
-    metadata: { name: older, annotations: helmMarks, labels: { "app.kubernetes.io/managed-by": "Helm" } },
+    metadata: { name: older, annotations: helmKeys, labels: { "app.kubernetes.io/managed-by": "Helm" } },
   });
   await deploy([
     stays,

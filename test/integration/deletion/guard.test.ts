@@ -101,8 +101,8 @@ test("approve --dry-run says what each cluster would lose, keep and hand over", 
     volumeClaim("data", fleet.target),
   ]);
   await fleet.settled();
-  await fleet.cluster("oslo").relabel({ heir: "yes" });
-  await fleet.deploy("heir", fleet.configMap("shared"), {}, { select: { heir: "yes" } });
+  await fleet.cluster("oslo").relabel({ nextOwner: "yes" });
+  await fleet.deploy("heir", fleet.configMap("shared"), {}, { select: { nextOwner: "yes" } });
   await typo(fleet);
   await fleet.reason("web", "WithdrawalHeld");
 

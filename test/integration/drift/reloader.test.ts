@@ -14,7 +14,7 @@ test("workloads from sources and charts restart once for each change to the data
   const spec = { ...detecting, helmCharts: [entry({ chartVersion: "3.0.0" })] };
   await fleet.deploy("web", content("red"), spec);
   await fleet.ready("web");
-  const stamp = async (name) =>
+  const desired = async (name) =>
     (await oslo.get("Deployment", name)).spec.template.metadata.annotations?.["fleetwright.io/reloaded"];
   const restarts = () =>
     oslo.proxy.history
@@ -29,23 +29,23 @@ test("workloads from sources and charts restart once for each change to the data
   }
   await fleet.settled();
   await digested(fleet, oslo, await oslo.patch("Secret", "login", { metadata: { labels: { team: "a" } } }));
-  expect([await stamp("web"), await stamp("agent")]).toEqual([undefined, undefined]);
+  expect([await desired("web"), await desired("agent")]).toEqual([undefined, undefined]);
 
   await fleet.putSource("web", content("green"));
-  await eventually(async () => expect(await stamp("web")).toBeDefined());
-  const restartedAt = await stamp("web");
+  await eventually(async () => expect(await desired("web")).toBeDefined());
+  const restartedAt = await desired("web");
   await fleet.settled();
 
   await fleet.stop();
   await oslo.patch("Secret", "login", { stringData: { pin: "2" } });
   await oslo.patch("Deployment", "web", { spec: { replicas: 3 } });
   await fleet.start();
-  await eventually(async () => expect(await stamp("agent")).toBeDefined());
+  await eventually(async () => expect(await desired("agent")).toBeDefined());
   await eventually(async () => expect((await oslo.get("Deployment", "web")).spec.replicas).toBe(1));
   await fleet.putSource("web", content("green", fleet.configMap("more")));
   await oslo.appears("ConfigMap", "more");
   await fleet.settled();
-  expect(await stamp("web")).toBe(restartedAt);
+  expect(await desired("web")).toBe(restartedAt);
   expect(restarts()).toEqual(["web", "agent"]);
   expect(await eventsOf(fleet, "Reloaded")).toContain(
     `Deployment ${fleet.target}/agent is restarted because Secret/login changed`,

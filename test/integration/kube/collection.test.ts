@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import type { ConfigMap } from "../../../src/api/builtin.ts";
-import { Collection } from "../../../src/kube/collection.ts";
+import { CachedClient } from "../../../src/kube/collection.ts";
 import { isConflict, isNotFound } from "../../../src/kube/errors.ts";
 import type { AnyObject } from "../../support/admin.ts";
 import { eventually } from "../../support/eventually.ts";
@@ -8,7 +8,7 @@ import { keepRunning, startKube } from "../../support/kube.ts";
 import { configMap, customKind } from "../../support/manifests.ts";
 import type { FaultProxy } from "../../support/proxy.ts";
 
-const namesIn = (cache: Collection<ConfigMap>) => cache.list().map(({ metadata }) => metadata.name);
+const namesIn = (cache: CachedClient<ConfigMap>) => cache.list().map(({ metadata }) => metadata.name);
 const withData = (data: object) => (current: ConfigMap) => ({ ...current, data: { ...current.data, ...data } });
 const traffic = (proxy: FaultProxy) => proxy.requests().map(({ verb, code }) => `${verb} ${code}`);
 const fullLists = (proxy: FaultProxy) => proxy.requests({ verb: "list", isVersionCheck: false });
@@ -107,9 +107,9 @@ describe("watching", () => {
   });
 
   test("a kind that cannot be watched is followed by listing", async () => {
-    const { proxy, collection, put } = await startKube();
+    const { proxy, cachedClient, put } = await startKube();
     const refusal = proxy.fail({ verb: "watch" }, 405);
-    const cache = keepRunning(collection());
+    const cache = keepRunning(cachedClient());
     await refusal.hit();
 
     await put("a");
@@ -134,8 +134,8 @@ describe("watching", () => {
 
 describe("update", () => {
   test("starts from the object it is handed, and writes nothing that would change nothing", async () => {
-    const { proxy, collection, put } = await startKube();
-    const cache = collection();
+    const { proxy, cachedClient, put } = await startKube();
+    const cache = cachedClient();
 
     const updated = await cache.update(await put("a"), withData({ n: "1" }));
     await cache.update(updated, withData({ n: "1" }));
@@ -145,32 +145,32 @@ describe("update", () => {
   });
 
   test("reads live exactly once after a 409, and keeps the other writer's change", async () => {
-    const { proxy, collection, put } = await startKube();
+    const { proxy, cachedClient, put } = await startKube();
     const stale = await put("a");
     await put("a", { theirs: "1" });
 
-    const updated = await collection().update(stale, withData({ ours: "1" }));
+    const updated = await cachedClient().update(stale, withData({ ours: "1" }));
 
     expect(updated.data).toEqual({ ours: "1", theirs: "1" });
     expect(traffic(proxy)).toEqual(["update 409", "get 200", "update 200"]);
   });
 
   test("neither reads nor retries after any other failure", async () => {
-    const { proxy, collection, put } = await startKube();
+    const { proxy, cachedClient, put } = await startKube();
     proxy.fail({ verb: "update" }, 500);
 
-    await expect(collection().update(await put("a"), withData({ n: "1" }))).rejects.toMatchObject({ code: 500 });
+    await expect(cachedClient().update(await put("a"), withData({ n: "1" }))).rejects.toMatchObject({ code: 500 });
 
     expect(traffic(proxy)).toEqual(["update 500"]);
   });
 
   test("never touches a successor of the same name", async () => {
-    const { admin, collection, put } = await startKube();
+    const { admin, cachedClient, put } = await startKube();
     const first = await put("a");
     await admin.delete("ConfigMap", "a");
     await put("a", { whose: "theirs" });
 
-    await expect(collection().update(first, withData({ whose: "ours" }))).rejects.toSatisfy(isNotFound);
+    await expect(cachedClient().update(first, withData({ whose: "ours" }))).rejects.toSatisfy(isNotFound);
 
     expect((await admin.get("ConfigMap", "a")).data).toEqual({ whose: "theirs" });
   });
@@ -192,7 +192,7 @@ describe("update", () => {
     const group = `${namespace}.example.com`;
     await admin.apply(customKind(group, "Widget"));
     const type = { group, version: "v1", kind: "Widget", plural: "widgets", namespaced: true };
-    const widgets = new Collection<AnyObject>(client, type, { log: logs.logger });
+    const widgets = new CachedClient<AnyObject>(client, type, { log: logs.logger });
 
     const created = await widgets.create({ metadata: { namespace, name: "a" } });
     const updated = await widgets.updateStatus(created, () => ({ ready: true }));
@@ -217,11 +217,11 @@ describe("delete", () => {
   });
 
   test("can insist that the object has not changed since it was seen", async () => {
-    const { admin, collection, put } = await startKube();
+    const { admin, cachedClient, put } = await startKube();
     const seen = await put("a");
     await put("a", { n: "2" });
 
-    await expect(collection().delete(seen, { ifUnchanged: true })).rejects.toSatisfy(isConflict);
+    await expect(cachedClient().delete(seen, { ifUnchanged: true })).rejects.toSatisfy(isConflict);
 
     expect(await admin.has("ConfigMap", "a")).toBe(true);
   });

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { configMaps } from "../../../src/api/builtin.ts";
-import { Collection } from "../../../src/kube/collection.ts";
+import { CachedClient } from "../../../src/kube/collection.ts";
 import { ConnectionError } from "../../../src/kube/errors.ts";
 import { connect, keepRunning, startKube } from "../../support/kube.ts";
 import { type ApiServer, workloadServer } from "../../support/planes.ts";
@@ -106,7 +106,7 @@ test("a connection that dies silently is noticed, and the watch carries on over 
   const client = await connect(server.kubeconfig({ server: `https://${await relay.plain()}` }), {
     pingIntervalMs: 400,
   });
-  const cache = keepRunning(new Collection(client, configMaps, { log: logs.logger, namespace }));
+  const cache = keepRunning(new CachedClient(client, configMaps, { log: logs.logger, namespace }));
   await cache.whenSynced();
   await put("before");
   await expect.poll(() => cache.list()).toHaveLength(1);

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { clusterReports } from "../../../src/api/cluster-report.ts";
-import { stampOf } from "../../../src/api/stamp.ts";
+import { desiredStateOf } from "../../../src/api/stamp.ts";
 import { tarball } from "../../support/content-server.ts";
 import { eventually } from "../../support/eventually.ts";
 import { startFleet } from "../../support/fleet.ts";
@@ -133,7 +133,7 @@ test("a preview takes no slot, foresees namespaces and CRDs, and leaving DryRun 
   await fleet.reason("web", "UnknownKind");
   await fleet.settled();
   const summaries = await fleet.summaries("web");
-  expect(summaries.filter((summary) => stampOf(summary).assignment)).toHaveLength(1);
+  expect(summaries.filter((summary) => desiredStateOf(summary).assignment)).toHaveLength(1);
   expect(await fleet.admin.names(clusterReports)).toEqual([]);
 });
 

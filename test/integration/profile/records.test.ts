@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { clusterSummaries } from "../../../src/api/cluster-summary.ts";
 import { isReady } from "../../../src/api/conditions.ts";
-import { answerOf } from "../../../src/api/stamp.ts";
+import { observedConditionOf } from "../../../src/api/stamp.ts";
 import { eventually } from "../../support/eventually.ts";
 import { startFleet } from "../../support/fleet.ts";
 import { matches } from "../../support/proxy/exchange.ts";
@@ -105,7 +105,7 @@ test("a result is recorded while most of the fleet has yet to be looked at", asy
   const others = fleet.proxy.hang((exchange) => matches(exchange, creates) && exchange !== firstCreate());
 
   await fleet.deploy("web", fleet.configMap("settings"));
-  await eventually(async () => expect((await fleet.summaries()).map(answerOf).some(isReady)).toBe(true));
+  await eventually(async () => expect((await fleet.summaries()).map(observedConditionOf).some(isReady)).toBe(true));
   others.release();
   await fleet.ready("web");
 

@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
 import { digestOf } from "../../../src/api/digest.ts";
 import { annotations } from "../../../src/api/labels.ts";
-import { Archive } from "../../../src/revision/archive.ts";
+import { BlobStore } from "../../../src/revision/archive.ts";
 import { Collector } from "../../../src/revision/collector.ts";
 import { systemClock } from "../../../src/runtime/clock.ts";
 import { startFleet } from "../../support/fleet.ts";
@@ -12,7 +12,7 @@ async function storage() {
   const shared = { client: fleet.admin.client, namespace: fleet.namespace, clock: systemClock };
   return {
     fleet,
-    archive: () => new Archive<object>({ ...shared, noun: "revision", digestOf, freshForMs: 0 }),
+    archive: () => new BlobStore<object>({ ...shared, noun: "revision", digestOf, freshForMs: 0 }),
     collector: new Collector({ ...shared, intervalMs: 1000, log: fleet.logs.logger }),
   };
 }

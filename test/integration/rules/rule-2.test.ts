@@ -6,10 +6,10 @@ import { keepRunning, startKube } from "../../support/kube.ts";
 const namesOf = (objects: readonly KubeObject[]) => objects.map(({ metadata }) => metadata.name).sort();
 
 test("an empty cluster syncs even though its watch never says a word", async () => {
-  const { proxy, collection } = await startKube();
+  const { proxy, cachedClient } = await startKube();
   proxy.dropEvents();
 
-  const cache = keepRunning(collection());
+  const cache = keepRunning(cachedClient());
   const watch = await proxy.watching();
 
   expect(cache.synced).toBe(true);
@@ -19,11 +19,11 @@ test("an empty cluster syncs even though its watch never says a word", async () 
 });
 
 test("a cache that has not listed refuses to be read, rather than look empty", async () => {
-  const { proxy, collection, put } = await startKube();
+  const { proxy, cachedClient, put } = await startKube();
   await put("a");
   const outage = proxy.fail({ verb: "list" }, 500);
 
-  const cache = keepRunning(collection());
+  const cache = keepRunning(cachedClient());
   await outage.hit(2);
 
   expect(() => cache.list()).toThrow("before its first list");
@@ -33,10 +33,10 @@ test("a cache that has not listed refuses to be read, rather than look empty", a
 });
 
 test("a change between the list and the watch is not lost", async () => {
-  const { proxy, admin, collection, put } = await startKube();
+  const { proxy, admin, cachedClient, put } = await startKube();
   await put("early");
   const watch = proxy.hang({ verb: "watch" });
-  const cache = keepRunning(collection());
+  const cache = keepRunning(cachedClient());
   await watch.hit();
 
   await admin.delete("ConfigMap", "early");

@@ -9,7 +9,7 @@ test("a second pass on a stale cache sees the first pass's write, and does not a
   const cache = await watching();
   proxy.holdEvents();
   let installs = 0;
-  const pass = async () => {
+  const context = async () => {
     const installer = cache.get(`${namespace}/installer`)!;
     if (installer.data?.step !== "pending") return;
     installs++;
@@ -17,8 +17,8 @@ test("a second pass on a stale cache sees the first pass's write, and does not a
   };
   proxy.forget();
 
-  await pass();
-  await pass();
+  await context();
+  await context();
 
   expect(installs).toBe(1);
   expect(proxy.requests().map(String)).toEqual([`update configmaps ${namespace}/installer 200`]);

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import type { ClusterSummary } from "../../../src/api/cluster-summary.ts";
-import { stampOf } from "../../../src/api/stamp.ts";
+import { desiredStateOf } from "../../../src/api/stamp.ts";
 import { startFleet } from "../../support/fleet.ts";
 
 test("when a source is edited mid-deploy, stamp, applied content and status each speak of one version", async () => {
@@ -8,7 +8,7 @@ test("when a source is edited mid-deploy, stamp, applied content and status each
   const oslo = fleet.cluster("oslo");
   const version = (v: string) => ["a", "b"].map((name) => fleet.configMap(name, { v }));
   const applied = async () => (await oslo.list("ConfigMap")).map(({ data }) => data.v);
-  const stamp = async () => stampOf((await fleet.summary("web", "oslo"))!).assignment;
+  const desired = async () => desiredStateOf((await fleet.summary("web", "oslo"))!).assignment;
   // The edit lands after the sources were read for the rollout, and before the cluster's revision is rendered.
   const placing = fleet.proxy.hang({ resource: "clusterconfigurations", verb: "create" });
   await fleet.deploy("web", version("1"));
@@ -19,21 +19,21 @@ test("when a source is edited mid-deploy, stamp, applied content and status each
   placing.release();
 
   const first = await fleet.ready("web");
-  const firstStamp = await stamp();
+  const firstAssignment = await desired();
   expect(await applied()).toEqual(["1", "1"]);
-  expect(firstStamp?.rollout).toBe(first.status?.rollout?.id);
+  expect(firstAssignment?.rollout).toBe(first.status?.rollout?.id);
 
   // The next edit lands while the cluster is being written to.
   const applying = oslo.proxy.hang({ verb: "patch", name: "b", dryRun: false }, { times: 1 });
   replanning.release();
   await applying.hit();
-  const second = await stamp();
+  const second = await desired();
   await fleet.putSource("web", version("3"));
-  await expect.poll(async () => (await stamp())?.revision).not.toBe(second?.revision);
+  await expect.poll(async () => (await desired())?.revision).not.toBe(second?.revision);
   const lastApply = oslo.proxy.hang(({ name, bytes }) => name === "b" && String(bytes).includes('"v":"3"'));
   applying.release();
   await lastApply.hit();
-  const third = await stamp();
+  const third = await desired();
   const claimed = fleet.proxy
     .writes({ resource: "clustersummaries", subresource: "status", code: 200 })
     .map((write) => write.body<ClusterSummary>()?.status)

@@ -102,9 +102,9 @@ describe("rule 5: a cap is never counted from a cache", () => {
     await applyPolicy(fleet, { maxConcurrent: 1 });
     await fleet.settled();
     fleet.proxy.loseResponse({ verb: "update", resource: "rolloutpolicies" }, { times: 1 });
-    const stamp = fleet.proxy.hang({ verb: "update", resource: "clustersummaries", subresource: "" });
+    const desired = fleet.proxy.hang({ verb: "update", resource: "clustersummaries", subresource: "" });
     await fleet.deploy("web", fleet.configMap("settings"));
-    await stamp.hit();
+    await desired.hit();
     await fleet.kill();
     fleet.proxy.heal();
     const { slots } = (await fleet.admin.get("RolloutPolicy", "fleet")).status;

@@ -11,7 +11,7 @@ const clusterLabels = prefixed({ "cluster-name": "oslo", "cluster-type": "Svelto
 export const APPLY_MANAGER = "application/apply-patch";
 
 /** The manifest as Sveltos sends it for the profile and source called `name`. */
-export function marked(fleet, name, manifest, deploymenttype = "Remote") {
+export function withOwnership(fleet, name, manifest, deploymenttype = "Remote") {
   const annotations = prefixed({
     "owner-kind": "ClusterProfile",
     "owner-name": name,
@@ -29,7 +29,7 @@ export function marked(fleet, name, manifest, deploymenttype = "Remote") {
 }
 
 /** The same, as its older releases sent it. */
-export function markedOfOld(fleet, name, manifest) {
+export function ownedOfOld(fleet, name, manifest) {
   const reference = { "reference-kind": "ConfigMap", "reference-namespace": fleet.namespace, "reference-name": name };
   const metadata = {
     ...manifest.metadata,

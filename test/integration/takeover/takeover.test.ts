@@ -3,7 +3,7 @@ import { customResourceDefinitions } from "../../../src/api/builtin.ts";
 import { eventually } from "../../support/eventually.ts";
 import { startFleet } from "../../support/fleet.ts";
 import { startStage } from "../helm/stage.ts";
-import { APPLY_MANAGER, marked, markedOfOld, provisioned, renameHelm } from "./sveltos.ts";
+import { APPLY_MANAGER, withOwnership, ownedOfOld, provisioned, renameHelm } from "./sveltos.ts";
 
 const startStopped = () => startFleet({ clusters: { oslo: {} }, start: false });
 const kinds = (...deployedGroupVersionKind) => [{ featureID: "Resources", deployedGroupVersionKind }];
@@ -42,10 +42,10 @@ test("objects that Sveltos deployed are taken over as they are, and later edits 
     },
   };
   const old = fleet.configMap("old", { kept: "1", dropped: "1" });
-  await oslo.client.create(customResourceDefinitions, marked(fleet, "web", crd), { fieldManager: "manager" });
-  await oslo.apply(marked(fleet, "web", deployment), APPLY_MANAGER);
-  await oslo.apply(markedOfOld(fleet, "web", old), APPLY_MANAGER);
-  await oslo.apply(marked(fleet, "other", fleet.configMap("foreign")), APPLY_MANAGER);
+  await oslo.client.create(customResourceDefinitions, withOwnership(fleet, "web", crd), { fieldManager: "manager" });
+  await oslo.apply(withOwnership(fleet, "web", deployment), APPLY_MANAGER);
+  await oslo.apply(ownedOfOld(fleet, "web", old), APPLY_MANAGER);
+  await oslo.apply(withOwnership(fleet, "other", fleet.configMap("foreign")), APPLY_MANAGER);
   const policyRefs = [await fleet.putSource("web", [crd, deployment, old])];
   const deployedGVKs = kinds("CustomResourceDefinition.v1.apiextensions.k8s.io", "Deployment.v1.apps", "ConfigMap.v1.");
   const summary = await provisioned(fleet, "web", { policyRefs }, { deployedGVKs });
@@ -78,8 +78,8 @@ test("a leftover object stalls the takeover until it is approved, and a generate
   const oslo = fleet.cluster("oslo");
   const secret = (password) => ({ ...fleet.configMap("login"), kind: "Secret", data: { password } });
   const original = Buffer.from("asSveltosMadeIt1").toString("base64");
-  await oslo.apply(marked(fleet, "web", secret(original)), APPLY_MANAGER);
-  await oslo.apply(markedOfOld(fleet, "web", fleet.configMap("leftover")), APPLY_MANAGER);
+  await oslo.apply(withOwnership(fleet, "web", secret(original)), APPLY_MANAGER);
+  await oslo.apply(ownedOfOld(fleet, "web", fleet.configMap("leftover")), APPLY_MANAGER);
   const annotations = { "projectsveltos.io/template": "true" };
   const policyRefs = [await fleet.putSource("web", secret("{{ randAlphaNum 16 | b64enc }}"), { annotations })];
   const featureSummaries = kinds("Secret.v1.", "ConfigMap.v1.").map((each) => ({ ...each, status: "Provisioned" }));

@@ -2,7 +2,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { grantLocal, revokeLocal } from "../../support/fleet/local.ts";
 import { startFleet } from "../../support/fleet.ts";
 import { configMap } from "../../support/manifests.ts";
-import { APPLY_MANAGER, marked, provisioned } from "./sveltos.ts";
+import { APPLY_MANAGER, withOwnership, provisioned } from "./sveltos.ts";
 
 /** Lets the account `deployer` of the admin's namespace manage the ConfigMaps there, and nothing else. */
 async function allow({ namespace }, server) {
@@ -20,8 +20,8 @@ test("a profile deleted while no controller ran is withdrawn, Local objects too,
   await grantLocal(management);
   onTestFinished(() => revokeLocal(management));
   const [remote, local] = [fleet.configMap("there", { a: "1" }), configMap("here", { a: "1" }, namespace)];
-  await oslo.apply(marked(fleet, "web", remote), APPLY_MANAGER);
-  await admin.apply(marked(fleet, "web", local, "Local"), APPLY_MANAGER);
+  await oslo.apply(withOwnership(fleet, "web", remote), APPLY_MANAGER);
+  await admin.apply(withOwnership(fleet, "web", local, "Local"), APPLY_MANAGER);
   const [token] = await Promise.all([allow(oslo, oslo.server), allow(admin, management.server)]);
   const role = {
     "projectsveltos.io/role-cluster": "oslo",

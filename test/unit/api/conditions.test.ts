@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { clip, conditionsFor, isFailure, isReady, verdictIn } from "../../../src/api/conditions.ts";
+import { clip, conditionsFor, isFailure, isReady, conditionIn } from "../../../src/api/conditions.ts";
 
-const verdict = (reason) => ({ reason, message: "why" });
+const condition = (reason) => ({ reason, message: "why" });
 
 test.each([
   ["Provisioned", ["Ready"], false],
@@ -11,20 +11,20 @@ test.each([
   ["ApplyFailed", ["Reconciling"], true],
   ["ManifestInvalid", ["Stalled"], true],
 ])("%s makes %j true", (reason, types, failed) => {
-  const conditions = conditionsFor(verdict(reason), 4, undefined, "t1");
+  const conditions = conditionsFor(condition(reason), 4, undefined, "t1");
 
   expect(conditions.filter(({ status }) => status === "True").map(({ type }) => type)).toEqual(types);
   expect(conditions.map(({ observedGeneration }) => observedGeneration)).toEqual([4, 4, 4]);
-  expect(verdictIn(conditions)).toEqual(verdict(reason));
-  expect(isReady(verdict(reason))).toBe(types.includes("Ready"));
-  expect(isFailure(verdict(reason))).toBe(failed);
+  expect(conditionIn(conditions)).toEqual(condition(reason));
+  expect(isReady(condition(reason))).toBe(types.includes("Ready"));
+  expect(isFailure(condition(reason))).toBe(failed);
 });
 
 test("a transition time moves only when its condition flips", () => {
-  const before = conditionsFor(verdict("Provisioning"), 1, undefined, "t1");
-  const after = conditionsFor(verdict("Provisioned"), 1, before, "t2");
+  const before = conditionsFor(condition("Provisioning"), 1, undefined, "t1");
+  const after = conditionsFor(condition("Provisioned"), 1, before, "t2");
 
-  expect(conditionsFor(verdict("Provisioning"), 1, before, "t2")).toEqual(before);
+  expect(conditionsFor(condition("Provisioning"), 1, before, "t2")).toEqual(before);
   expect(after.map((each) => `${each.type} ${each.lastTransitionTime}`)).toEqual([
     "Ready t2",
     "Reconciling t2",
@@ -33,7 +33,7 @@ test("a transition time moves only when its condition flips", () => {
 });
 
 test("an object without conditions is not ready", () => {
-  expect(isReady(verdictIn(undefined))).toBe(false);
+  expect(isReady(conditionIn(undefined))).toBe(false);
 });
 
 test("a long message is cut, and never leaves half a character", () => {

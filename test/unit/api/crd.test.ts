@@ -86,13 +86,13 @@ test("fields that are named like schema keywords are kept", () => {
 test("CEL rules and merge keys reach the CRD through wrappers and descriptions", () => {
   const rule = { rule: "self.id != ''", message: "needs an id" };
   const item = atomicObject({ id: z.string() }).meta(rules(rule));
-  const marks = { "x-kubernetes-map-type": "atomic", "x-kubernetes-validations": [rule] };
+  const ownershipKeys = { "x-kubernetes-map-type": "atomic", "x-kubernetes-validations": [rule] };
 
-  expect(schemaOf(optional(item, "One."))).toMatchObject({ description: "One.", ...marks });
+  expect(schemaOf(optional(item, "One."))).toMatchObject({ description: "One.", ...ownershipKeys });
   expect(schemaOf(keyedList(item, "id", "Many."))).toMatchObject({
     description: "Many.",
     "x-kubernetes-list-type": "map",
     "x-kubernetes-list-map-keys": ["id"],
-    items: marks,
+    items: ownershipKeys,
   });
 });

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { conditionsFor } from "../../../src/api/conditions.ts";
 import { referenceTo } from "../../../src/api/identity.ts";
 import { profileLabels } from "../../../src/api/names.ts";
-import { stampAnnotations } from "../../../src/api/stamp.ts";
+import { desiredAnnotations } from "../../../src/api/stamp.ts";
 import { Output } from "../../../src/cli/common/output.ts";
 import { chooseUndo } from "../../../src/cli/rollout/undo.ts";
 import { parseProfile } from "../../../src/cli/status/reference.ts";
@@ -36,7 +36,7 @@ function profile(name, names, status = {}, spec = {}, annotations = {}) {
 }
 
 function summary(owner, name, rollout, reason = "Provisioned", message = "fine") {
-  const annotations = stampAnnotations({ attempt: 1, assignment: { revision: "r", rollout } });
+  const annotations = desiredAnnotations({ attempt: 1, assignment: { revision: "r", rollout } });
   return {
     metadata: { namespace: "fleet", labels: profileLabels({ kind: "ClusterProfile", name: owner }), annotations },
     spec: { clusterNamespace: "fleet", clusterName: name, clusterType: "Sveltos" },

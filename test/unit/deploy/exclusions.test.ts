@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { excludedPaths, withLiveValues } from "../../../src/deploy/exclusions.ts";
-import { marked, marks } from "../../../src/deploy/marks.ts";
+import { withOwnership, ownershipKeys } from "../../../src/deploy/marks.ts";
 import { keepingExcluded } from "../../../src/deploy/plan.ts";
 import { object, pair, type } from "./fixtures.ts";
 
@@ -34,10 +34,10 @@ test("a Secret's key is excluded whether it is written as data or stringData", (
 });
 
 test("excluding all metadata keeps the name and our marks", () => {
-  const live = { metadata: { uid: "1", annotations: { note: "n", [marks.ownerName]: "other" } } };
-  const { metadata } = keepingExcluded(marked(object("a"), type, pair), live, ["/metadata"]);
+  const live = { metadata: { uid: "1", annotations: { note: "n", [ownershipKeys.ownerName]: "other" } } };
+  const { metadata } = keepingExcluded(withOwnership(object("a"), type, pair), live, ["/metadata"]);
 
-  expect(metadata).toMatchObject({ name: "a", annotations: { note: "n", [marks.ownerName]: "web" } });
+  expect(metadata).toMatchObject({ name: "a", annotations: { note: "n", [ownershipKeys.ownerName]: "web" } });
   expect(metadata.uid).toBeUndefined();
 });
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { annotations } from "../../../src/api/labels.ts";
-import { stageOf, withStamp } from "../../../src/api/stamp.ts";
+import { stageOf, withDesiredState } from "../../../src/api/stamp.ts";
 import { dependenciesOf } from "../../../src/deploy/dependencies.ts";
 import { entriesOf } from "../../../src/deploy/inventory.ts";
 import { statusFor } from "../../../src/deploy/status.ts";
@@ -15,11 +15,11 @@ const terms = { purpose: "update", deadline: 100, waitForWorkloads: true };
 const [EARLY, LATE] = [99, 100];
 const EXPIRED = "ProgressDeadlineExceeded";
 
-const stamped = (stamp = {}, spec = {}) =>
-  withStamp({ metadata: {}, spec: { clusterProfileSpec: spec } }, { attempt: 1, assignment, terms, ...stamp });
+const assigned = (desired = {}, spec = {}) =>
+  withDesiredState({ metadata: {}, spec: { clusterProfileSpec: spec } }, { attempt: 1, assignment, terms, ...desired });
 
-function answered(reason, stage?, summary = stamped()) {
-  const report = { verdict: { reason, message: "the last problem" }, stage, features: ["Resources"] };
+function answered(reason, stage?, summary = assigned()) {
+  const report = { condition: { reason, message: "the last problem" }, stage, features: ["Resources"] };
   return { ...summary, status: statusFor(summary, report, "now") };
 }
 
@@ -29,12 +29,12 @@ function retriggered({ metadata, ...rest }) {
 
 function next(summary, target, now) {
   const work = nextWork(summary, target, now);
-  return work.report ? withDeadline(work.report.verdict, summary, now) : { reason: work.type };
+  return work.report ? withDeadline(work.report.condition, summary, now) : { reason: work.type };
 }
 
 const healthy = answered("Provisioned");
-const verifying = stamped({ terms: { ...terms, purpose: "verify" } });
-const leaving = (order) => stamped({ order }, { postDeleteChecks: [{ featureID: "Resources" }] });
+const verifying = assigned({ terms: { ...terms, purpose: "verify" } });
+const leaving = (order) => assigned({ order }, { postDeleteChecks: [{ featureID: "Resources" }] });
 const removed = (order) => answered("WithdrawalBlocked", "Started", leaving(order));
 
 test.each([
@@ -44,9 +44,9 @@ test.each([
   ["a retrigger in mid-wait", "deploy", retriggered(answered("AwaitingHealth", "Applied")), cluster, EARLY],
   ["a verification", "verify", verifying, cluster, EARLY],
   ["a late verification", "verify", verifying, cluster, LATE],
-  ["a held stamp", "AwaitingSlot", stamped({ held: true }), cluster, LATE],
+  ["a held stamp", "AwaitingSlot", assigned({ held: true }), cluster, LATE],
   ["lateness with everything applied", "resume", answered("AwaitingHealth", "Applied"), cluster, LATE],
-  ["lateness before the start", EXPIRED, stamped(), cluster, LATE],
+  ["lateness before the start", EXPIRED, assigned(), cluster, LATE],
   ["lateness in mid-apply", EXPIRED, answered("ApplyFailed", "Started"), cluster, LATE],
   ["lateness of a cluster that is down", EXPIRED, answered("AwaitingHealth", "Applied"), down, LATE],
   ["lateness of a paused cluster", EXPIRED, answered("AwaitingHealth", "Applied"), paused, LATE],
@@ -57,28 +57,28 @@ test.each([
   ["a late withdrawal with checks to pass", "withdraw", removed("WithdrawPolicies"), cluster, LATE],
   ["leaving the objects behind", "Withdrawn", removed("LeavePolicies"), cluster, LATE],
   ["no stamp", "none", { metadata: {}, spec: {} }, cluster, LATE],
-  ["a prerequisite", "AwaitingDependency", stamped({ attempt: 0, assignment: undefined, awaits: "x" }), cluster, LATE],
+  ["a prerequisite", "AwaitingDependency", assigned({ attempt: 0, assignment: undefined, awaits: "x" }), cluster, LATE],
 ])("%s leads to %s", (_situation, expected, summary, target, now) => {
   expect(next(summary, target, now).reason).toBe(expected);
 });
 
 test("a missed deadline quotes the last problem", () => {
   expect(next(answered("OwnershipConflict", "Started"), cluster, LATE).message).toContain("the last problem");
-  expect(next(stamped(), down, LATE).message).toContain("no route");
-  expect(next(stamped(), paused, LATE).message).toContain("its window is shut");
+  expect(next(assigned(), down, LATE).message).toContain("no route");
+  expect(next(assigned(), paused, LATE).message).toContain("its window is shut");
 });
 
 test("the stage never goes back within an attempt, and a new attempt starts without one", () => {
   expect(stageOf(answered("Provisioning", "Started", answered("CheckFailed", "Applied")))).toBe("Applied");
   expect(stageOf(answered("ApplyFailed", "Started", healthy))).toBe("Healthy");
-  expect(answered("CheckFailed", undefined, withStamp(healthy, { attempt: 2, assignment })).status.stage).toBe(
+  expect(answered("CheckFailed", undefined, withDesiredState(healthy, { attempt: 2, assignment })).status.stage).toBe(
     undefined,
   );
 });
 
 test("the status names the prerequisite that is awaited, if any", () => {
   const spec = { dependsOn: ["base"] };
-  expect([stamped({ awaits: "base" }, spec), stamped({}, spec), stamped()].map(dependenciesOf)).toEqual([
+  expect([assigned({ awaits: "base" }, spec), assigned({}, spec), assigned()].map(dependenciesOf)).toEqual([
     "base",
     "All dependencies deployed",
     "no dependencies",

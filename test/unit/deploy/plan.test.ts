@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
-import { marks } from "../../../src/deploy/marks.ts";
+import { ownershipKeys } from "../../../src/deploy/marks.ts";
 import { planDeployment } from "../../../src/deploy/plan.ts";
 import { entry, object, pair, type } from "./fixtures.ts";
 
 const seen = (name, metadata?) => ({ object: object(name), type, live: metadata && { metadata } });
-const outcomes = ({ steps }) => steps.map((step) => step.verdict?.reason ?? step.action);
+const outcomes = ({ steps }) => steps.map((step) => step.condition?.reason ?? step.action);
 
 test("new and unowned objects are applied", () => {
   const plan = planDeployment(pair, [seen("a"), seen("b", {})]);
@@ -23,7 +23,7 @@ test("an object that could not be looked at is refused, and not listed", () => {
 test("one conflict keeps a profile from claiming anything", () => {
   const taken = {
     ...seen("b", {}),
-    ownership: { type: "refuse", verdict: { reason: "OwnershipConflict", message: "" } },
+    ownership: { type: "refuse", condition: { reason: "OwnershipConflict", message: "" } },
   };
   const plan = planDeployment(pair, [seen("a"), taken]);
 
@@ -34,22 +34,22 @@ test("an object that is being deleted is waited for, and its finalizer named", (
   const { steps } = planDeployment(pair, [seen("a", { deletionTimestamp: "now", finalizers: ["x/hold"] })]);
 
   expect(steps).toMatchObject([
-    { verdict: { reason: "AwaitingDeletion", message: expect.stringContaining("x/hold") } },
+    { condition: { reason: "AwaitingDeletion", message: expect.stringContaining("x/hold") } },
   ]);
 });
 
 test("two clusters of one profile never fight over a Local object", () => {
-  const sighting = { ...seen("a", {}), object: { ...object("a"), local: true } };
+  const liveObject = { ...seen("a", {}), object: { ...object("a"), local: true } };
   const lima = { ...pair, cluster: { ...pair.cluster, name: "lima" } };
-  const plan = (held, standing) => {
-    const holders = new Map([[sighting.object, { pair: lima, tier: 100, rollout: "old", object: held }]]);
-    return planDeployment(pair, [sighting], { holders, ...standing });
+  const plan = (held, options) => {
+    const holders = new Map([[liveObject.object, { pair: lima, tier: 100, rollout: "old", object: held }]]);
+    return planDeployment(pair, [liveObject], { holders, ...options });
   };
-  const markOf = ({ steps }) => steps[0].manifest.metadata.annotations[marks.cluster];
+  const ownerIn = ({ steps }) => steps[0].manifest.metadata.annotations[ownershipKeys.cluster];
   const different = object("a", { labels: { b: "b" } });
 
-  expect(markOf(plan(sighting.object, { rollout: "old" }))).toBe("sveltos-fleet-lima");
+  expect(ownerIn(plan(liveObject.object, { rollout: "old" }))).toBe("sveltos-fleet-lima");
   expect(outcomes(plan(different, { rollout: "old" }))).toEqual(["OwnershipConflict"]);
-  expect(markOf(plan(different, { rollout: "new" }))).toBe("sveltos-fleet-oslo");
+  expect(ownerIn(plan(different, { rollout: "new" }))).toBe("sveltos-fleet-oslo");
   expect(plan(different, { rollout: "new", isRepair: true })).toMatchObject({ steps: [], wanted: [{ local: true }] });
 });

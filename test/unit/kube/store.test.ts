@@ -164,7 +164,7 @@ class Race {
     const object = item(name, version, this.live.get(name)?.metadata.uid ?? `uid-${version}`, `team-${version % 2}`);
     this.live.set(name, object);
     this.#events.push({ type: "MODIFIED", object });
-    if (ours) this.#answerWith(object);
+    if (ours) this.#replyWith(object);
   }
 
   delete(name: string, ours: boolean) {
@@ -172,13 +172,13 @@ class Race {
     if (!object) return;
     this.live.delete(name);
     this.#events.push({ type: "DELETED", object: item(name, ++this.#version, object.metadata.uid) });
-    if (ours) this.#answerGone(object);
+    if (ours) this.#replyGone(object);
   }
 
   read(name: string) {
     const [object, cached] = [this.live.get(name), this.store.get(name)];
-    if (object) this.#answerWith(object);
-    else if (cached) this.#answerGone(cached);
+    if (object) this.#replyWith(object);
+    else if (cached) this.#replyGone(cached);
   }
 
   deliverResponse(choice: number) {
@@ -207,7 +207,7 @@ class Race {
     while (this.#responses.length > 0) this.deliverResponse(0);
   }
 
-  #answerWith(object: KubeObject) {
+  #replyWith(object: KubeObject) {
     const askedAt = this.store.now();
     this.#responses.push(() => {
       this.store.accept(structuredClone(object), askedAt);
@@ -217,7 +217,7 @@ class Race {
     });
   }
 
-  #answerGone(object: KubeObject) {
+  #replyGone(object: KubeObject) {
     this.#responses.push(() => {
       this.store.remove(object);
       this.#seenGone.add(object.metadata.uid);

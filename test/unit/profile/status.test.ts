@@ -1,25 +1,25 @@
 import { expect, test } from "vitest";
-import { type Reason, verdictIn } from "../../../src/api/conditions.ts";
-import { Ledger } from "../../../src/profile/ledger.ts";
-import type { Plan } from "../../../src/profile/plan.ts";
+import { type Reason, conditionIn } from "../../../src/api/conditions.ts";
+import { ClusterStatusCache } from "../../../src/profile/ledger.ts";
+import type { ProfileSnapshot } from "../../../src/profile/plan.ts";
 import { profileStatus } from "../../../src/profile/status.ts";
 import { clusterId, profile } from "./fixtures.ts";
 
 const NOW = "2030-01-01T00:00:00Z";
 
-function planWith(reasons: readonly Reason[], messageFor = (_index: number) => "why"): Plan {
-  const ledger = new Ledger();
+function planWith(reasons: readonly Reason[], messageFor = (_index: number) => "why"): ProfileSnapshot {
+  const ledger = new ClusterStatusCache();
   for (const [index, reason] of [...reasons.entries()].reverse()) {
-    const verdict = { reason, message: messageFor(index) };
-    ledger.record(clusterId(`c${String(index).padStart(4, "0")}`), { matched: true, verdict });
+    const condition = { reason, message: messageFor(index) };
+    ledger.record(clusterId(`c${String(index).padStart(4, "0")}`), { matched: true, condition });
   }
   const id = { kind: "ClusterProfile", name: "web" } as const;
   const content = { type: "resolved", digest: "v1-a", rollout: { profile: id, spec: {}, sources: {} } } as const;
   return { id, profile: profile(), selection: undefined, paused: false, ledger, content };
 }
 
-const statusOf = (plan: Plan) => profileStatus(plan, undefined, NOW);
-const reasonOf = (plan: Plan) => verdictIn(statusOf(plan).conditions)?.reason;
+const statusOf = (snapshot: ProfileSnapshot) => profileStatus(snapshot, undefined, NOW);
+const reasonOf = (snapshot: ProfileSnapshot) => conditionIn(statusOf(snapshot).conditions)?.reason;
 
 test("what most needs a person speaks for the profile", () => {
   const order: Reason[] = ["ManifestInvalid", "APIError", "Provisioning", "ClusterUnreachable", "ClusterNotReady"];
@@ -32,9 +32,9 @@ test.each([
   [true, "Provisioning"],
   [false, "Withdrawing"],
 ])("a cluster not yet looked at (matched: %s) keeps the profile at %s", (matched, reason) => {
-  const plan = planWith(["Provisioned"]);
-  plan.ledger.expect(clusterId("late"), matched);
-  expect(reasonOf(plan)).toBe(reason);
+  const snapshot = planWith(["Provisioned"]);
+  snapshot.ledger.expect(clusterId("late"), matched);
+  expect(reasonOf(snapshot)).toBe(reason);
 });
 
 test("lists are sorted and stop at 1,000, while counts stay exact", () => {
@@ -54,6 +54,6 @@ test("failures are grouped by message, largest first, and by reason alone when m
 });
 
 test("the passing of time alone changes nothing in the status", () => {
-  const plan = planWith(["APIError", "Provisioned"]);
-  expect(profileStatus(plan, statusOf(plan), "2031-01-01T00:00:00Z")).toEqual(statusOf(plan));
+  const snapshot = planWith(["APIError", "Provisioned"]);
+  expect(profileStatus(snapshot, statusOf(snapshot), "2031-01-01T00:00:00Z")).toEqual(statusOf(snapshot));
 });

@@ -135,7 +135,7 @@ describe("errors", () => {
 
   test("any text gives manifests or a clean error that does not quote it", () => {
     const secret = "hunter2";
-    const marks = [
+    const ownershipKeys = [
       ..."\n\n \t\0:-?,[]{}&*!|>'\"%#\\`".split(""),
       ": ",
       "- ",
@@ -147,7 +147,7 @@ describe("errors", () => {
       "%TAG ",
       "{{",
     ];
-    const noise = fc.string({ unit: fc.constantFrom(...marks, ...Array(10).fill(secret)), maxLength: 8 });
+    const noise = fc.string({ unit: fc.constantFrom(...ownershipKeys, ...Array(10).fill(secret)), maxLength: 8 });
     const base = fc.constantFrom("", `${yaml(secret)}  labels:\n    ${secret}: ${secret}`, json([object(secret)]));
 
     const isClean = (text, at, insert) => {

@@ -7,7 +7,7 @@ import { allPrerequisitesOf } from "../../../src/profile/dependencies.ts";
 import { Profiles } from "../../../src/profile/profiles.ts";
 import { selectionOf } from "../../../src/profile/selection.ts";
 import { refuseUnsupported } from "../../../src/profile/unsupported.ts";
-import { contentSpecOf, resolveRollout, rolloutDigest, withCharts } from "../../../src/revision/rollout.ts";
+import { contentSpecOf, resolveVersion, versionDigest, withCharts } from "../../../src/revision/rollout.ts";
 import { Logs } from "../../support/logs.ts";
 import { cluster, newRenderer, source } from "./fixtures.ts";
 
@@ -118,16 +118,16 @@ function textFieldsIn(schema, path = "") {
 /** The namespaces that resolving the spec, for the rollout and then for a cluster, asks for anything in. */
 async function namespacesRead(owner, spec) {
   const asked = [];
-  const note = (request, answer) => {
+  const note = (request, observed) => {
     asked.push(request, request.secret, request.credentials, request.ca, request.keyring);
-    return Promise.resolve(answer);
+    return Promise.resolve(observed);
   };
   const read = { source: (id) => note(id, source({})), object: (ref) => note(ref, { metadata: {} }) };
-  const shelf = { pin: (request) => note(request, { digest: "v1-chart" }) };
-  const rollout = await withCharts(await resolveRollout(owner, contentSpecOf(owner, spec), read), shelf);
+  const chartStore = { pin: (request) => note(request, { digest: "v1-chart" }) };
+  const version = await withCharts(await resolveVersion(owner, contentSpecOf(owner, spec), read), chartStore);
   const on = cluster("oslo", { namespace: "east", labels: { team: "other" } });
-  const { charts } = await newRenderer().gather({ digest: rolloutDigest(rollout), rollout }, on, read);
-  for (const { origin } of charts) if (origin.request) await shelf.pin(origin.request);
+  const { charts } = await newRenderer().gather({ digest: versionDigest(version), version }, on, read);
+  for (const { origin } of charts) if (origin.request) await chartStore.pin(origin.request);
   return [...new Set(asked.flatMap((each) => each?.namespace ?? []))];
 }
 
@@ -141,7 +141,7 @@ async function filled(Cache, objects) {
     watch: async () => stop.abort(),
   };
   const cache = new Cache(client, new Logs().logger);
-  await Promise.all(cache.collections.map((collection) => collection.run(stop.signal)));
+  await Promise.all(cache.cachedClients.map((cachedClient) => cachedClient.run(stop.signal)));
   return cache;
 }
 
@@ -200,7 +200,7 @@ test("a Profile's templates are denied cluster-scoped kinds", async () => {
     return { metadata: {} };
   };
 
-  await newRenderer().gather({ digest: "", rollout: { profile: tenant, spec, sources: {} } }, cluster(), { object });
+  await newRenderer().gather({ digest: "", version: { profile: tenant, spec, sources: {} } }, cluster(), { object });
 
   expect(asked).toEqual([{ namespacedOnly: true, confined: true }]);
 });

@@ -1,7 +1,7 @@
 import { digestOf } from "../../../src/api/digest.ts";
 import { Renderer } from "../../../src/revision/renderer.ts";
 import { revisionDigest } from "../../../src/revision/revision.ts";
-import { contentSpecOf, resolveRollout, rolloutDigest } from "../../../src/revision/rollout.ts";
+import { contentSpecOf, resolveVersion, versionDigest } from "../../../src/revision/rollout.ts";
 import { Templates } from "../../../src/revision/templates.ts";
 import { systemClock } from "../../../src/runtime/clock.ts";
 import { objectKey } from "../../../src/source/objects.ts";
@@ -28,15 +28,15 @@ export function cluster(name = "oslo", { namespace = "east", labels = {}, type =
   return { type, namespace, name, uid: name, object };
 }
 
-export function newRenderer(workshop = {}) {
-  const shelf = { pin: async ({ name, version }) => ({ name, version, digest: "v1-chart" }) };
-  return new Renderer({ clock: systemClock, templates: new Templates(), shelf, ...workshop });
+export function newRenderer(deps = {}) {
+  const chartStore = { pin: async ({ name, version }) => ({ name, version, digest: "v1-chart" }) };
+  return new Renderer({ clock: systemClock, templates: new Templates(), chartStore, ...deps });
 }
 
 export async function gather(spec, things, { on = cluster(), owner = profile, renderer = newRenderer() } = {}) {
   const { read } = reader(things);
-  const rollout = await resolveRollout(owner, contentSpecOf(owner, spec), read);
-  return renderer.gather({ digest: rolloutDigest(rollout), rollout }, on, read);
+  const version = await resolveVersion(owner, contentSpecOf(owner, spec), read);
+  return renderer.gather({ digest: versionDigest(version), version }, on, read);
 }
 
 export async function revisionOf(

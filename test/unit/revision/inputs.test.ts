@@ -13,10 +13,10 @@ const spec = { policyRefs: [ref("a")] };
 test("sources edited or created after a rollout began do not reach its clusters", async () => {
   const [before, after] = [source({ key: "before" }), source({ key: "after" })];
   const sources = { "ConfigMap/shared/a": before, "ConfigMap/shared/b": null };
-  const rollout = { profile, spec: { policyRefs: [ref("a"), ref("b", { optional: true })] }, sources };
+  const version = { profile, spec: { policyRefs: [ref("a"), ref("b", { optional: true })] }, sources };
   const { read, reads } = reader({ "ConfigMap/shared/a": after, "ConfigMap/shared/b": after });
 
-  const inputs = await newRenderer().gather({ digest: "", rollout }, cluster(), read);
+  const inputs = await newRenderer().gather({ digest: "", version }, cluster(), read);
 
   expect(inputs.manifests.map((each) => each.source)).toEqual([before]);
   expect(reads).toEqual([]);

@@ -47,10 +47,10 @@ test.each([
 
 test("a new rollout keeps the last one's exact versions, resolves ranges again, and leaves templates to each cluster", async () => {
   const helmCharts = [chart(), chart({ chartVersion: "^1.0" }), chart({ chartVersion: "{{ .Version }}" })];
-  const rollout = { profile, spec: { helmCharts }, sources: {} };
+  const version = { profile, spec: { helmCharts }, sources: {} };
   const shelfAt = (digest) => ({ pin: async (_, earlier) => earlier ?? { digest } });
 
-  const { charts } = await withCharts(rollout, shelfAt("new"), await withCharts(rollout, shelfAt("old")));
+  const { charts } = await withCharts(version, shelfAt("new"), await withCharts(version, shelfAt("old")));
 
   expect(Object.values(charts)).toEqual([{ digest: "old" }, { digest: "new" }]);
 });

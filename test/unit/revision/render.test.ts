@@ -8,8 +8,11 @@ const manifest = (kind, name, metadata = {}, apiVersion = "v1") =>
   `${JSON.stringify({ apiVersion, kind, metadata: { name, ...metadata } })}\n`;
 const failure = (reason, message) => expect.objectContaining({ reason, message: expect.stringContaining(message) });
 
-function render(files, { marks, kind = "ConfigMap", ...fields } = {}) {
-  return revisionOf({ policyRefs: [ref("a", { kind, ...fields })] }, { [`${kind}/shared/a`]: source(files, marks) });
+function render(files, { ownershipKeys, kind = "ConfigMap", ...fields } = {}) {
+  return revisionOf(
+    { policyRefs: [ref("a", { kind, ...fields })] },
+    { [`${kind}/shared/a`]: source(files, ownershipKeys) },
+  );
 }
 
 test("Namespaces and CRDs come first, and the rest by key and then as written", async () => {
@@ -32,7 +35,11 @@ test("an object may be repeated, but not defined in two ways", async () => {
 });
 
 test("options on the reference, the source and the manifest reach the object", async () => {
-  const options = { force: true, skipNamespaceCreation: true, marks: { [annotations.subresources]: "status, scale" } };
+  const options = {
+    force: true,
+    skipNamespaceCreation: true,
+    ownershipKeys: { [annotations.subresources]: "status, scale" },
+  };
   const forced = manifest("Pod", "a", { annotations: { [annotations.forceRecreate]: "" } });
 
   expect((await render({ x: manifest("Pod", "a") }, options)).objects).toMatchObject([

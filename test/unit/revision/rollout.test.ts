@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
-import { contentSpecOf, resolveRollout, rolloutDigest } from "../../../src/revision/rollout.ts";
+import { contentSpecOf, resolveVersion, versionDigest } from "../../../src/revision/rollout.ts";
 import { profile, reader, ref, source } from "./fixtures.ts";
 
 async function digestFor(spec, text = "one") {
   const { read } = reader({ "ConfigMap/shared/a": source({ key: text }) });
-  return rolloutDigest(
-    await resolveRollout(profile, contentSpecOf(profile, { policyRefs: [ref("a")], ...spec }), read),
+  return versionDigest(
+    await resolveVersion(profile, contentSpecOf(profile, { policyRefs: [ref("a")], ...spec }), read),
   );
 }
 
@@ -34,7 +34,7 @@ test("an edit to the spec or to a source starts a new rollout", async () => {
 test("a shared source is read once, and a cluster's own is left for later", async () => {
   const { read, reads } = reader({ "ConfigMap/shared/a": source({}) });
 
-  await resolveRollout(profile, { policyRefs: [ref("a"), ref("a"), ref("b", { namespace: undefined })] }, read);
+  await resolveVersion(profile, { policyRefs: [ref("a"), ref("a"), ref("b", { namespace: undefined })] }, read);
 
   expect(reads).toEqual(["ConfigMap/shared/a"]);
 });
@@ -49,12 +49,12 @@ test("a missing source is an error unless it is optional, and a failed read alwa
   const optional = { policyRefs: [ref("a", { optional: true })] };
   const { read } = reader({});
 
-  await expect(resolveRollout(profile, { policyRefs: [ref("a")] }, read)).rejects.toMatchObject({
+  await expect(resolveVersion(profile, { policyRefs: [ref("a")] }, read)).rejects.toMatchObject({
     reason: "SourceNotFound",
     message: expect.stringContaining("ConfigMap shared/a"),
   });
-  expect((await resolveRollout(profile, optional, read)).sources).toEqual({ "ConfigMap/shared/a": null });
-  await expect(resolveRollout(profile, optional, { source: () => Promise.reject(new Error("down")) })).rejects.toThrow(
+  expect((await resolveVersion(profile, optional, read)).sources).toEqual({ "ConfigMap/shared/a": null });
+  await expect(resolveVersion(profile, optional, { source: () => Promise.reject(new Error("down")) })).rejects.toThrow(
     "down",
   );
 });

@@ -12,11 +12,11 @@ const SOAKING = { soakUntil: new Date(NOW + 10 * MINUTE).toISOString(), waveName
 test("a cluster starts when its wave does, and until then says which wave goes first", () => {
   const prod = behind("oslo", { wave: 1 });
 
-  expect(ask(prod, { waveName: "canary" }).verdict).toEqual({
+  expect(ask(prod, { waveName: "canary" }).condition).toEqual({
     reason: "AwaitingWave",
     message: "wave canary goes first",
   });
-  expect(ask(prod, SOAKING).verdict.message).toContain(`soaks until ${SOAKING.soakUntil}`);
+  expect(ask(prod, SOAKING).condition.message).toContain(`soaks until ${SOAKING.soakUntil}`);
   expect(ask(prod, { wave: 1 })).toEqual(UPDATE);
 });
 
@@ -42,7 +42,7 @@ test("a soaking cluster is checked again when the soak ends", () => {
 });
 
 test("a halt starts no more clusters, and does not retry the one that failed", () => {
-  expect(ask(behind("oslo"), { phase: "Halted" }).verdict.message).toBe("the rollout has halted");
+  expect(ask(behind("oslo"), { phase: "Halted" }).condition.message).toBe("the rollout has halted");
   expect(ask(touched("lima", "failed"), { phase: "Halted" }, NOW + 999 * MINUTE)).toEqual({ type: "stay" });
 });
 
@@ -52,7 +52,7 @@ test("a rollback returns touched clusters only, and says so where there is nothi
 
   expect(ask(touched("lima", "healthy"), rolling)).toEqual({ type: "start", content: "fallback", purpose: "rollback" });
   expect(ask(behind("oslo"), rolling).type).toBe("wait");
-  expect(ask(first, rolling).verdict.message).toContain("no earlier good revision");
+  expect(ask(first, rolling).condition.message).toContain("no earlier good revision");
 });
 
 test.each([{ phase: "Halted" }, { phase: "RolledBack" }, SOAKING])(

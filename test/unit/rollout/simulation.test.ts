@@ -72,7 +72,7 @@ test("a change that fails everywhere gets no further than the first wave and the
     settle(world);
 
     const reached = new Set(
-      world.stamps.filter(({ after }) => after.revision === profile.id).map(({ pair }) => pair.cluster),
+      world.desiredStates.filter(({ after }) => after.revision === profile.id).map(({ pair }) => pair.cluster),
     );
     expect([...new Set([...reached].map(({ wave }) => wave))]).toEqual([firstWave]);
     expect(reached.size).toBeLessThanOrEqual(profile.maxUpdate ?? Infinity);
@@ -99,11 +99,11 @@ test("once faults stop every rollout ends, with each cluster where that end prom
     }
 
     const records = recordsOf(world);
-    world.stamps = [];
+    world.desiredStates = [];
     for (let round = 0; round < 20; round++) calmRound(world, checkCaps);
     const isRetry = ({ before, after }) =>
       before.state === "failed" && after.revision === before.revision && after.terms.run === undefined;
-    expect(world.stamps.filter((stamp) => !isRetry(stamp)).map(({ after }) => after)).toEqual([]);
+    expect(world.desiredStates.filter((desired) => !isRetry(desired)).map(({ after }) => after)).toEqual([]);
     expect(recordsOf(world)).toEqual(records);
   });
 

@@ -4,19 +4,19 @@ import { Coalescer } from "../../../src/runtime/coalescer.ts";
 
 test("callers who arrive during a read share the next one, and other keys do not wait", async () => {
   const coalescer = new Coalescer<number>();
-  const answers: ((value: number) => void)[] = [];
-  const read = () => coalescer.read("a", () => new Promise((resolve) => answers.push(resolve)));
+  const replies: ((value: number) => void)[] = [];
+  const read = () => coalescer.read("a", () => new Promise((resolve) => replies.push(resolve)));
   const first = read();
   await setImmediate();
   const later = [read(), read()];
   expect(await coalescer.read("b", async () => 9)).toBe(9);
 
-  answers[0]?.(1);
+  replies[0]?.(1);
   await setImmediate();
-  answers[1]?.(2);
+  replies[1]?.(2);
 
   expect(await Promise.all([first, ...later])).toEqual([1, 2, 2]);
-  expect(answers).toHaveLength(2);
+  expect(replies).toHaveLength(2);
 });
 
 test("a failed read is not served to later callers", async () => {

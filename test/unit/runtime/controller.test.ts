@@ -8,14 +8,14 @@ import { Controller, type ControllerOptions, type Result } from "../../../src/ru
 import { Logs } from "../../support/logs.ts";
 import { ManualClock } from "../../support/manual-clock.ts";
 
-type Pass = (key: string, wait: (ms: number) => Promise<void>) => Promise<Result> | Result;
+type Reconcile = (key: string, wait: (ms: number) => Promise<void>) => Promise<Result> | Result;
 
-function start(pass: Pass, options: Partial<ControllerOptions> = {}) {
+function start(reconcile: Reconcile, options: Partial<ControllerOptions> = {}) {
   const [clock, logs, abort] = [new ManualClock(0), new Logs(), new AbortController()];
   const starts: { key: string; at: number }[] = [];
   const reconcile = async (key: string) => {
     starts.push({ key, at: clock.now() });
-    return pass(key, (ms) => sleep(clock, ms));
+    return reconcile(key, (ms) => sleep(clock, ms));
   };
   const controller = new Controller({ name: "test", log: logs.logger, clock, concurrency: 1, reconcile, ...options });
   const running = controller.run(abort.signal);
@@ -131,8 +131,9 @@ test("a minimum interval lets the first pass go at once and gathers the rest int
 });
 
 test("stopping waits for passes in flight, starts no more and leaves no timer", async () => {
-  const pass: Pass = async (key, wait) => (key === "quick" ? { retry: true } : wait(50).then(() => ({ retry: true })));
-  const { clock, controller, starts, running, stop } = start(pass, { patienceMs: 500, minIntervalMs: 500 });
+  const reconcile: Reconcile = async (key, wait) =>
+    key === "quick" ? { retry: true } : wait(50).then(() => ({ retry: true }));
+  const { clock, controller, starts, running, stop } = start(reconcile, { patienceMs: 500, minIntervalMs: 500 });
   let hasEnded = false;
   void running.then(() => (hasEnded = true));
   for (const key of ["quick", "long", "late"]) controller.enqueue(key);
@@ -147,7 +148,7 @@ test("stopping waits for passes in flight, starts no more and leaves no timer", 
 });
 
 describe("patience", () => {
-  const hangs: Pass = async (key, wait) => {
+  const hangs: Reconcile = async (key, wait) => {
     if (key.startsWith("dead")) return wait(10_000).then(() => ({ requeueAfterMs: 0 }));
   };
 

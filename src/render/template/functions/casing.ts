@@ -1,6 +1,6 @@
 import { type Callable, define } from "../callable.ts";
 import { decode, encode, isAscii } from "../values.ts";
-import type { Family } from "./family.ts";
+import type { FunctionFamily } from "./family.ts";
 
 /** Go maps one character to one, and without regard to its neighbours: ß stays ß, and a last Σ becomes σ. */
 function mapCase(text: string, method: "toUpperCase" | "toLowerCase"): string {
@@ -45,12 +45,12 @@ function pascalCase(text: string): string {
 
 function onText(change: (text: string) => string, stepsPerByte = 1): Callable {
   return define(["string"], ([text], { budget }) => {
-    budget.chargeSteps(text.length * (isAscii(text) ? stepsPerByte : 1));
+    budget.spendSteps(text.length * (isAscii(text) ? stepsPerByte : 1));
     return encode(change(decode(text)));
   });
 }
 
-export const caseFunctions: Family = {
+export const caseFunctions: FunctionFamily = {
   upper: onText(upper, 0),
   lower: onText(lower, 0),
   title: onText((text) => text.replace(/(?<=^|\s|[^\w\P{ASCII}])\p{Ll}/gu, upper)),

@@ -5,7 +5,7 @@ import type { Part, Reuse } from "../draws.ts";
 import { Opaque, type Value, type ValueMap, wrongType } from "../values.ts";
 import { type Chance, ofChance } from "./chance.ts";
 import { decodeBase64 } from "./encodings.ts";
-import type { Family } from "./family.ts";
+import type { FunctionFamily } from "./family.ts";
 import { issue, type Request } from "./x509.ts";
 
 /** Finding primes holds up the process, so a run may do it only a few times. */
@@ -46,7 +46,7 @@ class Certificate extends Opaque {
 
 /** Any 32 bytes are an Ed25519 key, so one stands in for every type in a probe. */
 function generateKey(type: keyof typeof keySteps, { budget, bytes, probe }: Chance): KeyObject {
-  budget.chargeSteps(keySteps[type]);
+  budget.spendSteps(keySteps[type]);
   if (probe || type === "ed25519")
     return createPrivateKey({ key: Buffer.concat([ED25519_HEADER, bytes(32)]), format: "der", type: "pkcs8" });
   if (type === "ecdsa") return generateKeyPairSync("ec", { namedCurve: "P-256" }).privateKey;
@@ -89,7 +89,7 @@ interface Order extends Omit<Request, "issuer"> {
 
 function certify({ authority, key: pem, ...request }: Order, chance: Chance): Certificate {
   const issuer = authority === undefined ? undefined : issuerOf(authority);
-  chance.budget.chargeSteps(
+  chance.budget.spendSteps(
     CERTIFICATE_STEPS + 10 * ((request.addresses?.length ?? 0) + (request.dnsNames?.length ?? 0)),
   );
   const key = pem === undefined ? generateKey("rsa2048", chance) : readKey(pem);
@@ -146,14 +146,14 @@ const PRIVATE_KEY: Reuse<[string]> = {
 
 const LEAF = ["string", "list", "list", "int"] as const;
 
-export const certificateFunctions: Family = {
+export const certificateFunctions: FunctionFamily = {
   genPrivateKey: ofChance(["string"], PRIVATE_KEY, ([type], chance) => {
     if (type === "" || type === "rsa") return writeKey(generateKey("rsa4096", chance));
     if (type === "ecdsa" || type === "ed25519") return writeKey(generateKey(type, chance));
     throw new TemplateError("the key type is not one of rsa, ecdsa, ed25519");
   }),
   buildCustomCert: define(["string", "string"], ([encodedCert, encodedKey], { budget }) => {
-    budget.chargeSteps(CERTIFICATE_STEPS);
+    budget.spendSteps(CERTIFICATE_STEPS);
     const cert = decodeBase64(encodedCert, "the certificate").toString("latin1");
     const key = decodeBase64(encodedKey, "the private key").toString("latin1");
     readCertificate(cert);

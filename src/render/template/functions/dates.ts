@@ -2,9 +2,9 @@ import { TemplateError } from "../budget.ts";
 import { type CallContext, define, impure } from "../callable.ts";
 import type { Value } from "../values.ts";
 import { ofTime } from "./chance.ts";
-import type { Family } from "./family.ts";
+import type { FunctionFamily } from "./family.ts";
 import { parseDecimal } from "./numbers.ts";
-import { Duration, formatDuration, HOUR, MILLISECOND, MINUTE, parseDuration, SECOND } from "./time/duration.ts";
+import { Duration, formatDuration, HOUR, MILLISECOND, MINUTE, parseGoDuration, SECOND } from "./time/duration.ts";
 import { floorDivide, parseTime } from "./time/layout.ts";
 import { asTime, Time, ZERO } from "./time/time.ts";
 import { UTC, zoneAt } from "./time/zones.ts";
@@ -26,7 +26,7 @@ function timeOrPresent(value: Value, context: CallContext): Time {
 function formatIn(layout: string, value: Value, zoneName: string, context: CallContext): string {
   const time = timeOrPresent(value, context);
   const zone = zoneAt(zoneName, new Date(Number(time.seconds) * 1000));
-  if (zone !== UTC || zoneName.length > "Local".length) context.budget.chargeSteps(ZONE_STEPS);
+  if (zone !== UTC || zoneName.length > "Local".length) context.budget.spendSteps(ZONE_STEPS);
   return new Time(time.nanoseconds, zone).format(layout, context.budget);
 }
 
@@ -35,13 +35,14 @@ function since(value: Value, context: CallContext): bigint {
 }
 
 function read(layout: string, text: string, { budget }: CallContext): Time | undefined {
-  budget.chargeSteps(20 * layout.length);
+  budget.spendSteps(20 * layout.length);
   const moment = parseTime(layout, text);
   return moment && new Time(moment.nanoseconds, moment.zone);
 }
 
 function roundDuration(value: Value, context: CallContext): string {
-  const span = typeof value === "string" ? parseDuration(value) : value instanceof Time ? since(value, context) : value;
+  const span =
+    typeof value === "string" ? parseGoDuration(value) : value instanceof Time ? since(value, context) : value;
   const size = typeof span !== "bigint" ? 0n : span < 0n ? -span : span;
   const [name, unit] = roundUnits.find(([, length]) => size > length) ?? [];
   return unit ? `${size / unit}${name}` : "0s";
@@ -54,12 +55,12 @@ function refuse(problem: string): never {
 const dateInZone = ofTime(
   define(["string", "any", "string"], ([layout, time, zone], context) => formatIn(layout, time, zone, context)),
 );
-const dateModify = define(["string", "any"], ([span, time]) => asTime(time).add(parseDuration(span) ?? 0n));
+const dateModify = define(["string", "any"], ([span, time]) => asTime(time).add(parseGoDuration(span) ?? 0n));
 const mustDateModify = define(["string", "any"], ([span, time]) =>
-  asTime(time).add(parseDuration(span) ?? refuse("the duration is not valid")),
+  asTime(time).add(parseGoDuration(span) ?? refuse("the duration is not valid")),
 );
 
-export const dateFunctions: Family = {
+export const dateFunctions: FunctionFamily = {
   now: ofTime(define([], (_, context) => present(context))),
   date: ofTime(define(["string", "any"], ([layout, time], context) => formatIn(layout, time, "", context))),
   dateInZone,

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { TemplateError } from "../budget.ts";
 import { type Callable, define } from "../callable.ts";
-import type { Family } from "./family.ts";
+import type { FunctionFamily } from "./family.ts";
 
 const BASE32 = "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567";
 const ADLER_MODULUS = 65521;
@@ -59,7 +59,7 @@ const stepsPerByte = { base32: 1 / 2, base64: 1 / 128 };
 /** Sprig returns the complaint in place of the result. */
 function decoder(name: keyof typeof stepsPerByte, read: (text: string) => Buffer | number): Callable {
   return define(["string"], ([text], { budget }) => {
-    budget.chargeSteps(text.length * stepsPerByte[name]);
+    budget.spendSteps(text.length * stepsPerByte[name]);
     const bytes = read(text);
     return typeof bytes === "number" ? `illegal ${name} data at input byte ${bytes}` : bytes.toString("latin1");
   });
@@ -69,11 +69,11 @@ function checksum(algorithm: string): Callable {
   return define(["string"], ([text]) => createHash(algorithm).update(text, "latin1").digest("hex"));
 }
 
-export const encodingFunctions: Family = {
+export const encodingFunctions: FunctionFamily = {
   b64enc: define(["string"], ([text]) => toBytes(text).toString("base64")),
   b64dec: decoder("base64", readBase64),
   b32enc: define(["string"], ([text], { budget }) => {
-    budget.chargeSteps(text.length * stepsPerByte.base32);
+    budget.spendSteps(text.length * stepsPerByte.base32);
     const digits = regroup(toBytes(text), 8, 5).map((digit) => BASE32[digit]);
     return digits.join("") + "=".repeat(-digits.length & 7);
   }),
@@ -82,7 +82,7 @@ export const encodingFunctions: Family = {
   sha256sum: checksum("sha256"),
   sha512sum: checksum("sha512"),
   adler32sum: define(["string"], ([text], { budget }) => {
-    budget.chargeSteps(text.length / 32);
+    budget.spendSteps(text.length / 32);
     let [low, high] = [1, 0];
     for (const byte of toBytes(text)) {
       low = (low + byte) % ADLER_MODULUS;

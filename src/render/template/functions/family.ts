@@ -1,10 +1,10 @@
 import type { Callable } from "../callable.ts";
 
 /** Related functions, by the names that templates call them. */
-export type Family = Readonly<Record<string, Callable>>;
+export type FunctionFamily = Readonly<Record<string, Callable>>;
 
 /** Adds `mustFirst` beside `first`. In Sprig one panics where the other returns an error, and both stop a template. */
-export function withMustForms(family: Family): Family {
+export function withMustForms(family: FunctionFamily): FunctionFamily {
   const forms = Object.entries(family).map(([name, f]) => [`must${name.charAt(0).toUpperCase()}${name.slice(1)}`, f]);
   return { ...family, ...Object.fromEntries(forms) };
 }

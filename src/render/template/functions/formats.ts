@@ -4,7 +4,7 @@ import { dumpYaml, parseYamlDocuments } from "../../yaml.ts";
 import { type Budget, TemplateError } from "../budget.ts";
 import { type Callable, define } from "../callable.ts";
 import { decode, encode, Opaque, sortedEntries, toJson, type Value } from "../values.ts";
-import { type Family, withMustForms } from "./family.ts";
+import { type FunctionFamily, withMustForms } from "./family.ts";
 
 /** A fault in the data, which some functions put in their result. Running out of budget always stops the template. */
 export class FormatError extends TemplateError {}
@@ -33,7 +33,7 @@ function writeJson(value: Value, style: Style, budget: Budget, depth = 0): strin
   if (value instanceof Opaque) return writeJson(value.toValue(), style, budget, depth);
   if (typeof value === "number" && !Number.isFinite(value)) throw new FormatError("a number is not finite");
   if (typeof value === "string") {
-    budget.chargeSteps(value.length / 32);
+    budget.spendSteps(value.length / 32);
     return encode(
       JSON.stringify(decode(value)).replace(
         style.escaped,
@@ -48,14 +48,14 @@ function writeJson(value: Value, style: Style, budget: Budget, depth = 0): strin
     : sortedEntries(value, budget).map(([key, item]) => `${write(key)}:${style.indent && " "}${write(item)}`);
   const outer = parts.length > 0 && style.indent ? `\n${style.indent.repeat(depth)}` : "";
   const inner = outer && outer + style.indent;
-  budget.chargeBytes(parts.reduce((sum, part) => sum + part.length + inner.length, 0));
+  budget.spendBytes(parts.reduce((sum, part) => sum + part.length + inner.length, 0));
   const body = inner + parts.join(`,${inner}`) + outer;
   return Array.isArray(value) ? `[${body}]` : `{${body}}`;
 }
 
 export function writeYaml(value: Value, budget: Budget): string {
   // The library cannot be stopped once started. The indented JSON is about as large as what it will write.
-  budget.chargeSteps(writeJson(value, pretty, budget).length / 32);
+  budget.spendSteps(writeJson(value, pretty, budget).length / 32);
   return encode(dumpYaml(toJson(value, budget)).replace(/\n$/, ""));
 }
 
@@ -64,7 +64,7 @@ export function fromParsed(parsed: unknown, budget: Budget, depth = 0): Value {
   budget.visit(depth);
   const convert = (item: unknown): Value => fromParsed(item, budget, depth + 1);
   if (typeof parsed === "string") {
-    budget.chargeBytes(parsed.length);
+    budget.spendBytes(parsed.length);
     return encode(parsed);
   }
   if (typeof parsed === "number" || typeof parsed === "bigint" || typeof parsed === "boolean") return parsed;
@@ -77,7 +77,7 @@ export function fromParsed(parsed: unknown, budget: Budget, depth = 0): Value {
 type Reader = (text: string, budget: Budget) => Value;
 
 const readJson: Reader = (text, budget) => {
-  budget.chargeSteps(text.length / 16);
+  budget.spendSteps(text.length / 16);
   try {
     return fromParsed(JSON.parse(decode(text)), budget);
   } catch (error) {
@@ -86,7 +86,7 @@ const readJson: Reader = (text, budget) => {
 };
 
 const readYaml: Reader = (text, budget) => {
-  budget.chargeSteps(50 + text.length / 2);
+  budget.spendSteps(50 + text.length / 2);
   try {
     return fromParsed(parseYamlDocuments(decode(text), "the YAML text")[0]?.value, budget);
   } catch (error) {
@@ -132,7 +132,7 @@ function orEmpty(writer: Callable): Callable {
   };
 }
 
-export const formatFunctions: Family = {
+export const formatFunctions: FunctionFamily = {
   toJson: orEmpty(jsonWriter(compact)),
   mustToJson: jsonWriter(compact),
   toPrettyJson: orEmpty(jsonWriter(pretty)),

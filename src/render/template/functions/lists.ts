@@ -1,7 +1,7 @@
 import { type Budget, TemplateError } from "../budget.ts";
 import { type Callable, define, variadic } from "../callable.ts";
 import { isTrue, show, type Value, wrongType } from "../values.ts";
-import { type Family, withMustForms } from "./family.ts";
+import { type FunctionFamily, withMustForms } from "./family.ts";
 import { deepEqual } from "./logic.ts";
 import { toInt } from "./numbers.ts";
 import { toStrings } from "./strings.ts";
@@ -32,17 +32,17 @@ function unique(list: Value[], budget: Budget): Value[] {
 const list = variadic([], "any", (values) => [...values]);
 const append = define(["any", "any"], ([values, item]) => [...items(values), item]);
 
-export const listFunctions: Family = {
+export const listFunctions: FunctionFamily = {
   list,
   tuple: list,
   concat: variadic([], "any", (values, { budget }) => {
     const lists = values.map(items);
-    for (const { length } of lists) budget.chargeSteps(length / 4);
+    for (const { length } of lists) budget.spendSteps(length / 4);
     return lists.flat();
   }),
   sortAlpha: define(["any"], ([value], { budget }) => {
     const texts = Array.isArray(value) ? toStrings(value, budget) : [show(value, budget)];
-    budget.chargeSteps(texts.reduce((sum, text) => sum + 0.5 + text.length / 256, 0) * Math.log2(texts.length + 1));
+    budget.spendSteps(texts.reduce((sum, text) => sum + 0.5 + text.length / 256, 0) * Math.log2(texts.length + 1));
     return texts.sort();
   }),
   ...withMustForms({
@@ -70,7 +70,7 @@ export const listFunctions: Family = {
     chunk: define(["int", "any"], ([given, values], { budget }) => {
       const [size, all] = [Number(given), items(values)];
       if (size < 1) throw new TemplateError("the size is not positive");
-      budget.chargeSteps(all.length / size);
+      budget.spendSteps(all.length / size);
       return Array.from({ length: Math.ceil(all.length / size) }, (_, at) => all.slice(at * size, (at + 1) * size));
     }),
   }),

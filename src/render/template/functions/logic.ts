@@ -2,7 +2,7 @@
 import { type Budget, TemplateError } from "../budget.ts";
 import { type Callable, define, variadic } from "../callable.ts";
 import { decode, isTrue, kindName, Opaque, typeName, type Value } from "../values.ts";
-import type { Family } from "./family.ts";
+import type { FunctionFamily } from "./family.ts";
 
 export function deepEqual(a: Value, b: Value, budget: Budget, depth = 0): boolean {
   budget.visit(depth);
@@ -15,7 +15,7 @@ export function deepEqual(a: Value, b: Value, budget: Budget, depth = 0): boolea
     return true;
   }
   if (a instanceof Opaque) return b instanceof Opaque && a.typeName === b.typeName && same(a.toValue(), b.toValue());
-  if (typeof a === "string") budget.chargeSteps(a.length / 1024);
+  if (typeof a === "string") budget.spendSteps(a.length / 1024);
   return a === b;
 }
 
@@ -27,7 +27,7 @@ function named(names: (value: Value) => string[]): Callable {
   );
 }
 
-export const logicFunctions: Family = {
+export const logicFunctions: FunctionFamily = {
   default: variadic(["any"], "any", ([fallback, given = null]) => (isTrue(given) ? given : fallback)),
   empty: define(["any"], ([value]) => !isTrue(value)),
   coalesce: variadic([], "any", (values) => values.find(isTrue) ?? null),

@@ -1,7 +1,7 @@
 import { type Budget, TemplateError } from "../budget.ts";
 import { type Callable, define, variadic } from "../callable.ts";
 import { isTrue, show, sortedEntries, type Value, type ValueMap, wrongType } from "../values.ts";
-import { type Family, withMustForms } from "./family.ts";
+import { type FunctionFamily, withMustForms } from "./family.ts";
 
 export function deepCopy(value: Value, budget: Budget, depth = 0): Value {
   budget.visit(depth);
@@ -32,7 +32,7 @@ function lookUp(map: ValueMap, key: string, fallback: Value): Value {
   return map.has(key) ? (map.get(key) ?? null) : fallback;
 }
 
-export const mapFunctions: Family = {
+export const mapFunctions: FunctionFamily = {
   dict: variadic([], "any", (values, { budget }) => {
     const map: ValueMap = new Map();
     for (let at = 0; at < values.length; at += 2) {
@@ -62,7 +62,7 @@ export const mapFunctions: Family = {
     ([map, ...keys]) => new Map(keys.filter((key) => map.has(key)).map((key) => [key, lookUp(map, key, null)])),
   ),
   omit: variadic(["map"], "string", ([map, ...keys], { budget }) => {
-    budget.chargeSteps(map.size);
+    budget.spendSteps(map.size);
     const rest = new Map(map);
     for (const key of keys) rest.delete(key);
     return rest;

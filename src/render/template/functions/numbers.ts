@@ -1,7 +1,7 @@
 import { type Budget, TemplateError } from "../budget.ts";
 import { type Callable, define, variadic } from "../callable.ts";
 import { show, unwrap, type Value } from "../values.ts";
-import type { Family } from "./family.ts";
+import type { FunctionFamily } from "./family.ts";
 
 /** No int64 is longer, even in binary with separators. */
 const MAX_INT_LENGTH = 140;
@@ -83,7 +83,7 @@ function over(a: Decimal, b: Decimal): Decimal {
 
 function calculate(values: Value[], operate: (a: Decimal, b: Decimal) => Decimal, budget: Budget): number {
   // Every operand can add digits.
-  budget.chargeSteps(5 * values.length ** 2);
+  budget.spendSteps(5 * values.length ** 2);
   const { units, scale } = values.map(toDecimal).reduce(operate);
   return Number(`${units}e${-scale}`);
 }
@@ -99,14 +99,14 @@ function ints(operate: (a: bigint, b: bigint) => bigint): Callable {
 function range(start: bigint, stop: bigint, step: bigint, budget: Budget): bigint[] {
   if (step === 0n || stop < start !== step < 0n) return [];
   const length = (stop - start + step + (step < 0n ? 1n : -1n)) / step;
-  budget.chargeSteps(length);
+  budget.spendSteps(length);
   return Array.from({ length: Number(length) }, (_, index) => start + BigInt(index) * step);
 }
 
 const max = ints((a, b) => (a > b ? a : b));
 const int = define(["any"], ([value]) => toInt(value));
 
-export const numberFunctions: Family = {
+export const numberFunctions: FunctionFamily = {
   int,
   int64: int,
   float64: define(["any"], ([value]) => toFloat(value)),

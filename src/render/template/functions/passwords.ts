@@ -6,7 +6,7 @@ import { reusableText, type Reuse } from "../draws.ts";
 import { decode } from "../values.ts";
 import { type Chance, ofChance } from "./chance.ts";
 import { decodeBase64, toBytes } from "./encodings.ts";
-import type { Family } from "./family.ts";
+import type { FunctionFamily } from "./family.ts";
 import { libraries } from "./libraries.ts";
 
 /** These hashes are slow on purpose, and hold up the process while they run. */
@@ -18,7 +18,7 @@ const BLOCK = 16;
 function bcrypt(password: string, { budget, bytes, probe }: Chance): string {
   if (password.length > 72) throw new TemplateError("the password is longer than 72 bytes");
   if (!isUtf8(toBytes(password))) throw new TemplateError("the password is not UTF-8 text");
-  budget.chargeSteps(SLOW_HASH_STEPS);
+  budget.spendSteps(SLOW_HASH_STEPS);
   if (probe) return BCRYPT_PREFIX + bytes(42).toString("base64").replaceAll("+", ".").slice(0, 53);
   const { encodeBase64, hashSync } = libraries.bcrypt();
   return hashSync(decode(password), BCRYPT_PREFIX + encodeBase64(bytes(16), 16));
@@ -74,7 +74,7 @@ const HASH: Reuse<string[]> = {
       ? [{ text: result.slice(-60), pattern: String.raw`\$2[aby]\$\d\d\$[./A-Za-z\d]{53}` }]
       : [],
   restore([hash], args, { budget }) {
-    budget.chargeSteps(SLOW_HASH_STEPS);
+    budget.spendSteps(SLOW_HASH_STEPS);
     // The cost is part of the hash, and a cluster could name one that takes days.
     const isSame = hash?.startsWith(BCRYPT_PREFIX) && libraries.bcrypt().compareSync(decode(args.at(-1) ?? ""), hash);
     return isSame ? [...args.slice(0, -1), hash].join(":") : undefined;
@@ -96,7 +96,7 @@ function decrypted(password: string, sealed: Buffer): string | undefined {
   }
 }
 
-export const passwordFunctions: Family = {
+export const passwordFunctions: FunctionFamily = {
   bcrypt: ofChance(["string"], HASH, ([password], chance) => bcrypt(password, chance)),
   htpasswd: ofChance(["string", "string"], HASH, ([user, password], chance) => {
     if (user.includes(":")) throw new TemplateError("the user name has a colon");
@@ -107,7 +107,7 @@ export const passwordFunctions: Family = {
     ([counter, type, password, user, site], { budget }) => {
       const choices = patterns.get(type);
       if (!choices) throw new TemplateError(`the password type is not one of ${[...patterns.keys()].join(", ")}`);
-      budget.chargeSteps(2 * SLOW_HASH_STEPS);
+      budget.spendSteps(2 * SLOW_HASH_STEPS);
       const key = scryptSync(toBytes(password), scoped(user), 64, { N: 32768, r: 8, p: 2, maxmem: 64 * 2 ** 20 });
       const seed = createHmac("sha256", key).update(scoped(site)).update(uint32(counter)).digest();
       const choose = (options: ArrayLike<string>, at: number): string =>
@@ -117,14 +117,14 @@ export const passwordFunctions: Family = {
   ),
   encryptAES: ofChance(["string", "string"], CIPHERTEXT, ([password, text], { budget, bytes }) => {
     if (text === "") return "";
-    budget.chargeSteps(50);
+    budget.spendSteps(50);
     const vector = bytes(BLOCK);
     const cipher = createCipheriv("aes-256-cbc", aesKey(password), vector);
     return Buffer.concat([vector, cipher.update(toBytes(text)), cipher.final()]).toString("base64");
   }),
   decryptAES: define(["string", "string"], ([password, text], { budget }) => {
     if (text === "") return "";
-    budget.chargeSteps(50);
+    budget.spendSteps(50);
     const plain = decrypted(password, decodeBase64(text, "the encrypted text"));
     if (plain === undefined) throw new TemplateError("the password is wrong or the encrypted text is damaged");
     return plain;

@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import { type Callable, define } from "../callable.ts";
 import type { Value } from "../values.ts";
-import type { Family } from "./family.ts";
+import type { FunctionFamily } from "./family.ts";
 
 function clean(path: string): string {
   return posix.normalize(path).replace(/(?<=.)\/$/s, "");
@@ -9,7 +9,7 @@ function clean(path: string): string {
 
 function onPath(call: (path: string) => Value): Callable {
   return define(["string"], ([path], { budget }) => {
-    budget.chargeSteps(path.length);
+    budget.spendSteps(path.length);
     return call(path);
   });
 }
@@ -20,7 +20,7 @@ const ext = onPath((path) => (path.lastIndexOf(".") > path.lastIndexOf("/") ? pa
 const isAbs = onPath((path) => path.startsWith("/"));
 
 /** The `os` forms behave as on Linux wherever the controller runs. */
-export const pathFunctions: Family = {
+export const pathFunctions: FunctionFamily = {
   base,
   dir,
   ext,

@@ -3,14 +3,14 @@ import type { Callable } from "../callable.ts";
 import { reusableText, type Reuse } from "../draws.ts";
 import { runesOf } from "../escapes.ts";
 import { type Chance, ofChance } from "./chance.ts";
-import type { Family } from "./family.ts";
+import type { FunctionFamily } from "./family.ts";
 
 const PRINTABLE = String.fromCharCode(...Array.from({ length: 95 }, (_, index) => 32 + index));
 /** Against a range this wide, taking a remainder favours nothing measurably. */
 const DRAW_BYTES = 6;
 
 function draw(count: number, { budget, bytes }: Chance): number[] {
-  budget.chargeSteps(20 + count);
+  budget.spendSteps(20 + count);
   const pool = bytes(count * DRAW_BYTES);
   return Array.from({ length: count }, (_, index) => pool.readUIntBE(index * DRAW_BYTES, DRAW_BYTES));
 }
@@ -39,19 +39,19 @@ function randomText(allowed: RegExp): Callable {
   );
 }
 
-export const randomFunctions: Family = {
+export const randomFunctions: FunctionFamily = {
   randAlpha: randomText(/[A-Za-z]/g),
   randAlphaNum: randomText(/[A-Za-z\d]/g),
   randNumeric: randomText(/\d/g),
   randAscii: randomText(/./g),
   randBytes: ofChance(["int"], sameLength(String.raw`[A-Za-z\d+/=]`), ([count], { budget, bytes }) => {
     if (count < 0n) throw new TemplateError("the count is negative");
-    budget.chargeBytes(count);
+    budget.spendBytes(count);
     return bytes(Number(count)).toString("base64");
   }),
   randInt: ofChance(["int", "int"], INTEGER, ([low, high], { budget, bytes }) => {
     if (high <= low) throw new TemplateError("the maximum is not above the minimum");
-    budget.chargeSteps(20);
+    budget.spendSteps(20);
     return low + (BigInt(`0x${bytes(16).toString("hex")}`) % (high - low));
   }),
   shuffle: ofChance(["string"], SHUFFLED, ([text], chance) => {
@@ -63,7 +63,7 @@ export const randomFunctions: Family = {
       .join("");
   }),
   uuidv4: ofChance([], sameLength(String.raw`[a-f\d-]`), (_, { budget, bytes }) => {
-    budget.chargeSteps(20);
+    budget.spendSteps(20);
     const id = bytes(16);
     id[6] = 0x40 | (id.readUInt8(6) & 0x0f);
     id[8] = 0x80 | (id.readUInt8(8) & 0x3f);

@@ -3,7 +3,7 @@ import type { Budget } from "../budget.ts";
 import { type Callable, define } from "../callable.ts";
 import { decode } from "../values.ts";
 import { toBytes } from "./encodings.ts";
-import { type Family, withMustForms } from "./family.ts";
+import { type FunctionFamily, withMustForms } from "./family.ts";
 import { FormatError, recovering } from "./formats.ts";
 import { libraries } from "./libraries.ts";
 import { join } from "./strings.ts";
@@ -13,9 +13,9 @@ const MAX_COPIES = 1000;
 
 function compile(pattern: string, budget: Budget): RE2JS {
   const { RE2JS, RE2JSException } = libraries.re2();
-  budget.chargeSteps(100 + 4 * pattern.length);
+  budget.spendSteps(100 + 4 * pattern.length);
   const copies = (pattern.match(/(?<=[{,])\d+(?=,?\})/g) ?? []).reduce((product, n) => product * (Number(n) || 1), 1);
-  budget.chargeSteps((pattern.length * Math.min(copies, MAX_COPIES)) / 16);
+  budget.spendSteps((pattern.length * Math.min(copies, MAX_COPIES)) / 16);
   try {
     return RE2JS.compile(decode(pattern));
   } catch (error) {
@@ -26,10 +26,10 @@ function compile(pattern: string, budget: Budget): RE2JS {
 /** One search is linear, but each of many can read to the end of the text. So the engine pays for the bytes it reads. */
 function metered(text: string, regex: RE2JS, budget: Budget): number[] {
   const cost = Math.max(1 / 2, regex.programSize() / 32);
-  budget.chargeSteps(text.length / 16);
+  budget.spendSteps(text.length / 16);
   return new Proxy(Array.from(toBytes(text)), {
     get(bytes, key) {
-      if (key !== "length") budget.chargeSteps(cost);
+      if (key !== "length") budget.spendSteps(cost);
       return Reflect.get(bytes, key);
     },
   });
@@ -41,7 +41,7 @@ function* matches(pattern: string, text: string, budget: Budget): Generator<Matc
   const matcher = regex.matcher(metered(text, regex, budget));
   let previousEnd = -1;
   for (let at = 0; at <= text.length && matcher.find(at); ) {
-    budget.chargeSteps(5);
+    budget.spendSteps(5);
     if (matcher.end() !== previousEnd) yield matcher;
     previousEnd = at = matcher.end();
     if (matcher.start() === at) at += /^.[\x80-\xbf]*/s.exec(text.slice(at, at + 4))?.[0].length ?? 1;
@@ -63,11 +63,11 @@ function replacer(mode: "expand" | "literal"): Callable {
       const expand = (_: string, bare?: string, braced?: string): string => {
         const name = bare ?? braced;
         const value = name === undefined ? "$" : group(text, matcher, name);
-        budget.chargeSteps(1);
-        budget.chargeBytes(value.length);
+        budget.spendSteps(1);
+        budget.spendBytes(value.length);
         return value;
       };
-      budget.chargeBytes(replacement.length);
+      budget.spendBytes(replacement.length);
       parts.push(text.slice(at, matcher.start()));
       parts.push(mode === "literal" ? replacement : replacement.replace(/\$(?:\$|(\w+)|\{(\w+)\})/g, expand));
       at = matcher.end();
@@ -89,7 +89,7 @@ const mustRegexMatch = define(
   ([pattern, text], { budget }) => findAll(pattern, text, 1, budget).length > 0,
 );
 
-export const regexFunctions: Family = {
+export const regexFunctions: FunctionFamily = {
   mustRegexMatch,
   regexMatch: {
     ...mustRegexMatch,
@@ -100,7 +100,7 @@ export const regexFunctions: Family = {
       ),
   },
   regexQuoteMeta: define(["string"], ([text], { budget }) => {
-    budget.chargeSteps(text.length / 4);
+    budget.spendSteps(text.length / 4);
     return text.replace(/[\\.+*?()|[\]{}^$]/g, "\\$&");
   }),
   ...withMustForms({

@@ -2,12 +2,12 @@
 import { type Budget, TemplateError } from "../budget.ts";
 import { type CallContext, define } from "../callable.ts";
 import type { Value, ValueMap } from "../values.ts";
-import type { Family } from "./family.ts";
+import type { FunctionFamily } from "./family.ts";
 import { writeYaml } from "./formats.ts";
 import { deepCopy } from "./maps.ts";
 
 function stepsOf(path: string, budget: Budget): string[] {
-  budget.chargeSteps(path.length / 2);
+  budget.spendSteps(path.length / 2);
   return path.split(".");
 }
 
@@ -51,7 +51,7 @@ function asYaml(identifier: string, context: CallContext, edit: (object: ValueMa
   return object ? writeYaml(edit(object), context.budget) : "";
 }
 
-export const resourceFunctions: Family = {
+export const resourceFunctions: FunctionFamily = {
   getResource: define(["string"], ([identifier], context) => portable(identifier, context)),
   copy: define(["string"], ([identifier], context) => asYaml(identifier, context, (object) => object)),
   getField: define(["string", "string"], ([identifier, path], { resources, budget }) => {

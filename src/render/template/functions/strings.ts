@@ -2,7 +2,7 @@ import { type Budget, TemplateError } from "../budget.ts";
 import { define, variadic } from "../callable.ts";
 import { quote, runesOf } from "../escapes.ts";
 import { encode, show, type Value, type ValueMap } from "../values.ts";
-import type { Family } from "./family.ts";
+import type { FunctionFamily } from "./family.ts";
 
 const SPACES: ReadonlySet<string> = new Set(
   Array.from(
@@ -18,14 +18,14 @@ export function toStrings(value: Value, budget: Budget): string[] {
 }
 
 export function join(parts: readonly string[], separator: string, budget: Budget): string {
-  budget.chargeBytes(parts.reduce((sum, part) => sum + part.length + separator.length, 0));
+  budget.spendBytes(parts.reduce((sum, part) => sum + part.length + separator.length, 0));
   return parts.join(separator);
 }
 
 function split(text: string, separator: string, budget: Budget): string[] {
   if (separator === "") return runesOf(text, budget);
   for (let at = text.indexOf(separator); at >= 0; at = text.indexOf(separator, at + separator.length))
-    budget.chargeSteps(1 / 4);
+    budget.spendSteps(1 / 4);
   return text.split(separator);
 }
 
@@ -36,7 +36,7 @@ function replace(text: string, old: string, replacement: string, budget: Budget)
 
 function repeat(text: string, count: bigint, budget: Budget): string {
   if (count < 0n) throw new TemplateError("the count is negative");
-  budget.chargeBytes(BigInt(text.length) * count);
+  budget.spendBytes(BigInt(text.length) * count);
   return text && text.repeat(Number(count));
 }
 
@@ -48,7 +48,7 @@ function indent(width: bigint, text: string, budget: Budget): string {
 function trim(text: string, cut: ReadonlySet<string>, budget: Budget): string {
   let rest = text;
   for (;;) {
-    budget.chargeSteps(1);
+    budget.spendSteps(1);
     const head = RUNE_SIZES.find((size) => cut.has(rest.slice(0, size))) ?? 0;
     const tail = RUNE_SIZES.find((size) => cut.has(rest.slice(-size))) ?? 0;
     if (head + tail === 0) return rest;
@@ -69,7 +69,7 @@ function wrap(text: string, width: bigint, long: "break" | "keep", budget: Budge
   const lines: string[] = [];
   let at = 0;
   while (text.length - at > limit) {
-    budget.chargeSteps(1);
+    budget.spendSteps(1);
     if (text[at] === " ") {
       at++;
       continue;
@@ -84,11 +84,11 @@ function wrap(text: string, width: bigint, long: "break" | "keep", budget: Budge
 }
 
 function numbered(parts: readonly string[], budget: Budget): ValueMap {
-  budget.chargeSteps(parts.length);
+  budget.spendSteps(parts.length);
   return new Map(parts.map((part, index) => [`_${index}`, part]));
 }
 
-function words(decorate: (text: string, budget: Budget) => string): Family[string] {
+function words(decorate: (text: string, budget: Budget) => string): FunctionFamily[string] {
   return variadic([], "any", (values, { budget }) => {
     const texts = toStrings(values, budget);
     return join(
@@ -103,7 +103,7 @@ const trimAll = define(["string", "string"], ([cut, text], { budget }) =>
   trim(text, new Set(runesOf(cut, budget)), budget),
 );
 
-export const stringFunctions: Family = {
+export const stringFunctions: FunctionFamily = {
   hello: define([], () => "Hello!"),
   toString: define(["any"], ([value], { budget }) => show(value, budget)),
   toStrings: define(["any"], ([value], { budget }) => toStrings(value, budget)),

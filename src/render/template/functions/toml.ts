@@ -3,7 +3,7 @@ import type { Budget } from "../budget.ts";
 import { define } from "../callable.ts";
 import { formatFloat } from "../floats.ts";
 import { decode, Opaque, sortedEntries, type Value, type ValueMap } from "../values.ts";
-import type { Family } from "./family.ts";
+import type { FunctionFamily } from "./family.ts";
 import { FormatError, fromParsed, mapReader, recovering } from "./formats.ts";
 import { libraries } from "./libraries.ts";
 
@@ -27,7 +27,7 @@ function writeInline(value: Value, budget: Budget, depth: number): string {
   budget.visit(depth);
   const write = (item: Value): string => {
     const text = writeInline(item, budget, depth + 1);
-    budget.chargeBytes(text.length);
+    budget.spendBytes(text.length);
     return text;
   };
   if (value === null) throw new FormatError("toml: cannot encode array with nil element");
@@ -43,7 +43,7 @@ function writeInline(value: Value, budget: Budget, depth: number): string {
       .replace(/^-?\d+$/, "$&.0")
       .replace("+inf", "inf");
   if (typeof value !== "string") return String(value);
-  budget.chargeSteps(value.length / 32);
+  budget.spendSteps(value.length / 32);
   return JSON.stringify(value).replaceAll("\x7f", "\\u007f");
 }
 
@@ -52,7 +52,7 @@ function writeDocument(root: ValueMap, budget: Budget): string {
   const writeTable = (table: ValueMap, path: readonly string[]): void => {
     budget.visit(path.length);
     const add = (line: string): void => {
-      budget.chargeBytes(line.length + 2 * path.length);
+      budget.spendBytes(line.length + 2 * path.length);
       lines.push(`${"  ".repeat(path.length)}${line}\n`);
     };
     for (const [name, value] of entriesOf(table, budget)) {
@@ -73,7 +73,7 @@ function writeDocument(root: ValueMap, budget: Budget): string {
   return lines.join("");
 }
 
-export const tomlFunctions: Family = {
+export const tomlFunctions: FunctionFamily = {
   toToml: define(["any"], ([value], { budget }) =>
     recovering(
       () => (value instanceof Map ? writeDocument(value, budget) : value === null ? "" : writeInline(value, budget, 0)),
@@ -82,7 +82,7 @@ export const tomlFunctions: Family = {
   ),
   fromToml: mapReader((text, budget) => {
     const { parse, TomlError } = libraries.toml();
-    budget.chargeSteps(text.length / 2);
+    budget.spendSteps(text.length / 2);
     try {
       return fromParsed(parse(decode(text), { integersAsBigInt: true }), budget);
     } catch (error) {

@@ -2,7 +2,7 @@
 import { TemplateError } from "../budget.ts";
 import { define } from "../callable.ts";
 import { wrongType } from "../values.ts";
-import type { Family } from "./family.ts";
+import type { FunctionFamily } from "./family.ts";
 
 const URL_PARTS = /^(?:([a-z][a-z\d+.-]*):)?(?:\/\/([^/?#]*))?([^?#]*)(?:\?([^#]*))?(?:#(.*))?$/is;
 const HOST = /^(?:\[([^\]]*)\]|([^ \\^`{|}[]*?))(?::\d*)?$/;
@@ -30,9 +30,9 @@ function normalUser(userinfo: string): string {
   return parts.map((part) => escaped(unescaped(part), "user")).join(":");
 }
 
-export const urlFunctions: Family = {
+export const urlFunctions: FunctionFamily = {
   urlParse: define(["string"], ([text], { budget }) => {
-    budget.chargeSteps(text.length);
+    budget.spendSteps(text.length);
     const [, scheme = "", authority = "", rest = "", query = "", fragment = ""] = URL_PARTS.exec(text) ?? [];
     if (/[^ -~\x80-\xff]/.test(text)) throw new TemplateError("the URL has a control character");
     if (!scheme && /^[^/]*:/.test(rest)) throw new TemplateError("the URL has no valid scheme");
@@ -50,7 +50,7 @@ export const urlFunctions: Family = {
     const part = (name: string): string => {
       const value = parts.get(name) ?? "";
       if (typeof value !== "string") throw wrongType(`a string as ${name}`, value);
-      budget.chargeSteps(value.length);
+      budget.spendSteps(value.length);
       return value;
     };
     const [scheme, host, user, query] = [part("scheme"), part("host"), part("userinfo"), part("query")];

@@ -2,7 +2,7 @@ import { compareVersions, formatVersion, parseConstraint, parseVersion, type Ver
 import { TemplateError } from "../budget.ts";
 import { type Callable, define } from "../callable.ts";
 import { type Value, wrongType } from "../values.ts";
-import type { Family } from "./family.ts";
+import type { FunctionFamily } from "./family.ts";
 import { Struct } from "./struct.ts";
 
 function read(text: string): Version {
@@ -23,13 +23,13 @@ class Semver extends Struct {
     return formatVersion(this.version);
   }
 
-  protected methods(): Family {
+  protected methods(): FunctionFamily {
     const { version } = this;
     const { major, minor, patch, prerelease, metadata, original } = version;
-    const comparing = (verdict: (order: number) => Value): Callable =>
+    const comparing = (result: (order: number) => Value): Callable =>
       define(["any"], ([other]) => {
         if (!(other instanceof Semver)) throw wrongType("a version", other);
-        return verdict(compareVersions(version, other.version));
+        return result(compareVersions(version, other.version));
       });
     const next = (numbers: string): Callable =>
       define([], () => new Semver(read((original.startsWith("v") ? "v" : "") + numbers)));
@@ -54,10 +54,10 @@ class Semver extends Struct {
   }
 }
 
-export const versionFunctions: Family = {
+export const versionFunctions: FunctionFamily = {
   semver: define(["string"], ([text]) => new Semver(read(text))),
   semverCompare: define(["string", "string"], ([range, text], { budget }) => {
-    budget.chargeSteps(10 * range.length);
+    budget.spendSteps(10 * range.length);
     const accepts = parseConstraint(range);
     if (!accepts) throw new TemplateError("the constraint is not a version range");
     return accepts(read(text));

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { succeeded } from "../../../../src/deploy/adoption/managers.ts";
 
-const marked = { "f:metadata": { "f:labels": { "f:mark": {} } } };
+const withOwnership = { "f:metadata": { "f:labels": { "f:mark": {} } } };
 const entry = (manager, operation, fields, rest = {}) => ({
   manager,
   operation,
@@ -10,22 +10,25 @@ const entry = (manager, operation, fields, rest = {}) => ({
   ...rest,
 });
 const succession = (spec = {}) => ({
-  heir: "heir",
-  mark: ["metadata", "labels", "mark"],
-  manifest: { apiVersion: "v1", metadata: { labels: { mark: "" } }, spec },
+  successor: "heir",
+  ownField: ["metadata", "labels", "mark"],
+  manifest: { apiVersion: "v1", metadata: { labels: { ownField: "" } }, spec },
 });
 
 test("what Sveltos applied under its program's name joins what the heir has, once", () => {
   const bystander = entry("autoscaler", "Update", { "f:spec": { "f:replicas": {} } });
   const before = [
-    entry("manager", "Apply", { ...marked, "f:spec": { "f:a": {} } }),
+    entry("manager", "Apply", { ...withOwnership, "f:spec": { "f:a": {} } }),
     entry("heir", "Apply", { "f:spec": { "f:b": {} } }),
     bystander,
   ];
 
   const after = succeeded(before, succession());
 
-  expect(after).toMatchObject([entry("heir", "Apply", { ...marked, "f:spec": { "f:a": {}, "f:b": {} } }), bystander]);
+  expect(after).toMatchObject([
+    entry("heir", "Apply", { ...withOwnership, "f:spec": { "f:a": {}, "f:b": {} } }),
+    bystander,
+  ]);
   expect(succeeded(after, succession())).toBeUndefined();
 });
 
@@ -38,7 +41,7 @@ test("of an update, the heir gets only what the manifest says, so its next apply
   };
 
   const after = succeeded(
-    [entry("manager", "Update", { ...marked, "f:spec": fields })],
+    [entry("manager", "Update", { ...withOwnership, "f:spec": fields })],
     succession({ ports: [{ port: 80 }], set: ["ours"] }),
   );
 
@@ -51,8 +54,8 @@ test("of an update, the heir gets only what the manifest says, so its next apply
 
 test.each([
   ["an operator that is also called manager", entry("manager", "Update", { "f:spec": { "f:a": {} } })],
-  ["another tool that wrote the mark", entry("kubectl", "Apply", marked)],
-  ["a subresource", entry("manager", "Update", marked, { subresource: "status" })],
+  ["another tool that wrote the mark", entry("kubectl", "Apply", withOwnership)],
+  ["a subresource", entry("manager", "Update", withOwnership, { subresource: "status" })],
 ])("the fields of %s stay where they are", (_, other) => {
   expect(succeeded([other], succession({ a: 1 }))).toBeUndefined();
 });

@@ -1,6 +1,6 @@
 import pino from "pino";
 import { expect, onTestFinished, test } from "vitest";
-import { Patrol } from "../../../../src/deploy/drift/patrol.ts";
+import { WatchLoop } from "../../../../src/deploy/drift/patrol.ts";
 import { systemClock } from "../../../../src/runtime/clock.ts";
 import { Listeners } from "../../../../src/runtime/listeners.ts";
 
@@ -19,7 +19,7 @@ test("a summary that goes while it is not looked after is dismissed once more, s
   const dismiss = async () => void dismissed.push(stored);
   const stop = new AbortController();
   onTestFinished(() => stop.abort());
-  void new Patrol(deps, { name: "drift", covers: () => true, dismiss }).run(stop.signal);
+  void new WatchLoop(deps, { name: "drift", covers: () => true, dismiss }).run(stop.signal);
   await expect.poll(() => dismissed).toEqual([withdrawn]);
 
   stored = undefined;

@@ -13,12 +13,12 @@ const changed = (diff) => diff.split("\n").filter((line) => /^[-+] /.test(line))
 
 test("the server's bookkeeping, status and ownership marks are no change", () => {
   const live = object({ a: "1" }, { resourceVersion: "1", generation: 1, managedFields: [{}] }, { status: { a: 1 } });
-  const marks = {
+  const ownershipKeys = {
     labels: { "projectsveltos.io/reason": "Resources" },
     annotations: { "projectsveltos.io/hash": "x", "fleetwright.io/owner-namespace": "team" },
   };
 
-  expect(diffObjects(live, object({ a: "1" }, marks), [])).toBe("");
+  expect(diffObjects(live, object({ a: "1" }, ownershipKeys), [])).toBe("");
   expect(diffObjects(live, object({ a: "1" }, { annotations: { "fleetwright.io/prune": "disabled" } }), [])).toMatch(
     /\+ +fleetwright.io\/prune: disabled/,
   );

@@ -45,8 +45,8 @@ export function place(world, profile, pair, { summaryLag = 0, statusLag = 0 } = 
   const { purpose, run } = directive;
   const terms = { purpose, run, deadline: now + DEADLINE_MS, fallback: fallbackOf(seen, record) };
   const { attempt, revision } = request;
-  const stamped = { ...seen, sequence: attempt, revision, terms, state: "busy", hasSucceeded: false };
-  if (pair.summary.swap(seen, stamped)) world.stamps.push({ profile, pair, before: seen, after: stamped });
+  const assigned = { ...seen, sequence: attempt, revision, terms, state: "busy", hasSucceeded: false };
+  if (pair.summary.swap(seen, assigned)) world.desiredStates.push({ profile, pair, before: seen, after: assigned });
 }
 
 function situationOf({ policy, now }, profile, lag) {

@@ -28,7 +28,7 @@ export class Versions {
 
 export function createWorld({ spec, soaks, profiles, clusters }) {
   const compiled = policy({ ...spec, waves: soaks.map((soak, index) => ring(`r${index}`, soak)) });
-  const world = { policy: compiled, now: NOW, stamps: [] };
+  const world = { policy: compiled, now: NOW, desiredStates: [] };
   world.status = new Versions({ slots: [], lastStart: 0, lastProfile: "" });
   world.clusters = clusters.map(({ ring, region, joinsLate }, index) => ({
     key: `Sveltos/fleet/c${index}`,

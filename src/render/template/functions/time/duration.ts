@@ -1,6 +1,6 @@
 import { type Callable, define } from "../../callable.ts";
 import { encode } from "../../values.ts";
-import type { Family } from "../family.ts";
+import type { FunctionFamily } from "../family.ts";
 import { Struct } from "../struct.ts";
 
 export const MILLISECOND = 1_000_000n;
@@ -25,7 +25,7 @@ const units: ReadonlyMap<string, bigint> = new Map(
 );
 
 /** Go's form, `-1h30.5m`, to nanoseconds. */
-export function parseDuration(text: string): bigint | undefined {
+export function parseGoDuration(text: string): bigint | undefined {
   const body = text.replace(/^[-+]/, "");
   if (body === "0") return 0n;
   if (body === "" || body.length > MAX_LENGTH) return undefined;
@@ -76,7 +76,7 @@ export class Duration extends Struct {
     return this.nanoseconds;
   }
 
-  protected methods(): Family {
+  protected methods(): FunctionFamily {
     const { nanoseconds } = this;
     const counted = (unit: bigint): Callable =>
       define([], () => Number(nanoseconds / unit) + Number(nanoseconds % unit) / Number(unit));

@@ -23,7 +23,7 @@ export function floorDivide(a: bigint, b: bigint): bigint {
 type Field = "year" | "month" | "day" | "yearDay" | "weekday" | "hour" | "minute" | "second" | "nanosecond";
 
 /** What a calendar and a clock show in the moment's zone. */
-export function fieldsOf({ nanoseconds, zone }: Moment): Record<Field, number> {
+export function timeFieldsOf({ nanoseconds, zone }: Moment): Record<Field, number> {
   const seconds = floorDivide(nanoseconds, SECOND);
   const date = new Date((Number(seconds) + zone.offset) * 1000);
   return {
@@ -71,7 +71,7 @@ function formatOffset(token: string, offset: number): string {
 }
 
 export function formatTime(moment: Moment, layout: string): string {
-  const fields = fieldsOf(moment);
+  const fields = timeFieldsOf(moment);
   const numbers = { ...fields, shortYear: fields.year % 100, hour12: fields.hour % 12 || 12 };
   const { offset, abbreviation } = moment.zone;
   return layout.replace(new RegExp(TOKEN, "g"), (token) => {

@@ -1,10 +1,10 @@
 import { type Budget, TemplateError } from "../../budget.ts";
 import { type Callable, define } from "../../callable.ts";
 import { unwrap, type Value, wrongType } from "../../values.ts";
-import type { Family } from "../family.ts";
+import type { FunctionFamily } from "../family.ts";
 import { Struct } from "../struct.ts";
 import { Duration, MILLISECOND, SECOND } from "./duration.ts";
-import { fieldsOf, floorDivide, formatTime, MONTHS, type Moment, WEEKDAYS } from "./layout.ts";
+import { timeFieldsOf, floorDivide, formatTime, MONTHS, type Moment, WEEKDAYS } from "./layout.ts";
 import { UTC, type Zone } from "./zones.ts";
 
 /** The first instant of the year 1, which is Go's zero time. */
@@ -32,7 +32,7 @@ class Ordinal extends Struct {
     return BigInt(this.number);
   }
 
-  protected methods(): Family {
+  protected methods(): FunctionFamily {
     return { String: define([], () => this.name) };
   }
 }
@@ -69,7 +69,7 @@ export class Time extends Struct implements Moment {
   }
 
   format(layout: string, budget: Budget): string {
-    budget.chargeSteps(10 + layout.length);
+    budget.spendSteps(10 + layout.length);
     return formatTime(this, layout);
   }
 
@@ -81,12 +81,12 @@ export class Time extends Struct implements Moment {
     return formatTime(this, "2006-01-02T15:04:05.999999999Z07:00");
   }
 
-  protected methods(): Family {
+  protected methods(): FunctionFamily {
     const { nanoseconds, zone } = this;
-    const fields = fieldsOf(this);
+    const fields = timeFieldsOf(this);
     const int = (number: number | bigint): Callable => define([], () => BigInt(number));
-    const since = (verdict: (span: bigint) => Value): Callable =>
-      define(["any"], ([other]) => verdict(nanoseconds - asTime(other).nanoseconds));
+    const since = (result: (span: bigint) => Value): Callable =>
+      define(["any"], ([other]) => result(nanoseconds - asTime(other).nanoseconds));
     return {
       Year: int(fields.year),
       Month: define([], () => new Ordinal("time.Month", fields.month, MONTHS[fields.month - 1])),
