@@ -1,6 +1,6 @@
 import { dump } from "js-yaml";
-import { crdName, crdOf } from "../src/api/crd.ts";
-import { definitions } from "../src/api/definitions.ts";
+import { definitions } from "../src/api/crd/definitions.ts";
+import { crdName, crdOf } from "../src/api/crd/generate.ts";
 
 export const CRD_DIRECTORY = new URL("../crds/", import.meta.url);
 

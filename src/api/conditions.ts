@@ -1,6 +1,6 @@
 /** The one place where a state of affairs becomes the conditions `Ready`, `Reconciling` and `Stalled`. */
-import type { StatusCondition } from "./common.ts";
 import { type Failure, type FailureReason, isRetriable } from "./failure.ts";
+import type { StatusCondition } from "./resources/common.ts";
 import { shorten } from "./wording.ts";
 
 type TrueCondition = "Ready" | "Reconciling" | "Stalled" | "none";

@@ -1,9 +1,9 @@
 /** How clusters, profiles and pairs of the two are identified, in objects and as keys. */
-import type { ClusterSummary } from "./cluster-summary.ts";
-import type { ObjectReference } from "./common.ts";
 import { annotations, labels } from "./labels.ts";
 import { describeObject, type KubeObject, type OwnerReference } from "./object.ts";
-import type { Profile } from "./profile.ts";
+import type { ClusterSummary } from "./resources/cluster-summary.ts";
+import type { ObjectReference } from "./resources/common.ts";
+import type { Profile } from "./resources/profile.ts";
 
 export const SVELTOS_CLUSTER_GROUP = "lib.projectsveltos.io";
 export const CLUSTER_API_GROUP = "cluster.x-k8s.io";

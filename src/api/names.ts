@@ -1,6 +1,6 @@
 /** Names and labels of the objects we create. They are Sveltos's wherever Sveltos's can work. */
 import { sha256 } from "./digest.ts";
-import { type ClusterId, type Pair, type ProfileId, pairKey } from "./identity.ts";
+import { type ClusterId, type Pair, pairKey, type ProfileId } from "./identity.ts";
 import { labels } from "./labels.ts";
 import type { StringMap } from "./object.ts";
 

@@ -1,6 +1,6 @@
-import type { LabelSelector } from "./common.ts";
 import { ReconcileError } from "./failure.ts";
 import type { StringMap } from "./object.ts";
+import type { LabelSelector } from "./resources/common.ts";
 
 /** A label selector that has been checked. With no requirements it matches everything. */
 export interface Selector {

@@ -1,9 +1,9 @@
 /** Which shard a cluster's summaries belong to. Replicas of different versions must agree, so none of this may change. */
-import type { ClusterSummary } from "./cluster-summary.ts";
 import { sha256 } from "./digest.ts";
 import { type ClusterId, clusterKey } from "./identity.ts";
 import { annotations, labels } from "./labels.ts";
 import type { StringMap } from "./object.ts";
+import type { ClusterSummary } from "./resources/cluster-summary.ts";
 
 /** The shards of clusters that have no key. */
 export const HASHED_SHARDS: readonly string[] = Array.from({ length: 32 }, (_, index) => String(index));

@@ -1,9 +1,9 @@
 import type { Logger } from "pino";
-import { type CustomResourceDefinition, customResourceDefinitions } from "../api/builtin.ts";
 import { CLUSTER_API_GROUP } from "../api/identity.ts";
 import { keyOf, type ObjectName } from "../api/object.ts";
+import { type CustomResourceDefinition, customResourceDefinitions } from "../api/resources/builtin.ts";
+import { CachedClient } from "../kube/cached-client.ts";
 import type { KubeClient } from "../kube/client.ts";
-import { CachedClient } from "../kube/collection.ts";
 import type { Clock } from "../runtime/clock.ts";
 import { Controller, type Result } from "../runtime/controller.ts";
 import { Listeners } from "../runtime/listeners.ts";

@@ -1,9 +1,9 @@
 /** A SveltosCluster and a Cluster API Cluster, seen as one kind of thing. */
 import type { Condition } from "../api/conditions.ts";
-import type { Failure } from "../api/failure.ts";
+import { type Failure, ReconcileError } from "../api/failure.ts";
 import { CLUSTER_API_GROUP, type ClusterId, clusterKey } from "../api/identity.ts";
 import { isTerminating, type KubeObject, type ResourceType, type StringMap } from "../api/object.ts";
-import type { SveltosCluster } from "../api/sveltos-cluster.ts";
+import type { SveltosCluster } from "../api/resources/sveltos-cluster.ts";
 import { failureIn, type Health } from "./health.ts";
 import { windowPause } from "./window.ts";
 
@@ -108,4 +108,24 @@ function identitiesIn({ clusterID, endpoint }: Health = {}): string[] {
 
 function notReady(why: string): Condition {
   return { reason: "ClusterNotReady", message: `the cluster is not ready: ${why}` };
+}
+
+/** These decide whether or how the cluster is reached, so deploying without them would go against its owner's word. */
+export function refuseUnsupported({ spec }: SveltosCluster): void {
+  const used = Object.entries({
+    pullMode: spec?.pullMode,
+    workloadIdentity: spec?.workloadIdentity,
+    readinessChecks: spec?.readinessChecks?.length,
+    livenessChecks: spec?.livenessChecks?.length,
+  }).flatMap(([field, value]) => (value ? [`spec.${field}`] : []));
+  if (used.length > 0) {
+    throw new ReconcileError("UnsupportedField", `the SveltosCluster uses ${used.join(", ")}, which is not supported`);
+  }
+}
+
+/** The cluster works until its token runs out, so this only warns. */
+export function warningFor({ spec }: SveltosCluster): string | undefined {
+  return spec?.tokenRequestRenewalOption
+    ? "spec.tokenRequestRenewalOption is not supported: the token will not be renewed, so use one that does not expire"
+    : undefined;
 }

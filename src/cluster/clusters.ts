@@ -1,7 +1,7 @@
 import { type ClusterId, clusterKey } from "../api/identity.ts";
 import { keyOf } from "../api/object.ts";
-import type { SveltosCluster } from "../api/sveltos-cluster.ts";
-import type { CachedClient } from "../kube/collection.ts";
+import type { SveltosCluster } from "../api/resources/sveltos-cluster.ts";
+import type { CachedClient } from "../kube/cached-client.ts";
 import { sameJson } from "../kube/equal.ts";
 import { IndexedMap } from "../kube/indexed-map.ts";
 import type { Clock } from "../runtime/clock.ts";

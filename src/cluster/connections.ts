@@ -1,16 +1,16 @@
 import { once } from "node:events";
-import type { Secret } from "../api/builtin.ts";
 import { sha256 } from "../api/digest.ts";
 import { ReconcileError } from "../api/failure.ts";
 import { type ClusterId, clusterKey, type ProfileId } from "../api/identity.ts";
 import { labels } from "../api/labels.ts";
 import type { KubeObject } from "../api/object.ts";
+import type { Secret } from "../api/resources/builtin.ts";
 import { type ClientOptions, KubeClient } from "../kube/client.ts";
 import type { ContentCache } from "../kube/content-cache.ts";
 import { Discovery } from "../kube/discovery.ts";
+import { KeyedMutex } from "../kube/keyed-mutex.ts";
 import { type Endpoint, KubeconfigError, parseKubeconfig } from "../kube/kubeconfig.ts";
 import { impersonating } from "../kube/login.ts";
-import { KeyedMutex } from "../kube/turns.ts";
 import { Listeners } from "../runtime/listeners.ts";
 import type { Cluster } from "./cluster.ts";
 import { clusterServedBy, type Kubeconfig, readKubeconfig, readTenantKubeconfig } from "./kubeconfigs.ts";

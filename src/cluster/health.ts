@@ -1,6 +1,6 @@
 /** What probing has found out about a cluster, in the shape of a SveltosCluster's status. */
 import { type Failure, isFailureReason, isRetriable } from "../api/failure.ts";
-import type { SveltosClusterStatus } from "../api/sveltos-cluster.ts";
+import type { SveltosClusterStatus } from "../api/resources/sveltos-cluster.ts";
 
 export type Health = Pick<
   SveltosClusterStatus,

@@ -1,7 +1,7 @@
 /** Finds the kubeconfig for a cluster, or for one tenant of it, among the Secrets in the cluster's namespace. */
-import type { Secret } from "../api/builtin.ts";
 import { type FailureReason, ReconcileError } from "../api/failure.ts";
-import { describeObject, type KubeObject, keyOf, type ObjectName, type StringMap } from "../api/object.ts";
+import { describeObject, keyOf, type KubeObject, type ObjectName, type StringMap } from "../api/object.ts";
+import type { Secret } from "../api/resources/builtin.ts";
 import { type ContentCache, ROLE_PREFIX } from "../kube/content-cache.ts";
 import type { Cluster } from "./cluster.ts";
 import type { Tenant } from "./tenant.ts";

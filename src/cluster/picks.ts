@@ -1,9 +1,9 @@
 /** Which clusters a set matches, and which of them it picks. */
-import type { ClusterSet } from "../api/cluster-set.ts";
 import { isFailure } from "../api/conditions.ts";
 import { ReconcileError } from "../api/failure.ts";
 import { clusterKey } from "../api/identity.ts";
 import { hasAnnotation } from "../api/metadata.ts";
+import type { ClusterSet } from "../api/resources/cluster-set.ts";
 import { compileSelector } from "../api/selector.ts";
 import type { Cluster } from "./cluster.ts";
 import { clusterIn } from "./references.ts";

@@ -1,8 +1,8 @@
 /** Reads a reference to a cluster. */
-import type { ObjectReference } from "../api/common.ts";
 import { ReconcileError } from "../api/failure.ts";
 import { CLUSTER_API_GROUP, type ClusterId, SVELTOS_CLUSTER_GROUP } from "../api/identity.ts";
 import { groupVersionKindOf } from "../api/object.ts";
+import type { ObjectReference } from "../api/resources/common.ts";
 
 const clusterKinds = [
   { type: "Sveltos", group: SVELTOS_CLUSTER_GROUP, kind: "SveltosCluster" },

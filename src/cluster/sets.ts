@@ -1,9 +1,9 @@
 import type { Logger } from "pino";
-import { type ClusterSet, clusterSets, sets } from "../api/cluster-set.ts";
 import { type ClusterId, clusterKey, type ProfileId } from "../api/identity.ts";
 import { keyOf } from "../api/object.ts";
+import { type ClusterSet, clusterSets, sets } from "../api/resources/cluster-set.ts";
+import { CachedClient } from "../kube/cached-client.ts";
 import type { KubeClient } from "../kube/client.ts";
-import { CachedClient } from "../kube/collection.ts";
 import { sameJson } from "../kube/equal.ts";
 import { Listeners } from "../runtime/listeners.ts";
 import type { Cluster } from "./cluster.ts";

@@ -1,9 +1,9 @@
 /** The service account on whose behalf a profile is deployed. */
-import type { ClusterSummary } from "../api/cluster-summary.ts";
 import { ReconcileError } from "../api/failure.ts";
-import { type ProfileId, pairOf } from "../api/identity.ts";
+import { pairOf, type ProfileId } from "../api/identity.ts";
 import { labels as keys } from "../api/labels.ts";
 import type { StringMap } from "../api/object.ts";
+import type { ClusterSummary } from "../api/resources/cluster-summary.ts";
 
 export interface Tenant {
   readonly namespace: string;

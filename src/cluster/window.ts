@@ -2,7 +2,7 @@
 import { CronExpressionParser } from "cron-parser";
 import { sha256 } from "../api/digest.ts";
 import { messageOf } from "../api/failure.ts";
-import type { SveltosCluster, SveltosClusterSpec, SveltosClusterStatus } from "../api/sveltos-cluster.ts";
+import type { SveltosCluster, SveltosClusterSpec, SveltosClusterStatus } from "../api/resources/sveltos-cluster.ts";
 
 type ActiveWindow = NonNullable<SveltosClusterSpec["activeWindow"]>;
 

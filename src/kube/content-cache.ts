@@ -1,9 +1,9 @@
 /** Secrets or ConfigMaps: all are watched as metadata, and only those that are read are fetched, once per version. */
 import { LRUCache } from "lru-cache";
 import type { Logger } from "pino";
-import { type KubeObject, keyOf, type ObjectName, type ResourceType } from "../api/object.ts";
+import { keyOf, type KubeObject, type ObjectName, type ResourceType } from "../api/object.ts";
 import type { KubeClient } from "./client.ts";
-import { Reflector } from "./mirror.ts";
+import { Reflector } from "./reflector.ts";
 import { deepFreeze, metadataOf, versionOf } from "./snapshot.ts";
 
 const maxContentBytes = 32 * 1024 * 1024;

@@ -1,5 +1,6 @@
 /** Whether two values are the same once sent as JSON: key order and undefined properties do not count. */
 import { type Fields, isMapping } from "../api/json.ts";
+
 export function sameJson(a: unknown, b: unknown): boolean {
   if (a === b) return true;
   if (Array.isArray(a) && Array.isArray(b)) {

@@ -8,8 +8,8 @@ import {
   KubeconfigError,
   type KubeconfigFile,
   readKubeconfig,
-  type SelectedContext,
   selectContext,
+  type SelectedContext,
 } from "./kubeconfig-schema.ts";
 import { loginFor, readReferencedFile } from "./login.ts";
 

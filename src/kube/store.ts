@@ -2,7 +2,7 @@
  * The newest known state of one resource type, merged from two sources that race: the list and its watch, which
  * arrive in order but late, and the responses to our own requests, which arrive early but in any order.
  */
-import { type KubeObject, keyOf } from "../api/object.ts";
+import { keyOf, type KubeObject } from "../api/object.ts";
 import type { List, WatchEvent } from "./client.ts";
 import { IndexedMap, type Indexes } from "./indexed-map.ts";
 import { deepFreeze, parseVersion, versionOf } from "./snapshot.ts";

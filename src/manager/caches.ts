@@ -1,19 +1,18 @@
 /** What is known of the management cluster, and the watches that keep it so. */
-import { configMaps, customResourceDefinitions, type Secret, secrets } from "../api/builtin.ts";
-import { type ClusterReport, clusterReports } from "../api/cluster-report.ts";
-import { type ClusterSummary, clusterSummaries } from "../api/cluster-summary.ts";
 import { summaryIndexes } from "../api/identity.ts";
-import type { RolloutPolicy } from "../api/rollout-policy.ts";
-import { sveltosClusters } from "../api/sveltos-cluster.ts";
+import { configMaps, customResourceDefinitions, type Secret, secrets } from "../api/resources/builtin.ts";
+import { type ClusterReport, clusterReports } from "../api/resources/cluster-report.ts";
+import { clusterSummaries, type ClusterSummary } from "../api/resources/cluster-summary.ts";
+import type { RolloutPolicy } from "../api/resources/rollout-policy.ts";
+import { sveltosClusters } from "../api/resources/sveltos-cluster.ts";
 import { CapiWatch } from "../cluster/capi-watch.ts";
 import { Clusters } from "../cluster/clusters.ts";
 import { Sets } from "../cluster/sets.ts";
-import { Configurations } from "../configuration/configurations.ts";
-import { CachedClient } from "../kube/collection.ts";
+import { Configurations } from "../controllers/placement/cluster-configuration.ts";
+import { LabelledSummaries } from "../controllers/placement/shard-labels.ts";
+import { Profiles, watchPolicies } from "../controllers/profile/profiles.ts";
+import { CachedClient } from "../kube/cached-client.ts";
 import { ContentCache } from "../kube/content-cache.ts";
-import { watchPolicies } from "../profile/policies.ts";
-import { Profiles } from "../profile/profiles.ts";
-import { LabelledSummaries } from "../profile/shard-labels.ts";
 import { guardClusterSecrets } from "../source/cluster-secrets.ts";
 import { createSources, type Readers } from "../source/create.ts";
 import { type ManagerOptions, timingsOf } from "./options.ts";

@@ -1,7 +1,7 @@
 /** What has happened on each cluster, under Sveltos's names. A count lives as long as the summary that it is about. */
-import type { ClusterSummary, FeatureID, FeatureSummary } from "../api/cluster-summary.ts";
 import { type ClusterId, clusterKey, type Pair, pairKey, pairOf, profileIdOf, profileKey } from "../api/identity.ts";
-import type { ChangeListener } from "../kube/mirror.ts";
+import type { ClusterSummary, FeatureID, FeatureSummary } from "../api/resources/cluster-summary.ts";
+import type { ChangeListener } from "../kube/reflector.ts";
 import type { Clock } from "../runtime/clock.ts";
 import { type Family, formatLabels, type Sample } from "../runtime/exposition.ts";
 import type { Caches } from "./caches.ts";

@@ -1,29 +1,29 @@
 /** The loops of the two halves, which meet only at the ClusterSummary. */
 import { clusterKey } from "../api/identity.ts";
 import type { Cluster } from "../cluster/cluster.ts";
-import { Prober } from "../cluster/prober.ts";
-import { ClusterSetReconciler } from "../cluster/set-keeper.ts";
-import { ActiveWindowReconciler } from "../cluster/window-keeper.ts";
-import { Adopter } from "../deploy/adoption/adopter.ts";
-import { ClusterSummaryReconciler } from "../deploy/deployer.ts";
-import { DriftReconciler } from "../deploy/drift/keeper.ts";
-import { DryRunReconciler } from "../deploy/preview/previewer.ts";
-import { ReportSweeper } from "../deploy/preview/sweeper.ts";
-import { Reloader } from "../deploy/reload/reloader.ts";
-import { Scrubber } from "../deploy/scrubber.ts";
-import { Watches } from "../deploy/watches.ts";
-import { RolloutPolicyReconciler } from "../profile/admitter.ts";
-import { Claimants, type ClaimSources } from "../profile/claimants.ts";
-import { Departures } from "../profile/departures.ts";
-import { Holders } from "../profile/holders.ts";
-import { PlacementReconciler } from "../profile/placer.ts";
-import { ProfileReconciler } from "../profile/planner.ts";
-import { ProfileSnapshots } from "../profile/plans.ts";
-import { Prerequisites } from "../profile/prerequisites.ts";
-import { Records } from "../profile/records.ts";
-import { RolloutReconciler } from "../profile/reporter.ts";
-import { ShardLabeller } from "../profile/shard-labels.ts";
-import { SlotGate } from "../profile/turnstile.ts";
+import { Adopter } from "../controllers/adoption/adopter.ts";
+import { ClusterSummaryReconciler } from "../controllers/cluster-summary/reconciler.ts";
+import { Scrubber } from "../controllers/cluster-summary/scrubber.ts";
+import { Prober } from "../controllers/cluster/prober.ts";
+import { ClusterSetReconciler } from "../controllers/cluster/set-reconciler.ts";
+import { ActiveWindowReconciler } from "../controllers/cluster/window-reconciler.ts";
+import { DriftReconciler } from "../controllers/drift/reconciler.ts";
+import { DryRunReconciler } from "../controllers/dry-run/reconciler.ts";
+import { ReportSweeper } from "../controllers/dry-run/sweeper.ts";
+import { Claimants, type ClaimSources } from "../controllers/placement/claimants.ts";
+import { Records } from "../controllers/placement/cluster-summary.ts";
+import { Departures } from "../controllers/placement/departures.ts";
+import { Prerequisites } from "../controllers/placement/prerequisites.ts";
+import { PlacementReconciler } from "../controllers/placement/reconciler.ts";
+import { ShardLabeller } from "../controllers/placement/shard-labels.ts";
+import { SlotGate } from "../controllers/placement/slot-gate.ts";
+import { ProfileReconciler } from "../controllers/profile/reconciler.ts";
+import { ProfileSnapshots } from "../controllers/profile/snapshots.ts";
+import { Reloader } from "../controllers/reloader/reconciler.ts";
+import { Holders } from "../controllers/rollout/holders.ts";
+import { RolloutPolicyReconciler } from "../controllers/rollout/policy-reconciler.ts";
+import { RolloutReconciler } from "../controllers/rollout/reconciler.ts";
+import { Watches } from "../controllers/shared/watches.ts";
 import { Collector } from "../revision/collector.ts";
 import { EventRecorder } from "../runtime/events.ts";
 import type { ClusterSeries } from "./cluster-series.ts";
@@ -99,7 +99,7 @@ export function deployLoops(
       suspect: (cluster) => prober.suspect(cluster),
       onPerformed: (summary, tookMs) => series?.onPerformed(summary, tookMs),
     }),
-    new DryRunReconciler({ ...shared, adopter: new Adopter(shared) }),
+    new DryRunReconciler({ ...shared, adopter: new Adopter(parts.client) }),
     new Reloader(shared),
     new Scrubber(shared),
     new DriftReconciler({ ...shared, onRepair: (pair, feature) => series?.onRepair(pair, feature) }),

@@ -1,5 +1,5 @@
 import type { Logger } from "pino";
-import type { ProbeTimings } from "../cluster/prober.ts";
+import type { ProbeTimings } from "../controllers/cluster/prober.ts";
 import type { KubeClient } from "../kube/client.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { LeaseTimings } from "../runtime/lease.ts";

@@ -1,6 +1,6 @@
 /** Gauges for profiles, policies and the fleet. They are read from the caches, so they go when their objects do. */
 import { type ProfileId, profileIdOf } from "../api/identity.ts";
-import type { Profile } from "../api/profile.ts";
+import type { Profile } from "../api/resources/profile.ts";
 import type { Cluster } from "../cluster/cluster.ts";
 import { type Family, formatLabels, type Labels } from "../runtime/exposition.ts";
 import type { Caches } from "./caches.ts";

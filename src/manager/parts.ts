@@ -1,16 +1,16 @@
 /** What the loops work with. None of it does anything by itself, so a command can plan with the very same parts. */
+import { ApplyContexts } from "../apply/contexts.ts";
+import { readDeployed } from "../apply/generated.ts";
 import { Connections } from "../cluster/connections.ts";
-import { readDeployed } from "../deploy/generated.ts";
-import { ApplyContexts } from "../deploy/passes.ts";
-import { Assigner } from "../profile/assigner.ts";
-import { ApiReader } from "../profile/witness.ts";
+import { Assigner } from "../controllers/placement/assigner.ts";
+import { ApiReader } from "../controllers/profile/api-reader.ts";
 import { Kustomize } from "../render/kustomize.ts";
 import { sprigForLua } from "../render/template/functions/index.ts";
-import { BlobStore, type BlobStoreOptions } from "../revision/archive.ts";
+import { BlobStore, type BlobStoreOptions } from "../revision/blob-store.ts";
+import { ChartStore } from "../revision/chart-store.ts";
+import { chartsOfVersion, type ProfileVersion, versionDigest } from "../revision/profile-version.ts";
 import { Renderer } from "../revision/renderer.ts";
 import { chartsOfRevision, type Revision, revisionDigest } from "../revision/revision.ts";
-import { chartsOfVersion, type ProfileVersion, versionDigest } from "../revision/rollout.ts";
-import { ChartStore } from "../revision/shelf.ts";
 import { Templates } from "../revision/templates.ts";
 import { Scripts } from "../script/scripts.ts";
 import { refusePrivate } from "../source/address.ts";

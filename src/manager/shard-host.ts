@@ -1,10 +1,10 @@
 /** Runs the deploy half once for each shard that this replica holds, over caches and limits that they share. */
 import { once } from "node:events";
-import type { ClusterSummary } from "../api/cluster-summary.ts";
+import type { ClusterSummary } from "../api/resources/cluster-summary.ts";
 import { shardOf, usesLocal } from "../api/shard.ts";
+import type { Tenure } from "../apply/attempt.ts";
 import type { Cluster } from "../cluster/cluster.ts";
-import type { Tenure } from "../deploy/attempt.ts";
-import { ShardSummaries } from "../deploy/shard-summaries.ts";
+import { ShardSummaries } from "../controllers/cluster-summary/shard-summaries.ts";
 import { EventRecorder } from "../runtime/events.ts";
 import { isHolding } from "../runtime/lease.ts";
 import { Listeners } from "../runtime/listeners.ts";

@@ -2,6 +2,7 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { LRUCache } from "lru-cache";
+import pLimit from "p-limit";
 import { digestOf } from "../api/digest.ts";
 import { type Failure, isRetriable, messageOf, ReconcileError } from "../api/failure.ts";
 import { redactMessage } from "../api/redaction.ts";
@@ -10,7 +11,6 @@ import type { Tree } from "../source/tree.ts";
 import { confine, type Confined } from "./kustomize/confine.ts";
 import { ConfinementError } from "./kustomize/documents.ts";
 import { yamlLimits } from "./yaml.ts";
-import pLimit from "p-limit";
 
 export interface BuildRequest {
   /** Identifies the tree. */

@@ -2,9 +2,9 @@
 import { isMapping } from "../api/json.ts";
 import type { Manifest } from "../api/object.ts";
 import { type Blame, toManifest } from "./manifest.ts";
+import { type LocatedDocument, parseLocatedDocuments } from "./yaml.ts";
 import { YamlBudget } from "./yaml/limits.ts";
 import { invalidAt } from "./yaml/problems.ts";
-import { type LocatedDocument, parseLocatedDocuments } from "./yaml.ts";
 
 export interface LocatedManifest {
   readonly manifest: Manifest;

@@ -2,7 +2,7 @@
 import { ReconcileError } from "../api/failure.ts";
 import { type Fields, isMapping } from "../api/json.ts";
 import { describeObject, type Manifest } from "../api/object.ts";
-import { type LocatedPatch, type PatchTarget, patch as patchSchema } from "../api/spec/patches.ts";
+import { type LocatedPatch, patch as patchSchema, type PatchTarget } from "../api/spec/patches.ts";
 import { toManifest } from "./manifest.ts";
 import { applyOperations, parseOperations } from "./patch/json.ts";
 import { schemaOf } from "./patch/merge-keys.ts";

@@ -1,7 +1,7 @@
 /** Who wants what on a cluster. The deploy half asks before it removes anything, or takes it from its owner. */
-import type { ClusterSummary } from "../api/cluster-summary.ts";
 import type { ClusterId, Pair, ProfileId } from "../api/identity.ts";
 import type { ObjectName } from "../api/object.ts";
+import type { ClusterSummary } from "../api/resources/cluster-summary.ts";
 import type { Revision } from "./revision.ts";
 
 /** One profile on one registration of the cluster, whether or not its turn has come. */

@@ -1,12 +1,16 @@
 import type { Logger } from "pino";
-import { secrets } from "../api/builtin.ts";
+import { digestsIn } from "../api/digest.ts";
 import { labels } from "../api/labels.ts";
+import type { ResourceType } from "../api/object.ts";
+import { secrets } from "../api/resources/builtin.ts";
+import { clusterConfigurations } from "../api/resources/cluster-configuration.ts";
+import { clusterSummaries } from "../api/resources/cluster-summary.ts";
+import { clusterProfiles, profiles } from "../api/resources/profile.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { isConflict } from "../kube/errors.ts";
 import type { Clock } from "../runtime/clock.ts";
 import { Controller, type Result } from "../runtime/controller.ts";
-import { NEEDS } from "./archive.ts";
-import { referencedDigests } from "./usage.ts";
+import { NEEDS } from "./blob-store.ts";
 
 interface Dependencies {
   readonly client: KubeClient;
@@ -62,4 +66,20 @@ export class Collector {
     }
     this.#suspects = new Map(unused.map(({ uid, resourceVersion }) => [uid, resourceVersion]));
   }
+}
+
+const REFERRERS: readonly ResourceType[] = [clusterProfiles, profiles, clusterSummaries, clusterConfigurations];
+
+/**
+ * Every digest that one of our objects mentions, from live lists. It searches whole objects rather than known
+ * fields: keeping a revision too long is harmless, and a field added later cannot be forgotten here.
+ */
+export async function referencedDigests(client: KubeClient): Promise<ReadonlySet<string>> {
+  const digests = new Set<string>();
+  for (const type of REFERRERS) {
+    for (const object of (await client.list(type)).items) {
+      for (const digest of digestsIn(JSON.stringify(object))) digests.add(digest);
+    }
+  }
+  return digests;
 }

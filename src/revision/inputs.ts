@@ -5,15 +5,13 @@ import type { Fields } from "../api/json.ts";
 import { annotations } from "../api/labels.ts";
 import type { StringMap } from "../api/object.ts";
 import type { HelmChart } from "../api/spec/helm.ts";
-import type { KustomizationRef } from "../api/spec/kustomize.ts";
 import type { PatchTarget } from "../api/spec/patches.ts";
-import type { PolicyRef } from "../api/spec/policy-refs.ts";
-import type { ValueSource } from "../api/spec/references.ts";
+import type { KustomizationRef, PolicyRef, ValueSource } from "../api/spec/references.ts";
 import { type ChartRequest, unconfined } from "../source/chart.ts";
+import type { Pin } from "./chart-store.ts";
 import { type Found, type Gatherer, sortedEntries } from "./gatherer.ts";
+import type { ContentSpec, ProfileVersion } from "./profile-version.ts";
 import { chartRequestOf, fluxChartIn } from "./references.ts";
-import type { ContentSpec, ProfileVersion } from "./rollout.ts";
-import type { Pin } from "./shelf.ts";
 import type { Fragment } from "./templates.ts";
 
 export interface Inputs {

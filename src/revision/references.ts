@@ -1,13 +1,14 @@
 /** Where the references in a spec lead. Names arrive here with their templates rendered. */
 import { ReconcileError } from "../api/failure.ts";
 import type { ProfileId } from "../api/identity.ts";
-import type { ObjectName } from "../api/object.ts";
-import type { ProfileSpec } from "../api/profile-spec.ts";
+import type { KubeObject, ObjectName } from "../api/object.ts";
+import type { ProfileSpec } from "../api/resources/profile.ts";
 import type { HelmChart } from "../api/spec/helm.ts";
-import type { PolicyRef } from "../api/spec/policy-refs.ts";
+import type { PolicyRef } from "../api/spec/references.ts";
 import type { ChartRequest } from "../source/chart.ts";
+import { objectKey, type ObjectReadOptions, type ObjectRef, type Objects } from "../source/objects.ts";
 import { confinementOf, locate, namespaceFor, type Scope } from "../source/scope.ts";
-import { describeSource, type SourceId } from "../source/sources.ts";
+import { describeSource, type Source, type SourceId, sourceKey, type Sources } from "../source/sources.ts";
 
 /** What every kind of reference to a source comes down to. */
 export interface SourceRef extends Pick<PolicyRef, "kind" | "namespace" | "name" | "optional" | "remoteURL"> {
@@ -119,4 +120,28 @@ export function sourceNotFound(id: SourceId): ReconcileError {
     "SourceNotFound",
     `${describeSource(id)} does not exist; create it or remove the reference`,
   );
+}
+
+/** All that resolving and rendering can see of the management cluster. Undefined means that it does not exist. */
+export interface Reader {
+  source(id: SourceId): Promise<Source | undefined>;
+  object(ref: ObjectRef, options?: Omit<ObjectReadOptions, "live">): Promise<KubeObject | undefined>;
+}
+
+/** `subscribe` is told the key of each thing before it is read, so that no change in between is missed. */
+export function subscribingReader(
+  { sources, objects }: { readonly sources: Sources; readonly objects: Objects },
+  subscribe: (key: string) => void,
+  live = false,
+): Reader {
+  return {
+    source(id) {
+      subscribe(sourceKey(id));
+      return sources.read(id, { live });
+    },
+    object(ref, options) {
+      subscribe(objectKey(ref));
+      return objects.read(ref, { ...options, live });
+    },
+  };
 }

@@ -7,9 +7,9 @@ import type { LocatedPatch } from "../api/spec/patches.ts";
 import { parseYamlDocuments } from "../render/yaml.ts";
 import { describeSource } from "../source/sources.ts";
 import type { ChartInput } from "./inputs.ts";
+import type { RenderDeps } from "./render-deps.ts";
 import type { Release } from "./revision.ts";
 import { secretsAmong, type TextOf } from "./templates.ts";
-import type { RenderDeps } from "./workshop.ts";
 
 export interface Patching {
   readonly patches: readonly LocatedPatch[];

@@ -2,17 +2,17 @@ import { LRUCache } from "lru-cache";
 import { type Failure, isRetriable, ReconcileError } from "../api/failure.ts";
 import type { StringMap } from "../api/object.ts";
 import type { Cluster } from "../cluster/cluster.ts";
+import { FADING } from "../runtime/fading.ts";
 import { manifestFiles } from "../source/tree.ts";
-import { FADING } from "./fading.ts";
 import { type Found, Gatherer } from "./gatherer.ts";
 import type { ClusterHistory } from "./generated/history.ts";
 import { type Render, renderKeepingValues } from "./generated/values.ts";
 import { gatherInputs, type Inputs } from "./inputs.ts";
-import type { Reader } from "./reader.ts";
+import type { NamedVersion } from "./profile-version.ts";
+import type { Reader } from "./references.ts";
 import { renderRevision } from "./render.ts";
+import type { RenderDeps } from "./render-deps.ts";
 import { type Revision, revisionDigest } from "./revision.ts";
-import type { NamedVersion } from "./rollout.ts";
-import type { RenderDeps } from "./workshop.ts";
 
 export interface Rendering {
   readonly digest: string;

@@ -1,7 +1,7 @@
-import type { FeatureID } from "../api/cluster-summary.ts";
 import { digestOf } from "../api/digest.ts";
 import type { Manifest } from "../api/object.ts";
 import { type Secrecy, secretValuesIn, valuesIn } from "../api/redaction.ts";
+import type { FeatureID } from "../api/resources/cluster-summary.ts";
 import type { Check } from "../api/spec/checks.ts";
 import type { HelmOptions } from "../api/spec/helm.ts";
 import type { LocatedPatch } from "../api/spec/patches.ts";

@@ -1,13 +1,13 @@
 import { setImmediate } from "node:timers/promises";
 import { LRUCache } from "lru-cache";
+import pLimit from "p-limit";
 import { sha256 } from "../api/digest.ts";
 import { ReconcileError } from "../api/failure.ts";
 import { valuesIn } from "../api/redaction.ts";
 import type { Draws } from "../render/template/draws.ts";
 import { contentFunctions, nameFunctions } from "../render/template/functions/index.ts";
 import { parseTemplate, type RenderOptions, type Template } from "../render/template/template.ts";
-import { FADING } from "./fading.ts";
-import pLimit from "p-limit";
+import { FADING } from "../runtime/fading.ts";
 
 /** A piece of content as one cluster gets it. */
 export interface Fragment {

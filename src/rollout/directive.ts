@@ -1,7 +1,7 @@
 /** What one cluster may do next, given how far its rollout has come. Slots are a separate matter. */
 import type { Condition } from "../api/conditions.ts";
-import type { RolloutRecord } from "../api/rollout-status.ts";
-import type { Terms } from "../api/stamp.ts";
+import type { Terms } from "../api/desired-state.ts";
+import type { RolloutRecord } from "../api/resources/rollout-status.ts";
 import { isStopped, isTouched, type Member, type Update } from "./member.ts";
 import type { Policy } from "./policy.ts";
 import { needsRun } from "./progress.ts";

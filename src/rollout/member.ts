@@ -1,8 +1,8 @@
 /** What the pure logic of a rollout knows about one cluster. */
-import type { ClusterSummary } from "../api/cluster-summary.ts";
 import { isReady, type Reason } from "../api/conditions.ts";
-import type { RolloutRecord } from "../api/rollout-status.ts";
-import { observedConditionOf, nextAttempt, stageOf, desiredStateOf, type Terms } from "../api/stamp.ts";
+import { desiredStateOf, nextAttempt, observedConditionOf, stageOf, type Terms } from "../api/desired-state.ts";
+import type { ClusterSummary } from "../api/resources/cluster-summary.ts";
+import type { RolloutRecord } from "../api/resources/rollout-status.ts";
 
 /** What a summary says about the update that it was last stamped with. */
 export interface Update {

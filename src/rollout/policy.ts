@@ -2,7 +2,7 @@
 import { parseDuration } from "../api/duration.ts";
 import { messageOf, ReconcileError } from "../api/failure.ts";
 import type { StringMap } from "../api/object.ts";
-import type { PolicySpec, RolloutPolicy } from "../api/rollout-policy.ts";
+import type { PolicySpec, RolloutPolicy } from "../api/resources/rollout-policy.ts";
 import { compileSelector, type Selector } from "../api/selector.ts";
 
 export interface Wave {

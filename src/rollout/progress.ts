@@ -1,7 +1,7 @@
 /** Moves a rollout through its waves to its end, good or bad. */
 import { clip } from "../api/conditions.ts";
 import { describeCluster, parseClusterKey } from "../api/identity.ts";
-import type { PastRollout, RolloutRecord } from "../api/rollout-status.ts";
+import type { PastRollout, RolloutRecord } from "../api/resources/rollout-status.ts";
 import { isStopped, isTouched, type Member } from "./member.ts";
 import type { Policy } from "./policy.ts";
 

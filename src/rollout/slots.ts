@@ -2,8 +2,7 @@
  * Rule 5. Slots are decided from the slots on record and written back by compare-and-swap, so a cap holds however
  * stale the rest of what we know may be. That knowledge only ever keeps a slot too long.
  */
-import type { RolloutRecord } from "../api/rollout-status.ts";
-import type { Slot } from "../api/slot.ts";
+import type { RolloutRecord, Slot } from "../api/resources/rollout-status.ts";
 import { directiveFor } from "./directive.ts";
 import { isStopped, isTouched, type Member, type Update } from "./member.ts";
 

@@ -1,6 +1,6 @@
 /** The limit on withdrawals: which of the clusters that a profile would leave it may leave now. */
 import { sha256 } from "../api/digest.ts";
-import type { WithdrawalRecord } from "../api/rollout-status.ts";
+import type { WithdrawalRecord } from "../api/resources/rollout-status.ts";
 import type { Member } from "./member.ts";
 import { amountOf } from "./policy.ts";
 

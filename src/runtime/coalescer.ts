@@ -1,4 +1,4 @@
-import { KeyedMutex } from "../kube/turns.ts";
+import { KeyedMutex } from "../kube/keyed-mutex.ts";
 
 /**
  * Lets many callers share one live read without any of them getting an old answer: each is served by a read that

@@ -1,4 +1,4 @@
-import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
+import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from "prom-client";
 import { onTraffic } from "../kube/traffic.ts";
 import type { ControllerObserver, ObservedController, ReconcileOutcome } from "./controller.ts";
 import { exposition, type Family } from "./exposition.ts";

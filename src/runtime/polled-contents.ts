@@ -1,6 +1,6 @@
 /** Stands in for a ContentCache where a kind's versions have no order, and so no store can hold it. */
 import { once } from "node:events";
-import { type KubeObject, keyOf, type ObjectName, type ResourceType } from "../api/object.ts";
+import { keyOf, type KubeObject, type ObjectName, type ResourceType } from "../api/object.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { deepFreeze, withoutManagedFields } from "../kube/snapshot.ts";
 import type { Clock } from "./clock.ts";

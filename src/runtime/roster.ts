@@ -2,8 +2,8 @@
 import { sha256 } from "../api/digest.ts";
 import { sameJson } from "../kube/equal.ts";
 import { isConflict } from "../kube/errors.ts";
-import { type Lease, LeaseLock, leases } from "./lease-lock.ts";
 import { type LeaseOptions, type LeaseTimings, leaseTimingsOf } from "./lease.ts";
+import { type Lease, LeaseLock, leases } from "./lease-lock.ts";
 
 const PREFIX = "fleetwright-replica-";
 

@@ -2,14 +2,14 @@
 import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
 import { messageOf } from "../api/failure.ts";
-import { installInto, type Supplier, searchCache } from "./cache.ts";
+import { installInto, searchCache, type Supplier } from "./cache.ts";
 import { condaForge } from "./conda.ts";
 import { type EnvtestArchive, envtestRelease } from "./envtest.ts";
 import { makersReleases, type Releases } from "./releases.ts";
 import {
   type Binaries,
-  type ContentTools,
   condaPackages,
+  type ContentTools,
   contentTools,
   controlPlane,
   findExecutable,

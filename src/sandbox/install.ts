@@ -1,7 +1,7 @@
 /** Sets a sandbox cluster up as an operator would, from the manifests that ship with the package. */
-import { customResourceDefinitions, namespaces, secrets } from "../api/builtin.ts";
 import { groupVersionKindOf, type Manifest, type StringMap } from "../api/object.ts";
-import { type SveltosCluster, sveltosClusters } from "../api/sveltos-cluster.ts";
+import { customResourceDefinitions, namespaces, secrets } from "../api/resources/builtin.ts";
+import { type SveltosCluster, sveltosClusters } from "../api/resources/sveltos-cluster.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { Discovery } from "../kube/discovery.ts";
 import type { ApiServer } from "./api-server.ts";

@@ -1,12 +1,12 @@
 import {
   type CelEnv,
-  type CelInput,
-  CelScalar,
-  type CelValue,
   celEnv,
   celFunc,
+  type CelInput,
   celListConcat,
+  CelScalar,
   celType,
+  type CelValue,
   isCelError,
   isCelList,
   isCelMap,
@@ -18,7 +18,7 @@ import {
 import { Deadline } from "./deadline.ts";
 import { atLine, ScriptError } from "./error.ts";
 import type { CelJob, JobResult } from "./job.ts";
-import { checkDepth, type ScriptLimits, memoryExceeded, SizeBudget } from "./limits.ts";
+import { checkDepth, memoryExceeded, type ScriptLimits, SizeBudget } from "./limits.ts";
 
 const { BYTES, DYN, STRING } = CelScalar;
 const LIST = listType(DYN);

@@ -3,7 +3,7 @@ import { createRequire } from "node:module";
 import { pathToFileURL } from "node:url";
 import { Worker } from "node:worker_threads";
 import type { Job, JobResult } from "./job.ts";
-import { type ScriptLimits, memoryExceeded } from "./limits.ts";
+import { memoryExceeded, type ScriptLimits } from "./limits.ts";
 
 /** What a worker is told when it starts. */
 export interface Setup {

@@ -6,8 +6,8 @@ import type { Clock } from "../runtime/clock.ts";
 import type { Chart, ChartRequest } from "./chart.ts";
 import type { Offer } from "./charts/index-file.ts";
 import {
-  type Dependency,
   dependenciesOf,
+  type Dependency,
   infoOf,
   openChart,
   packChart,
@@ -15,7 +15,7 @@ import {
   withoutIgnored,
 } from "./charts/package.ts";
 import { verifyProvenance } from "./charts/provenance.ts";
-import { describeListing, Repositories, type ChartListing } from "./charts/repositories.ts";
+import { type ChartListing, describeListing, Repositories } from "./charts/repositories.ts";
 import { constraintOf, isExactVersion, pickVersion, withoutV } from "./charts/versions.ts";
 import type { Downloader } from "./download.ts";
 import { Memo } from "./memo.ts";

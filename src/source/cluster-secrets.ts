@@ -1,8 +1,8 @@
 /** The Secrets that a namespaced Profile must not read, although they are in its namespace. */
-import type { Secret } from "../api/builtin.ts";
 import { ReconcileError } from "../api/failure.ts";
 import { OWN_PREFIX } from "../api/labels.ts";
 import { describeObject } from "../api/object.ts";
+import type { Secret } from "../api/resources/builtin.ts";
 import type { Clusters } from "../cluster/clusters.ts";
 import { clusterServedBy } from "../cluster/kubeconfigs.ts";
 

@@ -1,6 +1,6 @@
 /** Fetches a URL that a profile names, within limits on time, size and where it may lead. */
 import { lookup } from "node:dns";
-import { request as plainRequest, type IncomingHttpHeaders, type IncomingMessage } from "node:http";
+import { type IncomingHttpHeaders, type IncomingMessage, request as plainRequest } from "node:http";
 import { request as secureRequest } from "node:https";
 import { isIP, type LookupFunction } from "node:net";
 import { connect } from "node:tls";

@@ -1,15 +1,15 @@
 /** Any object of the management cluster. A kind is watched, as metadata, from the first time that it is read. */
 import type { Logger } from "pino";
-import type { ConfigMap } from "../api/builtin.ts";
 import { ReconcileError } from "../api/failure.ts";
 import {
   describeObject,
   groupVersionKindOf,
-  type KubeObject,
   keyOf,
+  type KubeObject,
   type ObjectName,
   type ResourceType,
 } from "../api/object.ts";
+import type { ConfigMap } from "../api/resources/builtin.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { ContentCache } from "../kube/content-cache.ts";
 import { Discovery } from "../kube/discovery.ts";

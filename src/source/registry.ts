@@ -3,7 +3,7 @@ import { isIP } from "node:net";
 import { z } from "zod";
 import { ReconcileError } from "../api/failure.ts";
 import { parseJson } from "../api/json.ts";
-import { type Access, bodyOf, type Downloader, describeUrl, type RequestOptions } from "./download.ts";
+import { type Access, bodyOf, describeUrl, type Downloader, type RequestOptions } from "./download.ts";
 import type { Credentials, Fetched } from "./http.ts";
 
 export interface Reference {

@@ -1,10 +1,10 @@
 /** The Secrets that downloads depend on: credentials, certificates and keyrings. */
 import { z } from "zod";
-import type { Secret } from "../api/builtin.ts";
 import { ReconcileError } from "../api/failure.ts";
 import { parseJson } from "../api/json.ts";
 import { SOURCE_SECRET_TYPE } from "../api/labels.ts";
 import { describeObject, type ObjectName } from "../api/object.ts";
+import type { Secret } from "../api/resources/builtin.ts";
 import type { Credentials } from "./http.ts";
 import type { Confinable } from "./scope.ts";
 

@@ -1,6 +1,6 @@
 /** Which source is meant, and what is kept of one version of it. */
 import { digestOf, sha256 } from "../api/digest.ts";
-import { describeObject, type KubeObject, keyOf, type ObjectName, type StringMap } from "../api/object.ts";
+import { describeObject, keyOf, type KubeObject, type ObjectName, type StringMap } from "../api/object.ts";
 import { describeUrl } from "./download.ts";
 import type { Confinable } from "./scope.ts";
 

@@ -1,7 +1,7 @@
-import type { ConfigMap, Secret } from "../api/builtin.ts";
 import { digestOf } from "../api/digest.ts";
 import { ReconcileError } from "../api/failure.ts";
 import type { StringMap } from "../api/object.ts";
+import type { ConfigMap, Secret } from "../api/resources/builtin.ts";
 import type { ContentCache } from "../kube/content-cache.ts";
 import { Listeners } from "../runtime/listeners.ts";
 import { requireSourceType, type SecretReader } from "./secrets.ts";

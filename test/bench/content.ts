@@ -1,8 +1,8 @@
 /** The sources and profiles that cases deploy. */
-import { configMaps } from "../../src/api/builtin.ts";
 import { annotations } from "../../src/api/labels.ts";
 import { apiVersionOf, type Manifest, type StringMap } from "../../src/api/object.ts";
-import { clusterProfiles, type Profile } from "../../src/api/profile.ts";
+import { configMaps } from "../../src/api/resources/builtin.ts";
+import { clusterProfiles, type Profile } from "../../src/api/resources/profile.ts";
 import { configMap } from "../support/manifests.ts";
 import { fleetLabels, fleetNamespace, type Testbed } from "./testbed.ts";
 

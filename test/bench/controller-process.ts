@@ -2,9 +2,9 @@
 import { writeFile } from "node:fs/promises";
 import { delimiter, dirname, join } from "node:path";
 import { findContentTools } from "../../src/sandbox/binaries.ts";
-import { packagePath } from "../../src/sandbox/shipped.ts";
 import { poll } from "../../src/sandbox/poll.ts";
 import { loopback, reservePort } from "../../src/sandbox/ports.ts";
+import { packagePath } from "../../src/sandbox/shipped.ts";
 import { withProcess } from "./process.ts";
 import type { Testbed } from "./testbed.ts";
 

@@ -1,9 +1,9 @@
 /** From nothing to deployed: new ClusterProfiles, on clusters that are registered and ready. */
-import { type ConfigMap, configMaps, secrets } from "../../src/api/builtin.ts";
-import { clusterConfigurations } from "../../src/api/cluster-configuration.ts";
-import { clusterSummaries } from "../../src/api/cluster-summary.ts";
 import type { KubeObject } from "../../src/api/object.ts";
-import { clusterProfiles } from "../../src/api/profile.ts";
+import { type ConfigMap, configMaps, secrets } from "../../src/api/resources/builtin.ts";
+import { clusterConfigurations } from "../../src/api/resources/cluster-configuration.ts";
+import { clusterSummaries } from "../../src/api/resources/cluster-summary.ts";
+import { clusterProfiles } from "../../src/api/resources/profile.ts";
 import type { Measurement } from "./case.ts";
 import { createProfiles } from "./content.ts";
 import { usageOf } from "./process.ts";

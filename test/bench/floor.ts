@@ -1,16 +1,16 @@
 /** The floor: the writes that bring a profile to every cluster, from a loop that reads and decides nothing. */
 import pLimit from "p-limit";
-import { type ConfigMap, configMaps, type Secret, secrets } from "../../src/api/builtin.ts";
-import { type ClusterConfiguration, clusterConfigurations } from "../../src/api/cluster-configuration.ts";
-import { type ClusterSummary, clusterSummaries } from "../../src/api/cluster-summary.ts";
 import { conditionsFor } from "../../src/api/conditions.ts";
 import { digestOf } from "../../src/api/digest.ts";
 import { pairOf } from "../../src/api/identity.ts";
 import { labels } from "../../src/api/labels.ts";
 import type { DraftMeta, KubeObject } from "../../src/api/object.ts";
-import { withEntry } from "../../src/configuration/entries.ts";
+import { type ConfigMap, configMaps, type Secret, secrets } from "../../src/api/resources/builtin.ts";
+import { type ClusterConfiguration, clusterConfigurations } from "../../src/api/resources/cluster-configuration.ts";
+import { clusterSummaries, type ClusterSummary } from "../../src/api/resources/cluster-summary.ts";
 import { KubeClient } from "../../src/kube/client.ts";
 import { parseKubeconfig } from "../../src/kube/kubeconfig.ts";
+import { withEntry } from "../../src/status/configuration-entry.ts";
 import type { Measurement } from "./case.ts";
 import { usageOf } from "./process.ts";
 import { countRequests, since } from "./requests.ts";

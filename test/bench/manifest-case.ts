@@ -1,6 +1,6 @@
 /** A case that deploys ConfigMaps, one for each profile, with our controller, the floor and any peers. */
-import type { ConfigMap, Secret } from "../../src/api/builtin.ts";
 import type { Manifest, StringMap } from "../../src/api/object.ts";
+import type { ConfigMap, Secret } from "../../src/api/resources/builtin.ts";
 import { type Case, floorLabel, type Measurement, ownLabel, type Run } from "./case.ts";
 import { putSource } from "./content.ts";
 import { withController } from "./controller-process.ts";

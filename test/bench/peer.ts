@@ -2,9 +2,9 @@
 import { mkdtemp } from "node:fs/promises";
 import { join } from "node:path";
 import pLimit from "p-limit";
-import { customResourceDefinitions, namespaces } from "../../src/api/builtin.ts";
-import { clusterProfiles } from "../../src/api/profile.ts";
-import { sveltosClusters } from "../../src/api/sveltos-cluster.ts";
+import { customResourceDefinitions, namespaces } from "../../src/api/resources/builtin.ts";
+import { clusterProfiles } from "../../src/api/resources/profile.ts";
+import { sveltosClusters } from "../../src/api/resources/sveltos-cluster.ts";
 import type { ApiServer } from "../../src/sandbox/api-server.ts";
 import { poll } from "../../src/sandbox/poll.ts";
 import type { Peer, Settings } from "./case.ts";

@@ -1,11 +1,11 @@
 /** Counts the objects that are in some state, by watch, so that waiting makes no requests. */
 import { EventEmitter, once } from "node:events";
 import { pino } from "pino";
-import { type ClusterSummary, clusterSummaries } from "../../src/api/cluster-summary.ts";
-import { isReady, conditionIn } from "../../src/api/conditions.ts";
+import { conditionIn, isReady } from "../../src/api/conditions.ts";
 import type { KubeObject, ResourceType } from "../../src/api/object.ts";
-import type { Profile } from "../../src/api/profile.ts";
-import { Reflector } from "../../src/kube/mirror.ts";
+import { clusterSummaries, type ClusterSummary } from "../../src/api/resources/cluster-summary.ts";
+import type { Profile } from "../../src/api/resources/profile.ts";
+import { Reflector } from "../../src/kube/reflector.ts";
 import type { ApiServer } from "../../src/sandbox/api-server.ts";
 
 export interface Tally {

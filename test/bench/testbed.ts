@@ -2,8 +2,8 @@
 import { readFile } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import pLimit from "p-limit";
-import { namespaces, type Secret, secrets } from "../../src/api/builtin.ts";
-import { type SveltosCluster, sveltosClusters } from "../../src/api/sveltos-cluster.ts";
+import { namespaces, type Secret, secrets } from "../../src/api/resources/builtin.ts";
+import { type SveltosCluster, sveltosClusters } from "../../src/api/resources/sveltos-cluster.ts";
 import type { ApiServer } from "../../src/sandbox/api-server.ts";
 import { type Installation, installFleetwright } from "../../src/sandbox/install.ts";
 import { Sandbox } from "../../src/sandbox/sandbox.ts";

@@ -1,11 +1,11 @@
 /** Does to the management cluster what losing it and restoring a backup would. No controller may be running. */
-import { configMaps, secrets } from "../../src/api/builtin.ts";
-import { clusterConfigurations } from "../../src/api/cluster-configuration.ts";
-import { clusterSummaries } from "../../src/api/cluster-summary.ts";
 import type { ResourceType } from "../../src/api/object.ts";
-import { clusterProfiles } from "../../src/api/profile.ts";
-import { rolloutPolicies } from "../../src/api/rollout-policy.ts";
-import { sveltosClusters } from "../../src/api/sveltos-cluster.ts";
+import { configMaps, secrets } from "../../src/api/resources/builtin.ts";
+import { clusterConfigurations } from "../../src/api/resources/cluster-configuration.ts";
+import { clusterSummaries } from "../../src/api/resources/cluster-summary.ts";
+import { clusterProfiles } from "../../src/api/resources/profile.ts";
+import { rolloutPolicies } from "../../src/api/resources/rollout-policy.ts";
+import { sveltosClusters } from "../../src/api/resources/sveltos-cluster.ts";
 import type { AnyObject } from "../support/admin.ts";
 import type { Fleet } from "../support/fleet.ts";
 import { sweep } from "../support/fleet/sweep.ts";

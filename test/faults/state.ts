@@ -1,7 +1,7 @@
 /** The state of a fleet, without what differs from run to run: names, UIDs, digests, times and counts of attempts. */
 import type { AnyObject } from "../support/admin.ts";
 import type { Fleet } from "../support/fleet.ts";
-import { readyOf, desired } from "./invariants.ts";
+import { desired, readyOf } from "./invariants.ts";
 
 export type Deployed = Record<string, AnyObject[]>;
 export type State = Awaited<ReturnType<typeof stateOf>>;

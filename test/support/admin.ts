@@ -1,5 +1,4 @@
 /** Reads and changes objects on one API server as its administrator, past any proxy. */
-import { customResourceDefinitions } from "../../src/api/builtin.ts";
 import {
   describeObject,
   groupVersionKindOf,
@@ -7,6 +6,7 @@ import {
   type Manifest,
   type ResourceType,
 } from "../../src/api/object.ts";
+import { customResourceDefinitions } from "../../src/api/resources/builtin.ts";
 import type { KubeClient } from "../../src/kube/client.ts";
 import { Discovery } from "../../src/kube/discovery.ts";
 import { isNotFound } from "../../src/kube/errors.ts";

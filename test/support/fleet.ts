@@ -11,13 +11,13 @@
  * Workload servers are not swept: deploy into `fleet.target`, and give cluster-scoped objects a unique name.
  */
 import { onTestFinished } from "vitest";
-import { type ClusterConfiguration, clusterConfigurations } from "../../src/api/cluster-configuration.ts";
-import { type ClusterSummary, clusterSummaries } from "../../src/api/cluster-summary.ts";
 import type { Reason } from "../../src/api/conditions.ts";
 import { type ClusterId, describeProfile, pairOf, profileKey } from "../../src/api/identity.ts";
 import { configurationName } from "../../src/api/names.ts";
 import { apiVersionOf, type Manifest, type StringMap } from "../../src/api/object.ts";
-import type { Profile } from "../../src/api/profile.ts";
+import { type ClusterConfiguration, clusterConfigurations } from "../../src/api/resources/cluster-configuration.ts";
+import { clusterSummaries, type ClusterSummary } from "../../src/api/resources/cluster-summary.ts";
+import type { Profile } from "../../src/api/resources/profile.ts";
 import { events, type KubeEvent } from "../../src/runtime/events.ts";
 import { Admin } from "./admin.ts";
 import { eventually } from "./eventually.ts";
@@ -27,7 +27,7 @@ import { type ControllerOptions, TestController } from "./fleet/controller.ts";
 import { grantLocal, revokeLocal } from "./fleet/local.ts";
 import { hasReason, idOf, type ProfileOptions, type ProfileRef, readyCondition, typeOf } from "./fleet/profile.ts";
 import { assertSettled } from "./fleet/settled.ts";
-import { type Content, type SourceOptions, type SourceRef, sourceManifest } from "./fleet/sources.ts";
+import { type Content, sourceManifest, type SourceOptions, type SourceRef } from "./fleet/sources.ts";
 import { sweep } from "./fleet/sweep.ts";
 import { kubectl } from "./kubectl.ts";
 import { Logs } from "./logs.ts";

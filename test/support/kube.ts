@@ -1,9 +1,9 @@
 /** The fixture for tests of the Kubernetes layer: a namespace of their own, and a client behind a proxy. */
 import { onTestFinished } from "vitest";
-import { type ConfigMap, configMaps } from "../../src/api/builtin.ts";
 import type { StringMap } from "../../src/api/object.ts";
+import { type ConfigMap, configMaps } from "../../src/api/resources/builtin.ts";
+import { CachedClient, type CachedClientOptions } from "../../src/kube/cached-client.ts";
 import { type ClientOptions, KubeClient } from "../../src/kube/client.ts";
-import { CachedClient, type CachedClientOptions } from "../../src/kube/collection.ts";
 import { parseKubeconfig } from "../../src/kube/kubeconfig.ts";
 import { Admin } from "./admin.ts";
 import { Logs } from "./logs.ts";

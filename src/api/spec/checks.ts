@@ -1,7 +1,7 @@
 /** Checks on a cluster's objects: those that gate a profile, and those that gate the cluster itself. */
 import { z } from "zod";
-import { featureID, labelSelector } from "../common.ts";
-import { list, nonEmpty, optional, rules, type Shape, text } from "../fields.ts";
+import { list, nonEmpty, optional, rules, type Shape, text } from "../crd/fields.ts";
+import { featureID, labelSelector } from "../resources/common.ts";
 import { secretReference } from "./references.ts";
 
 const labelFilters = list(

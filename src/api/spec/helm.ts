@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { bareFlag, flag, list, nonEmpty, optional, rules, type Shape, stringMap, text } from "../fields.ts";
+import { bareFlag, flag, list, nonEmpty, optional, rules, type Shape, stringMap, text } from "../crd/fields.ts";
 import { secretReference, valueSource } from "./references.ts";
 
 const takeOwnership = flag("Adopt existing objects that the release does not own.");

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { optional, type Shape, text } from "../fields.ts";
+import { optional, type Shape, text } from "../crd/fields.ts";
 
 const target = z.object({
   group: text("A regular expression for the API group."),

@@ -1,7 +1,18 @@
 /** How a profile points at things in the management cluster, or at a URL. */
 import { z } from "zod";
-import { deploymentType, objectReference } from "../common.ts";
-import { atomicObject, flag, list, nonEmpty, optional, rules, type Shape, text } from "../fields.ts";
+import {
+  atomicObject,
+  bareFlag,
+  flag,
+  list,
+  nonEmpty,
+  optional,
+  rules,
+  type Shape,
+  stringMap,
+  text,
+} from "../crd/fields.ts";
+import { deploymentType, objectReference } from "../resources/common.ts";
 
 const namespace = text("Empty means each matched cluster's namespace. A Profile always reads its own.");
 
@@ -62,3 +73,30 @@ export const oneSource = rules({
   rule: "has(self.kind) != has(self.remoteURL)",
   message: "set exactly one of kind and remoteURL",
 });
+
+export const policyRef = z
+  .object({
+    ...sourceFields,
+    path: text("The directory to read in a Flux source."),
+    remoteURL: optional(
+      remoteURL.extend({ template: bareFlag("Render what was fetched as a template.") }),
+      "Fetch the manifests from a URL.",
+    ),
+  })
+  .meta(oneSource);
+
+export type PolicyRef = Shape<typeof policyRef>;
+
+export const kustomizationRef = z
+  .object({
+    ...sourceFields,
+    path: text("The directory that holds kustomization.yaml; by default the source's root."),
+    remoteURL: optional(remoteURL, "Fetch an archive from a URL."),
+    components: list(z.string(), "Paths of components to add to the kustomization."),
+    targetNamespace: optional(z.string().min(1).max(63), "Put every object in this namespace."),
+    values: stringMap("Values to substitute into the built objects."),
+    valuesFrom: list(valueSource, "Sources of more values, one for each key."),
+  })
+  .meta(oneSource);
+
+export type KustomizationRef = Shape<typeof kustomizationRef>;

@@ -2,7 +2,7 @@
 import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../api/failure.ts";
-import { type KubeObject, keyOf, type ResourceType } from "../../api/object.ts";
+import { keyOf, type KubeObject, type ResourceType } from "../../api/object.ts";
 import type { KubeClient, List, Selection, WatchEvent } from "../../kube/client.ts";
 import { ApiError, isExpired } from "../../kube/errors.ts";
 import { withoutManagedFields } from "../../kube/snapshot.ts";

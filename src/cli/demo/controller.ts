@@ -5,7 +5,7 @@ import { destination, pino } from "pino";
 import { messageOf } from "../../api/failure.ts";
 import { KubeClient } from "../../kube/client.ts";
 import { parseKubeconfig } from "../../kube/kubeconfig.ts";
-import { Manager } from "../../manager.ts";
+import { Manager } from "../../manager/manager.ts";
 import { systemClock } from "../../runtime/clock.ts";
 import type { ContentTools } from "../../sandbox/binaries.ts";
 import { poll } from "../../sandbox/poll.ts";

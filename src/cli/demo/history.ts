@@ -1,5 +1,5 @@
 /** Every value that the sample's setting has had in each workload cluster, as its own API server reports it. */
-import { type ConfigMap, configMaps } from "../../api/builtin.ts";
+import { type ConfigMap, configMaps } from "../../api/resources/builtin.ts";
 import type { WatchEvent } from "../../kube/client.ts";
 import { poll } from "../../sandbox/poll.ts";
 import type { ApiServer } from "../../sandbox/sandbox.ts";

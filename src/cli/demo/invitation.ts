@@ -1,8 +1,8 @@
 /** Hands the running fleet over to the user. */
 import { writeFile } from "node:fs/promises";
 import { delimiter, dirname, join } from "node:path";
-import { packagePath } from "../../sandbox/shipped.ts";
 import { kubeconfigFor } from "../../sandbox/kubeconfig.ts";
+import { packagePath } from "../../sandbox/shipped.ts";
 import { paint } from "../common/output.ts";
 import type { Stage } from "./stage.ts";
 

@@ -1,11 +1,11 @@
 /** What the demo reports. All of it is read back from the API servers, never taken from the controller's memory. */
-import { configMaps } from "../../api/builtin.ts";
-import { type Reason, conditionIn } from "../../api/conditions.ts";
+import { conditionIn, type Reason } from "../../api/conditions.ts";
 import type { ResourceType } from "../../api/object.ts";
-import { type ClusterCounts, clusterProfiles, type Profile } from "../../api/profile.ts";
-import { sveltosClusters } from "../../api/sveltos-cluster.ts";
-import type { ApiServer } from "../../sandbox/sandbox.ts";
+import { configMaps } from "../../api/resources/builtin.ts";
+import { type ClusterCounts, clusterProfiles, type Profile } from "../../api/resources/profile.ts";
+import { sveltosClusters } from "../../api/resources/sveltos-cluster.ts";
 import { poll } from "../../sandbox/poll.ts";
+import type { ApiServer } from "../../sandbox/sandbox.ts";
 import { paint, type Span } from "../common/output.ts";
 import { fleetNamespace, type Stage } from "./stage.ts";
 

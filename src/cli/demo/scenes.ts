@@ -1,10 +1,10 @@
 /** What the demo shows, in order. Each scene starts from the state that the one before it left. */
-import { configMaps } from "../../api/builtin.ts";
-import { clusterProfiles } from "../../api/profile.ts";
-import { sveltosClusters } from "../../api/sveltos-cluster.ts";
+import { configMaps } from "../../api/resources/builtin.ts";
+import { clusterProfiles } from "../../api/resources/profile.ts";
+import { sveltosClusters } from "../../api/resources/sveltos-cluster.ts";
 import { applyFile } from "../../sandbox/install.ts";
-import { packagePath } from "../../sandbox/shipped.ts";
 import { poll } from "../../sandbox/poll.ts";
+import { packagePath } from "../../sandbox/shipped.ts";
 import { withHistory } from "./history.ts";
 import { followProfile, followRollout, showClusters, showConditions } from "./reports.ts";
 import { fleetNamespace, type Stage } from "./stage.ts";

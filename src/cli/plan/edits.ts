@@ -1,7 +1,5 @@
 /** Has the management cluster say, by dry runs, what each given object would be once applied. */
 import pLimit from "p-limit";
-import { configMaps, secrets } from "../../api/builtin.ts";
-import { clusterSets, sets } from "../../api/cluster-set.ts";
 import {
   apiVersionOf,
   describeObject,
@@ -10,11 +8,13 @@ import {
   type Manifest,
   type ResourceType,
 } from "../../api/object.ts";
-import { clusterProfiles, profiles } from "../../api/profile.ts";
-import { rolloutPolicies } from "../../api/rollout-policy.ts";
-import { sveltosClusters } from "../../api/sveltos-cluster.ts";
-import { diffObjects } from "../../deploy/preview/diff.ts";
-import { refusalOf } from "../../deploy/refusal.ts";
+import { configMaps, secrets } from "../../api/resources/builtin.ts";
+import { clusterSets, sets } from "../../api/resources/cluster-set.ts";
+import { clusterProfiles, profiles } from "../../api/resources/profile.ts";
+import { rolloutPolicies } from "../../api/resources/rollout-policy.ts";
+import { sveltosClusters } from "../../api/resources/sveltos-cluster.ts";
+import { refusalOf } from "../../apply/errors.ts";
+import { diffObjects } from "../../apply/preview/diff.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { sameJson } from "../../kube/equal.ts";
 import { ApiError, isNotFound, isUnauthorized } from "../../kube/errors.ts";

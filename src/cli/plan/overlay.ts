@@ -1,8 +1,8 @@
 /** The management cluster as it would be after an apply, for the controller's own parts to read. */
 import { once } from "node:events";
-import { type KubeObject, keyOf, type ObjectName, type ResourceType } from "../../api/object.ts";
+import { keyOf, type KubeObject, type ObjectName, type ResourceType } from "../../api/object.ts";
 import { KubeClient, type List, type ListOptions, type ReadOptions, type WatchOptions } from "../../kube/client.ts";
-import { BlobStore } from "../../revision/archive.ts";
+import { BlobStore } from "../../revision/blob-store.ts";
 
 /** Above any that a server gives out, so that a cache never takes the live object for the newer one. */
 const FIRST_VERSION = 2n ** 63n;

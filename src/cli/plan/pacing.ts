@@ -1,8 +1,8 @@
 /** What would pace a profile's changes, or hold them back. */
 import { annotations } from "../../api/labels.ts";
-import { guardsWithdrawals, isDryRun, isPaced } from "../../profile/plan.ts";
 import { isStopped } from "../../rollout/member.ts";
 import type { Policy } from "../../rollout/policy.ts";
+import { guardsWithdrawals, isDryRun, isPaced } from "../../rollout/snapshot.ts";
 import { allowedWithdrawals } from "../../rollout/withdrawals.ts";
 import type { Forecast } from "./forecast.ts";
 

@@ -7,7 +7,7 @@ import type { OutputFlags } from "../common/options.ts";
 import { forecast } from "./forecast.ts";
 import { linesOf } from "./print.ts";
 import { exitCodes, reportOn } from "./report.ts";
-import { type WorldFlags, withWorld } from "./world.ts";
+import { withWorld, type WorldFlags } from "./world.ts";
 
 export interface PlanFlags extends WorldFlags, OutputFlags {}
 

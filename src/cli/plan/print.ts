@@ -1,7 +1,7 @@
 /** A plan as text. */
 import { describeProfile } from "../../api/identity.ts";
 import { firstFew } from "../../api/wording.ts";
-import { type Change, describeChange } from "../../deploy/preview/change.ts";
+import { type Change, describeChange } from "../../apply/preview/change.ts";
 import { paint, type Span, type Style } from "../common/output.ts";
 import type { ClusterChange } from "./forecast.ts";
 import type { Grouped, PlanReport, ProfileReport, Remark } from "./report.ts";

@@ -2,9 +2,9 @@
 import { type ClusterId, profileIdOf, profileKey } from "../../api/identity.ts";
 import { isMapping } from "../../api/json.ts";
 import { keyOf } from "../../api/object.ts";
-import type { Profile } from "../../api/profile.ts";
-import { allPrerequisitesOf } from "../../profile/dependencies.ts";
-import type { Profiles } from "../../profile/profiles.ts";
+import type { Profile } from "../../api/resources/profile.ts";
+import { allPrerequisitesOf } from "../../controllers/profile/dependencies.ts";
+import type { Profiles } from "../../controllers/profile/profiles.ts";
 import type { Edit } from "./edits.ts";
 
 /** Whether a cluster or a set is given, which can change what any profile selects. */

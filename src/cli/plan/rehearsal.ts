@@ -1,20 +1,20 @@
 /** Compares one cluster with what it would run: by dry runs there, or else with the revision on record. */
 import { randomUUID } from "node:crypto";
-import { clusterSummaries, type ClusterSummary } from "../../api/cluster-summary.ts";
+import { desiredStateOf, isInherited, withDesiredState } from "../../api/desired-state.ts";
 import { messageOf, ReconcileError } from "../../api/failure.ts";
 import { type ProfileId, profileKey } from "../../api/identity.ts";
 import { apiVersionOf } from "../../api/object.ts";
-import { isInherited, desiredStateOf, withDesiredState } from "../../api/stamp.ts";
+import { clusterSummaries, type ClusterSummary } from "../../api/resources/cluster-summary.ts";
+import type { ApplyContext } from "../../apply/context.ts";
+import type { Change } from "../../apply/preview/change.ts";
+import { previewChanges } from "../../apply/preview/changes.ts";
 import type { Cluster } from "../../cluster/cluster.ts";
-import type { ApplyContext } from "../../deploy/pass.ts";
-import type { Change } from "../../deploy/preview/change.ts";
-import { previewChanges } from "../../deploy/preview/changes.ts";
+import type { Proposal } from "../../controllers/placement/assigner.ts";
+import { draftSummary, following, withContent } from "../../controllers/placement/cluster-summary.ts";
 import { ApiError, ConnectionError, isUnauthorized } from "../../kube/errors.ts";
 import { claimantsIn } from "../../manager/loops.ts";
-import type { Proposal } from "../../profile/assigner.ts";
-import type { ProfileSnapshot } from "../../profile/plan.ts";
-import { draftSummary, following, withContent } from "../../profile/summary.ts";
 import type { Revision } from "../../revision/revision.ts";
+import type { ProfileSnapshot } from "../../rollout/snapshot.ts";
 import { compareRevisions, withoutSpared } from "./stored.ts";
 import type { World } from "./world.ts";
 

@@ -1,25 +1,25 @@
 /** `fleetwright render` */
 import { describeCluster, describeProfile, profileIdOf } from "../../api/identity.ts";
 import { keyOf, type Manifest } from "../../api/object.ts";
-import type { Profile } from "../../api/profile.ts";
 import type { Secrecy } from "../../api/redaction.ts";
+import type { Profile } from "../../api/resources/profile.ts";
+import { objectsIn } from "../../apply/helm/documents.ts";
+import { CHART_FILE } from "../../apply/helm/options.ts";
+import { describeRelease } from "../../apply/helm/records.ts";
+import { withoutSecrets } from "../../apply/preview/diff.ts";
+import type { Target } from "../../apply/target.ts";
 import { type Cluster, isSveltosCluster } from "../../cluster/cluster.ts";
-import { objectsIn } from "../../deploy/helm/documents.ts";
-import { CHART_FILE } from "../../deploy/helm/options.ts";
-import { describeRelease } from "../../deploy/helm/records.ts";
-import { withoutSecrets } from "../../deploy/preview/diff.ts";
-import type { Target } from "../../deploy/target.ts";
+import { readSnapshot } from "../../controllers/profile/read.ts";
 import { KubeClient } from "../../kube/client.ts";
 import { Discovery } from "../../kube/discovery.ts";
-import { readSnapshot } from "../../profile/reading.ts";
-import { subscribingReader } from "../../revision/reader.ts";
+import { subscribingReader } from "../../revision/references.ts";
 import { type Revision, secrecyOf, secretsOfRelease, type WantedRelease } from "../../revision/revision.ts";
 import { toYaml } from "../common/data.ts";
 import { CliError } from "../common/errors.ts";
 import type { Io } from "../common/io.ts";
 import { sanitizeLine } from "../common/sanitize.ts";
 import { summaryOf } from "./forecast.ts";
-import { onCluster, revisionOf, type PlannedCluster } from "./rehearsal.ts";
+import { onCluster, type PlannedCluster, revisionOf } from "./rehearsal.ts";
 import { nameOf } from "./report.ts";
 import { withWorld, type World, type WorldFlags } from "./world.ts";
 

@@ -1,9 +1,9 @@
 /** A plan as data, which is what `-o json` prints. Whatever is the same for several clusters is there once. */
 import type { ClusterId, ProfileId } from "../../api/identity.ts";
 import { describeObject, keyOf } from "../../api/object.ts";
-import { type Change, isDifference } from "../../deploy/preview/change.ts";
+import { type Change, isDifference } from "../../apply/preview/change.ts";
 import type { Edit, Edits } from "./edits.ts";
-import type { ClusterForecast, ClusterChange, Forecast } from "./forecast.ts";
+import type { ClusterChange, ClusterForecast, Forecast } from "./forecast.ts";
 import { pacingOf } from "./pacing.ts";
 
 export type Grouped<T> = T & { readonly clusters: readonly string[] };

@@ -1,15 +1,15 @@
 /** Compares two revisions, for a cluster that cannot be asked. It sees neither drift nor what a chart renders. */
-import { isRelease, RELEASE_TYPE } from "../../api/cluster-summary.ts";
 import { describeProfile } from "../../api/identity.ts";
 import { groupVersionKindOf, keyOf } from "../../api/object.ts";
-import type { Profile } from "../../api/profile.ts";
 import { joinSecrecy } from "../../api/redaction.ts";
-import { objectFor } from "../../deploy/claims.ts";
-import { entryKey, isContainer, isVolume } from "../../deploy/inventory.ts";
-import { prunePolicyOf } from "../../deploy/marks.ts";
-import type { Change, ObjectChange } from "../../deploy/preview/change.ts";
-import { diffObjects, diffValues } from "../../deploy/preview/diff.ts";
-import { releaseChange } from "../../deploy/preview/releases.ts";
+import { isRelease, RELEASE_TYPE } from "../../api/resources/cluster-summary.ts";
+import type { Profile } from "../../api/resources/profile.ts";
+import { entryKey, isContainer, isVolume } from "../../apply/inventory.ts";
+import { objectFor } from "../../apply/ownership/claims.ts";
+import { prunePolicyOf } from "../../apply/ownership/metadata.ts";
+import type { Change, ObjectChange } from "../../apply/preview/change.ts";
+import { diffObjects, diffValues } from "../../apply/preview/diff.ts";
+import { releaseChange } from "../../apply/preview/releases.ts";
 import { sameJson } from "../../kube/equal.ts";
 import type { Claimant } from "../../revision/claimant.ts";
 import { type Revision, type RevisionObject, secrecyOf, type WantedRelease } from "../../revision/revision.ts";

@@ -1,7 +1,6 @@
 /** Which rollout `rollout undo` goes back to. */
 import { shortDigest } from "../../api/digest.ts";
-import type { Profile } from "../../api/profile.ts";
-import { type Undo, undoIn } from "../../api/undo.ts";
+import { type Profile, type Undo, undoIn } from "../../api/resources/profile.ts";
 import { CliError } from "../common/errors.ts";
 
 /** The pin that the controller is obeying, if any. */

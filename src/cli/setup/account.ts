@@ -1,6 +1,6 @@
 /** The ServiceAccount that the controller acts as in a registered cluster. */
-import { secrets } from "../../api/builtin.ts";
 import { keyOf } from "../../api/object.ts";
+import { secrets } from "../../api/resources/builtin.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { CliError } from "../common/errors.ts";
 import type { Io } from "../common/io.ts";

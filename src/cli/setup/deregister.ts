@@ -1,10 +1,10 @@
 /** `fleetwright deregister`. It never connects to the cluster, which may be long gone. */
-import { secrets } from "../../api/builtin.ts";
-import { clusterSummaries, isRelease } from "../../api/cluster-summary.ts";
 import { describeProfile, pairOf } from "../../api/identity.ts";
 import { clusterLabels } from "../../api/names.ts";
 import { keyOf } from "../../api/object.ts";
-import { sveltosClusters } from "../../api/sveltos-cluster.ts";
+import { secrets } from "../../api/resources/builtin.ts";
+import { clusterSummaries, isRelease } from "../../api/resources/cluster-summary.ts";
+import { sveltosClusters } from "../../api/resources/sveltos-cluster.ts";
 import { counted } from "../../api/wording.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { withClient } from "../common/connect.ts";
@@ -13,7 +13,7 @@ import type { Io } from "../common/io.ts";
 import type { GlobalFlags } from "../common/options.ts";
 import { ACCOUNT, MANAGED_BY } from "./account.ts";
 import { SECRET_SUFFIX } from "./arguments.ts";
-import { type Registration, readRegistration } from "./registration.ts";
+import { readRegistration, type Registration } from "./registration.ts";
 
 export type DeregisterFlags = GlobalFlags;
 

@@ -1,19 +1,22 @@
 /** The checks that `fleetwright check` makes. None of them changes anything. */
 import pLimit from "p-limit";
-import { customResourceDefinitions } from "../../api/builtin.ts";
-import { crdName, definitions, problemWith } from "../../api/crd-check.ts";
+import { crdName, definitions, problemWith } from "../../api/crd/check.ts";
 import { messageOf } from "../../api/failure.ts";
 import { describeObject, keyOf } from "../../api/object.ts";
-import { clusterProfiles, profiles } from "../../api/profile.ts";
-import { type SveltosCluster, sveltosClusters } from "../../api/sveltos-cluster.ts";
-import { refuseUnsupported as refuseCluster, warningFor } from "../../cluster/unsupported.ts";
+import { customResourceDefinitions } from "../../api/resources/builtin.ts";
+import { clusterProfiles, profiles } from "../../api/resources/profile.ts";
+import { type SveltosCluster, sveltosClusters } from "../../api/resources/sveltos-cluster.ts";
+import {
+  refuseUnsupported as refuseCluster,
+  refuseUnsupported as refuseProfile,
+  warningFor,
+} from "../../cluster/cluster.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { parseKubeconfig } from "../../kube/kubeconfig.ts";
-import { refuseUnsupported as refuseProfile } from "../../profile/unsupported.ts";
 import { leases } from "../../runtime/lease-lock.ts";
 import { runProcess } from "../../runtime/process.ts";
 import type { Io } from "../common/io.ts";
-import { CONTROLLER, controllerPods, howToStop, type Location, listIfServed, runningSveltos } from "./installation.ts";
+import { CONTROLLER, controllerPods, howToStop, listIfServed, type Location, runningSveltos } from "./installation.ts";
 import { deployments } from "./kinds.ts";
 import { readSecretOf, storedKubeconfig } from "./registration.ts";
 import { missingRights } from "./rights.ts";

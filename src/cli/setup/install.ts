@@ -1,8 +1,8 @@
 /** `fleetwright install`. */
-import { customResourceDefinitions, namespaces } from "../../api/builtin.ts";
 import { messageOf } from "../../api/failure.ts";
 import { labels } from "../../api/labels.ts";
 import { describeObject, isTerminating, type Manifest } from "../../api/object.ts";
+import { customResourceDefinitions, namespaces } from "../../api/resources/builtin.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { Discovery } from "../../kube/discovery.ts";
 import { withClient } from "../common/connect.ts";

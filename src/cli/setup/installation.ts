@@ -1,7 +1,7 @@
 /** What a management cluster shows of an installation, ours or Sveltos's. */
-import { secrets } from "../../api/builtin.ts";
 import { labels } from "../../api/labels.ts";
 import { groupVersionKindOf, type KubeObject, type Manifest, type ResourceType } from "../../api/object.ts";
+import { secrets } from "../../api/resources/builtin.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import type { Discovery } from "../../kube/discovery.ts";
 import { isNotFound } from "../../kube/errors.ts";

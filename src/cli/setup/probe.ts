@@ -1,6 +1,6 @@
 /** Reads the controller's verdict on a cluster that has just been registered. */
 import { sha256 } from "../../api/digest.ts";
-import type { SveltosClusterStatus } from "../../api/sveltos-cluster.ts";
+import type { SveltosClusterStatus } from "../../api/resources/sveltos-cluster.ts";
 import { CliError } from "../common/errors.ts";
 import type { PollResult } from "./patience.ts";
 

@@ -1,8 +1,8 @@
 /** `fleetwright register`. */
-import { namespaces } from "../../api/builtin.ts";
 import { messageOf } from "../../api/failure.ts";
 import { isTerminating, keyOf, type StringMap } from "../../api/object.ts";
-import { sveltosClusters } from "../../api/sveltos-cluster.ts";
+import { namespaces } from "../../api/resources/builtin.ts";
+import { sveltosClusters } from "../../api/resources/sveltos-cluster.ts";
 import { KubeClient } from "../../kube/client.ts";
 import { ApiError, ConnectionError, isUnauthorized } from "../../kube/errors.ts";
 import { parseKubeconfig } from "../../kube/kubeconfig.ts";
@@ -20,8 +20,8 @@ import {
   type Identity,
   isSameCluster,
   normalServer,
-  type Registration,
   readRegistration,
+  type Registration,
   storedIdentity,
   storedKubeconfig,
   writeRegistration,

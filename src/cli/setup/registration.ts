@@ -1,7 +1,7 @@
 /** A cluster's SveltosCluster and kubeconfig Secret in the management cluster. */
-import { namespaces, type Secret, secrets } from "../../api/builtin.ts";
 import type { ObjectName, StringMap } from "../../api/object.ts";
-import { type SveltosCluster, sveltosClusters } from "../../api/sveltos-cluster.ts";
+import { namespaces, type Secret, secrets } from "../../api/resources/builtin.ts";
+import { type SveltosCluster, sveltosClusters } from "../../api/resources/sveltos-cluster.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { isConflict } from "../../kube/errors.ts";
 import { KubeconfigError, readKubeconfig, selectContext } from "../../kube/kubeconfig-schema.ts";

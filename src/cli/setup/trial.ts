@@ -1,8 +1,8 @@
 /** Has the controller probe a kubeconfig before it replaces one that works. Only the controller's network can tell. */
-import { secrets } from "../../api/builtin.ts";
 import { sha256 } from "../../api/digest.ts";
 import { annotations } from "../../api/labels.ts";
-import { sveltosClusters } from "../../api/sveltos-cluster.ts";
+import { secrets } from "../../api/resources/builtin.ts";
+import { sveltosClusters } from "../../api/resources/sveltos-cluster.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { withClient } from "../common/connect.ts";
 import type { Io } from "../common/io.ts";

@@ -1,7 +1,5 @@
 /** `fleetwright uninstall`. It never connects to a workload cluster. */
 import pLimit from "p-limit";
-import { customResourceDefinitions, namespaces, secrets } from "../../api/builtin.ts";
-import { clusterSummaries } from "../../api/cluster-summary.ts";
 import { finalizers, labels } from "../../api/labels.ts";
 import { hasFinalizer } from "../../api/metadata.ts";
 import {
@@ -12,8 +10,10 @@ import {
   type ObjectName,
   type ResourceType,
 } from "../../api/object.ts";
-import { clusterProfiles, profiles } from "../../api/profile.ts";
-import { sveltosClusters } from "../../api/sveltos-cluster.ts";
+import { customResourceDefinitions, namespaces, secrets } from "../../api/resources/builtin.ts";
+import { clusterSummaries } from "../../api/resources/cluster-summary.ts";
+import { clusterProfiles, profiles } from "../../api/resources/profile.ts";
+import { sveltosClusters } from "../../api/resources/sveltos-cluster.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { Discovery } from "../../kube/discovery.ts";
 import { isConflict, isNotFound } from "../../kube/errors.ts";

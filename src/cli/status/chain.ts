@@ -1,5 +1,6 @@
 /** Why a profile is not ready on a cluster: its standing, then what stands behind that. */
-import { isReady, conditionIn } from "../../api/conditions.ts";
+import { conditionIn, isReady } from "../../api/conditions.ts";
+import { desiredStateOf } from "../../api/desired-state.ts";
 import {
   type ClusterId,
   clusterKey,
@@ -11,9 +12,8 @@ import {
   profileIdOf,
 } from "../../api/identity.ts";
 import { keyOf } from "../../api/object.ts";
-import type { Profile } from "../../api/profile.ts";
-import type { Slot } from "../../api/slot.ts";
-import { desiredStateOf } from "../../api/stamp.ts";
+import type { Profile } from "../../api/resources/profile.ts";
+import type { Slot } from "../../api/resources/rollout-status.ts";
 import { topologyOf, waveOf } from "../../rollout/policy.ts";
 import { nameOf } from "./reference.ts";
 import { clusterConditionOf } from "./standing.ts";

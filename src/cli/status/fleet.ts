@@ -1,13 +1,13 @@
 /** Reads what `status` explains from. */
-import { type ClusterSummary, clusterSummaries } from "../../api/cluster-summary.ts";
 import { messageOf } from "../../api/failure.ts";
 import { type ClusterId, type ProfileId, profileIdOf } from "../../api/identity.ts";
 import { clusterLabels, profileLabels } from "../../api/names.ts";
 import type { StringMap } from "../../api/object.ts";
-import { clusterProfiles, type Profile, profiles } from "../../api/profile.ts";
-import { type RolloutPolicy, rolloutPolicies } from "../../api/rollout-policy.ts";
-import { sveltosClusters } from "../../api/sveltos-cluster.ts";
-import { type Cluster, capiClusters, fromCapi, fromSveltos } from "../../cluster/cluster.ts";
+import { clusterSummaries, type ClusterSummary } from "../../api/resources/cluster-summary.ts";
+import { clusterProfiles, type Profile, profiles } from "../../api/resources/profile.ts";
+import { rolloutPolicies, type RolloutPolicy } from "../../api/resources/rollout-policy.ts";
+import { sveltosClusters } from "../../api/resources/sveltos-cluster.ts";
+import { capiClusters, type Cluster, fromCapi, fromSveltos } from "../../cluster/cluster.ts";
 import { isNotFound } from "../../kube/errors.ts";
 import { isForbidden } from "../common/errors.ts";
 import type { Feed } from "../common/feed.ts";

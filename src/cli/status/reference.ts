@@ -1,7 +1,7 @@
 /** How the command line names a profile. */
 import { describeProfile, type ProfileId } from "../../api/identity.ts";
 import { keyOf, type ResourceType } from "../../api/object.ts";
-import { clusterProfiles, type Profile, profiles } from "../../api/profile.ts";
+import { clusterProfiles, type Profile, profiles } from "../../api/resources/profile.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { isNotFound } from "../../kube/errors.ts";
 import { CliError, isUnserved } from "../common/errors.ts";

@@ -1,14 +1,14 @@
 /** What `status` has to say, as data. `-o json` prints exactly these. */
-import type { InventoryEntry } from "../../api/cluster-summary.ts";
 import { type Condition, conditionIn } from "../../api/conditions.ts";
+import { desiredStateOf } from "../../api/desired-state.ts";
 import { type ClusterId, type ProfileId, profileIdOf } from "../../api/identity.ts";
 import { annotations } from "../../api/labels.ts";
 import { keyOf, type StringMap } from "../../api/object.ts";
-import type { ClusterCounts, FailureGroup, Profile } from "../../api/profile.ts";
-import type { RolloutRecord } from "../../api/rollout-status.ts";
-import { desiredStateOf } from "../../api/stamp.ts";
+import type { InventoryEntry } from "../../api/resources/cluster-summary.ts";
+import type { ClusterCounts, FailureGroup, Profile } from "../../api/resources/profile.ts";
+import type { RolloutRecord } from "../../api/resources/rollout-status.ts";
 import type { Cluster } from "../../cluster/cluster.ts";
-import { type State, stateOf } from "../../profile/ledger.ts";
+import { type State, stateOf } from "../../status/cluster-status-cache.ts";
 import { chainOf, type Link } from "./chain.ts";
 import { type ClusterCondition, clusterConditionOf } from "./standing.ts";
 import type { FleetView } from "./view.ts";

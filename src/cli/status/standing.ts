@@ -2,18 +2,17 @@
  * Where one cluster stands with one profile. The controller knows, but its status names only the first 50 clusters of
  * each cause, and a summary says nothing of an update that has not started. The rest is worked out here.
  */
-import type { ClusterSummary } from "../../api/cluster-summary.ts";
-import { isFailure, isReady, type Reason, type Condition } from "../../api/conditions.ts";
+import { type Condition, isFailure, isReady, type Reason } from "../../api/conditions.ts";
+import { type DesiredState, desiredStateOf, observedConditionOf, previewOf } from "../../api/desired-state.ts";
 import { type ClusterId, profileIdOf } from "../../api/identity.ts";
 import { keyOf } from "../../api/object.ts";
-import type { FailureGroup, Profile } from "../../api/profile.ts";
-import type { RolloutRecord } from "../../api/rollout-status.ts";
-import { observedConditionOf, previewOf, type DesiredState, desiredStateOf } from "../../api/stamp.ts";
-import { UNPLACED } from "../../profile/ledger.ts";
-import { PREVIEWING, PROVISIONING, WITHDRAWING } from "../../profile/outcome.ts";
-import { pauseOf } from "../../profile/pause.ts";
+import type { ClusterSummary } from "../../api/resources/cluster-summary.ts";
+import type { FailureGroup, Profile } from "../../api/resources/profile.ts";
+import type { RolloutRecord } from "../../api/resources/rollout-status.ts";
 import { isStopped } from "../../rollout/member.ts";
 import { waveOf } from "../../rollout/policy.ts";
+import { pauseOf, PREVIEWING, PROVISIONING, WITHDRAWING } from "../../status/cluster-status.ts";
+import { UNPLACED } from "../../status/cluster-status-cache.ts";
 import type { FleetView } from "./view.ts";
 
 export interface ClusterCondition extends Condition {

@@ -1,12 +1,12 @@
 /** Reports as lines for people. Without `-o wide`, their length does not grow with the fleet. */
-import type { InventoryEntry } from "../../api/cluster-summary.ts";
 import { shortDigest } from "../../api/digest.ts";
 import { isFailureReason } from "../../api/failure.ts";
 import { describeCluster, describeProfile } from "../../api/identity.ts";
 import { describeObject, keyOf } from "../../api/object.ts";
-import type { ClusterCounts, FailureGroup } from "../../api/profile.ts";
+import type { InventoryEntry } from "../../api/resources/cluster-summary.ts";
+import type { ClusterCounts, FailureGroup } from "../../api/resources/profile.ts";
 import { counted } from "../../api/wording.ts";
-import type { State } from "../../profile/ledger.ts";
+import type { State } from "../../status/cluster-status-cache.ts";
 import { paint, type Span, tabulate } from "../common/output.ts";
 import type { Link } from "./chain.ts";
 import { nameOf } from "./reference.ts";

@@ -1,17 +1,17 @@
 /** The objects that `status` has read, indexed. */
-import type { ClusterSummary } from "../../api/cluster-summary.ts";
 import {
   type ClusterId,
   clusterKey,
   type Pair,
-  type ProfileId,
   pairKey,
   pairOf,
+  type ProfileId,
   profileIdOf,
   profileKey,
 } from "../../api/identity.ts";
-import type { Profile } from "../../api/profile.ts";
-import type { RolloutPolicy } from "../../api/rollout-policy.ts";
+import type { ClusterSummary } from "../../api/resources/cluster-summary.ts";
+import type { Profile } from "../../api/resources/profile.ts";
+import type { RolloutPolicy } from "../../api/resources/rollout-policy.ts";
 import type { Cluster } from "../../cluster/cluster.ts";
 import { compilePolicy, type Policy } from "../../rollout/policy.ts";
 

@@ -2,7 +2,7 @@
 import { randomUUID } from "node:crypto";
 import { describeProfile, type ProfileId } from "../../api/identity.ts";
 import { annotations } from "../../api/labels.ts";
-import type { Profile } from "../../api/profile.ts";
+import type { Profile } from "../../api/resources/profile.ts";
 import { versionOf } from "../../kube/snapshot.ts";
 import { withClient } from "../common/connect.ts";
 import { CliError } from "../common/errors.ts";

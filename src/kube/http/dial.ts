@@ -1,7 +1,7 @@
 /** Opens one socket to an endpoint: through its proxy if it has one, and with TLS if it is https. */
 import { once } from "node:events";
 import { connect as connectTcp, isIP, type Socket } from "node:net";
-import { type ConnectionOptions, connect as connectTls } from "node:tls";
+import { connect as connectTls, type ConnectionOptions } from "node:tls";
 import type { Endpoint } from "../endpoint.ts";
 import { type Address, tunnel } from "./tunnel.ts";
 

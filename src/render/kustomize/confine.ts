@@ -8,13 +8,13 @@ import { isMapping } from "../../api/json.ts";
 import type { Tree } from "../../source/tree.ts";
 import {
   checkAliases,
+  ConfinementError,
   parseDocuments,
   parsePluginDocuments,
-  ConfinementError,
   textOf,
   unambiguous,
 } from "./documents.ts";
-import { type FieldRules, fieldRule, kustomizationFields, pluginListFields, pluginRule, type Rule } from "./fields.ts";
+import { fieldRule, type FieldRules, kustomizationFields, pluginListFields, pluginRule, type Rule } from "./fields.ts";
 
 export interface Confined {
   /** By relative paths that stay below the root. */

@@ -1,6 +1,6 @@
 import type { Budget } from "./budget.ts";
 import { show, typeName, type Value } from "./values.ts";
-import { type FormatVerb, formatValue } from "./verbs.ts";
+import { formatValue, type FormatVerb } from "./verbs.ts";
 
 const MAX_WIDTH = 1_000_000;
 const DIRECTIVE_STEPS = 4;

@@ -1,6 +1,6 @@
 /** JSON is YAML, but JSON values that follow one another, as `jq` prints them, are not. */
 import { yamlLimits } from "./limits.ts";
-import { countLineBreaks, type Chunk } from "./passage.ts";
+import { type Chunk, countLineBreaks } from "./problems.ts";
 
 /** The closing quote is optional so that a string without one is scanned once, not once per quote in it. */
 const STRING = String.raw`"[^"\\]*(?:\\.[^"\\]*)*"?`;

@@ -1,7 +1,6 @@
 /** What is wrong with a text, said in fixed words only: the text may be a Secret. */
 import { ReconcileError } from "../../api/failure.ts";
 import { yamlLimits } from "./limits.ts";
-import type { Chunk } from "./passage.ts";
 
 const excesses = {
   characters: `the content is longer than ${yamlLimits.characters} characters`,
@@ -53,4 +52,14 @@ export function invalidAt(origin: string, line: number, problem: string): Reconc
 
 export function tooLargeAt(origin: string, line: number, limit: keyof typeof yamlLimits): ReconcileError {
   return new ReconcileError("TooLarge", `${origin}, line ${line}: ${excesses[limit]}`);
+}
+
+/** A stretch of a file that is parsed by itself. */
+export interface Chunk {
+  readonly text: string;
+  readonly firstLine: number;
+}
+
+export function countLineBreaks(text: string): number {
+  return text.match(/\r\n?|\n/g)?.length ?? 0;
 }

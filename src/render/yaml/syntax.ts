@@ -4,8 +4,7 @@
  */
 import yaml from "js-yaml";
 import { type YamlBudget, yamlLimits } from "./limits.ts";
-import { countLineBreaks, type Chunk } from "./passage.ts";
-import { invalidAt, mistakeNear, syntaxProblem, tooLargeAt } from "./problems.ts";
+import { type Chunk, countLineBreaks, invalidAt, mistakeNear, syntaxProblem, tooLargeAt } from "./problems.ts";
 import { PLAIN } from "./scalars.ts";
 
 /** A scalar whose meaning depends on its tag. A quoted one without a tag is just a string. */

@@ -2,10 +2,9 @@
 import type { ReconcileError } from "../../api/failure.ts";
 import { isMapping } from "../../api/json.ts";
 import { type YamlBudget, yamlLimits } from "./limits.ts";
-import type { Chunk } from "./passage.ts";
-import { invalidAt, mistakeNear, tooLargeAt } from "./problems.ts";
+import { type Chunk, invalidAt, mistakeNear, tooLargeAt } from "./problems.ts";
 import { CORE_TAG, keyText, PLAIN, resolveScalar, type ScalarValue } from "./scalars.ts";
-import { type YamlChild, type Mapping, YamlNode, Scalar } from "./syntax.ts";
+import { type Mapping, Scalar, type YamlChild, YamlNode } from "./syntax.ts";
 
 /** For each list and mapping, the line of each of its items or keys. */
 export type LineTable = Map<object, ReadonlyMap<string | number, number>>;

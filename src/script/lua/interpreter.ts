@@ -1,11 +1,11 @@
 import { randomInt } from "node:crypto";
 import { atLine, ScriptError } from "../error.ts";
 import type { LuaJob } from "../job.ts";
-import { type ScriptLimits, memoryExceeded, SizeBudget } from "../limits.ts";
+import { memoryExceeded, type ScriptLimits, SizeBudget } from "../limits.ts";
 import { type Arguments, type HostFunction, Refusal } from "./host.ts";
 import { hostGlobals } from "./modules.ts";
 import { PRELUDE } from "./prelude.ts";
-import { type Bridge, type StackReader, SHAPES, Stack } from "./stack.ts";
+import { type Bridge, SHAPES, Stack, type StackReader } from "./stack.ts";
 import { FIRST_UPVALUE, GLOBALS, type Pointer, REGISTRY, typeCode, type Wasm } from "./wasm.ts";
 
 const SCRIPT = "=script";

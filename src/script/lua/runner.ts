@@ -1,5 +1,5 @@
 import { Deadline } from "../deadline.ts";
-import type { LuaJob, JobResult } from "../job.ts";
+import type { JobResult, LuaJob } from "../job.ts";
 import type { ScriptLimits } from "../limits.ts";
 import { Interpreter } from "./interpreter.ts";
 import { moduleLoader } from "./modules.ts";

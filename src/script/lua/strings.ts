@@ -1,7 +1,7 @@
 /** The `strings` module: Go's package of that name. Offsets count bytes from 0, and -1 means not found. */
 import { ScriptError } from "../error.ts";
 import type { Arguments, HostFunction, HostModule } from "./host.ts";
-import { encodeRune, isSpace, matches, type Rune, raw, runesOf, toLower, toTitle, toUpper } from "./utf8.ts";
+import { encodeRune, isSpace, matches, raw, type Rune, runesOf, toLower, toTitle, toUpper } from "./utf8.ts";
 
 type Test = (code: number) => boolean;
 /** Makes a test from the second argument. */

@@ -5,7 +5,7 @@ import { deflate, inflate } from "node:zlib";
 import { digestOf } from "../../api/digest.ts";
 import { ReconcileError } from "../../api/failure.ts";
 import type { Clock } from "../../runtime/clock.ts";
-import { type Access, checkDigest, type Downloader, describeUrl, requireHttp, StatusError } from "../download.ts";
+import { type Access, checkDigest, describeUrl, type Downloader, requireHttp, StatusError } from "../download.ts";
 import { Memo } from "../memo.ts";
 import { listLayers, listTags, pullLayer } from "../oci.ts";
 import { isOci, parseReference, Registry, type RegistryAccess } from "../registry.ts";

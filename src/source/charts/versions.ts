@@ -1,6 +1,6 @@
 /** Which of a chart's versions is meant. */
 import { ReconcileError } from "../../api/failure.ts";
-import { type Constraint, compareVersions, parseConstraint, parseVersion } from "../semver.ts";
+import { compareVersions, type Constraint, parseConstraint, parseVersion } from "../semver.ts";
 
 /** `1.2` is a range, as it is to Helm. */
 export function isExactVersion(text: string): boolean {

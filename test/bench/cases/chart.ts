@@ -10,7 +10,7 @@ import { gzipSync } from "node:zlib";
 import { dump } from "js-yaml";
 import pLimit from "p-limit";
 import { sha256 } from "../../../src/api/digest.ts";
-import { HELM_LIMITS } from "../../../src/deploy/helm/throttle.ts";
+import { HELM_LIMITS } from "../../../src/apply/helm/throttle.ts";
 import { findContentTools } from "../../../src/sandbox/binaries.ts";
 import { loopback } from "../../../src/sandbox/ports.ts";
 import { writeArchive } from "../../../src/source/tar.ts";

@@ -1,9 +1,9 @@
 /** A fleet of constant size that never stops changing. Whatever grows meanwhile is a leak. */
 import { setTimeout as sleep } from "node:timers/promises";
-import { configMaps, secrets } from "../../../src/api/builtin.ts";
 import { labels as ownLabels } from "../../../src/api/labels.ts";
 import type { KubeObject, ObjectName, ResourceType } from "../../../src/api/object.ts";
-import { sveltosClusters } from "../../../src/api/sveltos-cluster.ts";
+import { configMaps, secrets } from "../../../src/api/resources/builtin.ts";
+import { sveltosClusters } from "../../../src/api/resources/sveltos-cluster.ts";
 import type { ApiServer } from "../../../src/sandbox/api-server.ts";
 import { poll } from "../../../src/sandbox/poll.ts";
 import { loopback, reservePort } from "../../../src/sandbox/ports.ts";

@@ -1,6 +1,6 @@
 /** A watched fleet: how soon an edit and a deletion are undone, and what the watching costs. */
 import { setTimeout as sleep } from "node:timers/promises";
-import { type ConfigMap, configMaps } from "../../../src/api/builtin.ts";
+import { type ConfigMap, configMaps } from "../../../src/api/resources/builtin.ts";
 import type { KubeClient } from "../../../src/kube/client.ts";
 import type { Case } from "../case.ts";
 import { watchedSpec } from "../content.ts";

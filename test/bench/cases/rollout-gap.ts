@@ -1,10 +1,10 @@
 /** How long a slot lies idle between two clusters. Both ends of each gap are taken on the workload side. */
 import pLimit from "p-limit";
-import { configMaps } from "../../../src/api/builtin.ts";
-import { isReady, conditionIn } from "../../../src/api/conditions.ts";
+import { conditionIn, isReady } from "../../../src/api/conditions.ts";
 import { apiVersionOf, type KubeObject } from "../../../src/api/object.ts";
-import { clusterProfiles } from "../../../src/api/profile.ts";
-import { rolloutPolicies } from "../../../src/api/rollout-policy.ts";
+import { configMaps } from "../../../src/api/resources/builtin.ts";
+import { clusterProfiles } from "../../../src/api/resources/profile.ts";
+import { rolloutPolicies } from "../../../src/api/resources/rollout-policy.ts";
 import { registerCluster } from "../../../src/sandbox/install.ts";
 import { poll } from "../../../src/sandbox/poll.ts";
 import type { Case } from "../case.ts";

@@ -1,9 +1,9 @@
 /** A fleet that is already deployed: what one more cluster costs, and what a restart does. */
 import { setTimeout as sleep } from "node:timers/promises";
-import { configMaps } from "../../../src/api/builtin.ts";
 import { apiVersionOf } from "../../../src/api/object.ts";
-import { clusterProfiles, type Profile } from "../../../src/api/profile.ts";
-import { sveltosClusters } from "../../../src/api/sveltos-cluster.ts";
+import { configMaps } from "../../../src/api/resources/builtin.ts";
+import { clusterProfiles, type Profile } from "../../../src/api/resources/profile.ts";
+import { sveltosClusters } from "../../../src/api/resources/sveltos-cluster.ts";
 import { poll } from "../../../src/sandbox/poll.ts";
 import type { Case } from "../case.ts";
 import { createProfile, plainPayload, putSource } from "../content.ts";

@@ -1,6 +1,6 @@
 /** A template that gives every cluster an object of its own, and so a revision of its own. */
-import { secrets } from "../../../src/api/builtin.ts";
 import { annotations } from "../../../src/api/labels.ts";
+import { secrets } from "../../../src/api/resources/builtin.ts";
 import { configMap } from "../../support/manifests.ts";
 import { ownObjects } from "../deployment.ts";
 import { manifestCase } from "../manifest-case.ts";

@@ -2,7 +2,7 @@ import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { diffObjects } from "../../../src/deploy/preview/diff.ts";
+import { diffObjects } from "../../../src/apply/preview/diff.ts";
 import { dumpYaml } from "../../../src/render/yaml.ts";
 import { Admin } from "../../support/admin.ts";
 import { cliProcess } from "../../support/cli.ts";

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { cli } from "../../support/cli.ts";
-import { applyPolicy, checkThat, release, versions } from "../../support/fleet/rollouts.ts";
 import { startFleet } from "../../support/fleet.ts";
+import { applyPolicy, checkThat, release, versions } from "../../support/fleet/rollouts.ts";
 
 const ALL = ["canary", "oslo"];
 const canary = { name: "canary", clusterSelector: { matchLabels: { ring: "canary" } } };

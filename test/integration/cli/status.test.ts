@@ -4,8 +4,8 @@ import { join } from "node:path";
 import { load } from "js-yaml";
 import { expect, onTestFinished, test } from "vitest";
 import { cli, cliProcess } from "../../support/cli.ts";
-import { applyPolicy, checkThat, release, versions } from "../../support/fleet/rollouts.ts";
 import { type Fleet, startFleet } from "../../support/fleet.ts";
+import { applyPolicy, checkThat, release, versions } from "../../support/fleet/rollouts.ts";
 import { workloadServer } from "../../support/planes.ts";
 
 const options = (fleet: Fleet) => ({ kubeconfig: fleet.management.server.kubeconfigPath });

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { expect, test } from "vitest";
-import { Configurations } from "../../../src/configuration/configurations.ts";
-import { profileOwners } from "../../../src/configuration/entries.ts";
+import { Configurations } from "../../../src/controllers/placement/cluster-configuration.ts";
+import { profileOwners } from "../../../src/status/configuration-entry.ts";
 import { Admin } from "../../support/admin.ts";
 import { connect, keepRunning } from "../../support/kube.ts";
 import { Logs } from "../../support/logs.ts";

@@ -1,7 +1,7 @@
 import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
-import { eventually } from "../../support/eventually.ts";
 import { startContentServer, tarball } from "../../support/content-server.ts";
+import { eventually } from "../../support/eventually.ts";
 import { startFleet } from "../../support/fleet.ts";
 
 test("a URL is followed at its interval, and while it is down nothing is deleted, though it is optional", async () => {

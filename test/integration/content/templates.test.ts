@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
-import { eventually } from "../../support/eventually.ts";
-import { applyPolicy, checkThat, versions } from "../../support/fleet/rollouts.ts";
-import { type Fleet, startFleet } from "../../support/fleet.ts";
-import { customKind } from "../../support/manifests.ts";
 import { Admin } from "../../support/admin.ts";
+import { eventually } from "../../support/eventually.ts";
+import { type Fleet, startFleet } from "../../support/fleet.ts";
+import { applyPolicy, checkThat, versions } from "../../support/fleet/rollouts.ts";
+import { customKind } from "../../support/manifests.ts";
 
 const TEMPLATE = { annotations: { "projectsveltos.io/template": "ok" } };
 const text = (fleet: Fleet, version: string, name = "settings") =>

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
+import { startFleet } from "../../support/fleet.ts";
 import { serveAnyChart } from "../../support/fleet/charts.ts";
 import { applyPolicy } from "../../support/fleet/rollouts.ts";
-import { startFleet } from "../../support/fleet.ts";
 import { JumpingClock } from "../../support/jumping-clock.ts";
 import { customKind } from "../../support/manifests.ts";
 import { uniqueName } from "../../support/unique-name.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { serveAnyChart } from "../../support/fleet/charts.ts";
 import { startFleet } from "../../support/fleet.ts";
+import { serveAnyChart } from "../../support/fleet/charts.ts";
 import { configMap, customKind, namespace, volumeClaim } from "../../support/manifests.ts";
 import { privateServer } from "../../support/planes.ts";
 import { uniqueName } from "../../support/unique-name.ts";

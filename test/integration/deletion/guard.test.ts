@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { restoreFromBackup } from "../../faults/backup.ts";
 import { cli } from "../../support/cli.ts";
-import { applyPolicy, release, versions } from "../../support/fleet/rollouts.ts";
 import { startFleet } from "../../support/fleet.ts";
+import { applyPolicy, release, versions } from "../../support/fleet/rollouts.ts";
 import { volumeClaim } from "../../support/manifests.ts";
 
 const NAMES = ["lima", "oslo", "pune"];

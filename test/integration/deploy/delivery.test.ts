@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { startOslo } from "./oslo.ts";
 import { configMap, customKind } from "../../support/manifests.ts";
 import { uniqueName } from "../../support/unique-name.ts";
+import { startOslo } from "./oslo.ts";
 
 test("a deployed object carries the Sveltos marks and field manager", async () => {
   const { fleet, oslo } = await startOslo();

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { startOslo } from "./oslo.ts";
-import { uniqueName } from "../../support/unique-name.ts";
-import { clusterSummaries } from "../../../src/api/cluster-summary.ts";
+import { clusterSummaries } from "../../../src/api/resources/cluster-summary.ts";
 import { customKind } from "../../support/manifests.ts";
+import { uniqueName } from "../../support/unique-name.ts";
+import { startOslo } from "./oslo.ts";
 
 test("a failure stops the objects after it, unless continueOnError is set", async () => {
   const { fleet, oslo } = await startOslo();

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { startOslo } from "./oslo.ts";
 import { customKind } from "../../support/manifests.ts";
 import { uniqueName } from "../../support/unique-name.ts";
+import { startOslo } from "./oslo.ts";
 
 const CRD = "CustomResourceDefinition";
 const widget = (group, namespace) => ({

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { clusterSummaries } from "../../../src/api/cluster-summary.ts";
+import { clusterSummaries } from "../../../src/api/resources/cluster-summary.ts";
 import { eventually } from "../../support/eventually.ts";
 import { startStage } from "./stage.ts";
 

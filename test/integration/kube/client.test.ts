@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { type ConfigMap, configMaps, namespaces } from "../../../src/api/builtin.ts";
 import type { ResourceType } from "../../../src/api/object.ts";
+import { type ConfigMap, configMaps, namespaces } from "../../../src/api/resources/builtin.ts";
 import {
   ConnectionError,
   isConflict,

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { configMaps } from "../../../src/api/builtin.ts";
-import { CachedClient } from "../../../src/kube/collection.ts";
+import { configMaps } from "../../../src/api/resources/builtin.ts";
+import { CachedClient } from "../../../src/kube/cached-client.ts";
 import { ConnectionError } from "../../../src/kube/errors.ts";
 import { connect, keepRunning, startKube } from "../../support/kube.ts";
 import { type ApiServer, workloadServer } from "../../support/planes.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { configMaps } from "../../../src/api/builtin.ts";
+import { configMaps } from "../../../src/api/resources/builtin.ts";
 import { ContentCache } from "../../../src/kube/content-cache.ts";
 import { keepRunning, startKube } from "../../support/kube.ts";
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { configMaps, namespaces } from "../../../src/api/builtin.ts";
+import { configMaps, namespaces } from "../../../src/api/resources/builtin.ts";
 import { Discovery } from "../../../src/kube/discovery.ts";
 import { startKube } from "../../support/kube.ts";
 import { customKind } from "../../support/manifests.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { clusterReports } from "../../../src/api/cluster-report.ts";
-import { desiredStateOf } from "../../../src/api/stamp.ts";
+import { desiredStateOf } from "../../../src/api/desired-state.ts";
+import { clusterReports } from "../../../src/api/resources/cluster-report.ts";
 import { tarball } from "../../support/content-server.ts";
 import { eventually } from "../../support/eventually.ts";
 import { startFleet } from "../../support/fleet.ts";

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { clusterSummaries } from "../../../src/api/cluster-summary.ts";
 import { isReady } from "../../../src/api/conditions.ts";
-import { observedConditionOf } from "../../../src/api/stamp.ts";
+import { observedConditionOf } from "../../../src/api/desired-state.ts";
+import { clusterSummaries } from "../../../src/api/resources/cluster-summary.ts";
 import { eventually } from "../../support/eventually.ts";
 import { startFleet } from "../../support/fleet.ts";
 import { matches } from "../../support/proxy/exchange.ts";

@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
 import { digestOf } from "../../../src/api/digest.ts";
 import { annotations } from "../../../src/api/labels.ts";
-import { BlobStore } from "../../../src/revision/archive.ts";
+import { BlobStore } from "../../../src/revision/blob-store.ts";
 import { Collector } from "../../../src/revision/collector.ts";
 import { systemClock } from "../../../src/runtime/clock.ts";
 import { startFleet } from "../../support/fleet.ts";

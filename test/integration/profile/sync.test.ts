@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { undoValue } from "../../../src/api/undo.ts";
-import { release, versions } from "../../support/fleet/rollouts.ts";
+import { undoValue } from "../../../src/api/resources/profile.ts";
 import { startFleet } from "../../support/fleet.ts";
+import { release, versions } from "../../support/fleet/rollouts.ts";
 
 const annotate = (key: string, value: string) => ({ metadata: { annotations: { [`fleetwright.io/${key}`]: value } } });
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { crdName } from "../../../src/api/crd.ts";
-import { definitions } from "../../../src/api/definitions.ts";
+import { definitions } from "../../../src/api/crd/definitions.ts";
+import { crdName } from "../../../src/api/crd/generate.ts";
 import { annotations } from "../../../src/api/labels.ts";
 import { type FleetOptions, startFleet } from "../../support/fleet.ts";
 import { privateManagement } from "../../support/planes.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { applyPolicy, checkThat } from "../../support/fleet/rollouts.ts";
 import { startFleet } from "../../support/fleet.ts";
+import { applyPolicy, checkThat } from "../../support/fleet/rollouts.ts";
 
 const nowhere = { select: { env: "none" } };
 

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { shortDigest } from "../../../src/api/digest.ts";
 import { eventually } from "../../support/eventually.ts";
-import { applyPolicy, checkThat, release, versions, writesAfterRestart } from "../../support/fleet/rollouts.ts";
 import { startFleet } from "../../support/fleet.ts";
+import { applyPolicy, checkThat, release, versions, writesAfterRestart } from "../../support/fleet/rollouts.ts";
 
 const ALL = ["canary", "lima", "oslo"];
 const canary = { name: "canary", clusterSelector: { matchLabels: { ring: "canary" } } };

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { eventually } from "../../support/eventually.ts";
-import { checkThat, release, versions, writesAfterRestart } from "../../support/fleet/rollouts.ts";
 import { startFleet } from "../../support/fleet.ts";
+import { checkThat, release, versions, writesAfterRestart } from "../../support/fleet/rollouts.ts";
 
 const ALL = ["a", "b", "c"];
 const clusters = { a: {}, b: {}, c: {} };

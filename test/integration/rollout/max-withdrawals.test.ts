@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { applyPolicy, release, versions } from "../../support/fleet/rollouts.ts";
 import { type Fleet, startFleet } from "../../support/fleet.ts";
+import { applyPolicy, release, versions } from "../../support/fleet/rollouts.ts";
 
 const ALL = ["a", "b", "c"];
 const prod = { env: "prod" };

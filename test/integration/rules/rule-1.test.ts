@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { clusterConfigurations } from "../../../src/api/cluster-configuration.ts";
+import { clusterConfigurations } from "../../../src/api/resources/cluster-configuration.ts";
 import { readyCondition, startFleet } from "../../support/fleet.ts";
 
 const records = { resource: ["clusterconfigurations", "clustersummaries"] };

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import type { ClusterSummary } from "../../../src/api/cluster-summary.ts";
-import { desiredStateOf } from "../../../src/api/stamp.ts";
+import { desiredStateOf } from "../../../src/api/desired-state.ts";
+import type { ClusterSummary } from "../../../src/api/resources/cluster-summary.ts";
 import { startFleet } from "../../support/fleet.ts";
 
 test("when a source is edited mid-deploy, stamp, applied content and status each speak of one version", async () => {

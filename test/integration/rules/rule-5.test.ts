@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { eventually } from "../../support/eventually.ts";
-import { applyPolicy } from "../../support/fleet/rollouts.ts";
 import { type Fleet, startFleet } from "../../support/fleet.ts";
+import { applyPolicy } from "../../support/fleet/rollouts.ts";
 import { uniqueName } from "../../support/unique-name.ts";
 
 const PROFILES = ["a", "b", "c"];

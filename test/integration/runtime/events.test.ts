@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
-import { configMaps, namespaces } from "../../../src/api/builtin.ts";
+import { configMaps, namespaces } from "../../../src/api/resources/builtin.ts";
 import { KubeClient } from "../../../src/kube/client.ts";
 import { parseKubeconfig } from "../../../src/kube/kubeconfig.ts";
 import { EventRecorder, events } from "../../../src/runtime/events.ts";

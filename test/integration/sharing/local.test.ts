@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { sveltosClusters } from "../../../src/api/sveltos-cluster.ts";
+import { sveltosClusters } from "../../../src/api/resources/sveltos-cluster.ts";
 import { startFleet } from "../../support/fleet.ts";
 import { configMap } from "../../support/manifests.ts";
 

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
-import { configMaps, customResourceDefinitions, secrets } from "../../../src/api/builtin.ts";
 import { sha256 } from "../../../src/api/digest.ts";
+import { configMaps, customResourceDefinitions, secrets } from "../../../src/api/resources/builtin.ts";
 import { ContentCache } from "../../../src/kube/content-cache.ts";
 import { POLL_INTERVAL_MS } from "../../../src/runtime/polled-contents.ts";
 import { createSources } from "../../../src/source/create.ts";

@@ -1,7 +1,7 @@
 /** Writes what a stopped Sveltos v1.14 leaves behind, for ClusterProfiles on the cluster `oslo`. */
-import { clusterConfigurations } from "../../../src/api/cluster-configuration.ts";
-import { clusterSummaries } from "../../../src/api/cluster-summary.ts";
 import { canonicalJson, sha256 } from "../../../src/api/digest.ts";
+import { clusterConfigurations } from "../../../src/api/resources/cluster-configuration.ts";
+import { clusterSummaries } from "../../../src/api/resources/cluster-summary.ts";
 
 const apiVersion = "config.projectsveltos.io/v1beta1";
 const prefixed = (map) =>

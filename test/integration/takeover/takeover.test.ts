@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
-import { customResourceDefinitions } from "../../../src/api/builtin.ts";
+import { customResourceDefinitions } from "../../../src/api/resources/builtin.ts";
 import { eventually } from "../../support/eventually.ts";
 import { startFleet } from "../../support/fleet.ts";
 import { startStage } from "../helm/stage.ts";
-import { APPLY_MANAGER, withOwnership, ownedOfOld, provisioned, renameHelm } from "./sveltos.ts";
+import { APPLY_MANAGER, ownedOfOld, provisioned, renameHelm, withOwnership } from "./sveltos.ts";
 
 const startStopped = () => startFleet({ clusters: { oslo: {} }, start: false });
 const kinds = (...deployedGroupVersionKind) => [{ featureID: "Resources", deployedGroupVersionKind }];

@@ -1,8 +1,8 @@
 import { expect, onTestFinished, test } from "vitest";
-import { grantLocal, revokeLocal } from "../../support/fleet/local.ts";
 import { startFleet } from "../../support/fleet.ts";
+import { grantLocal, revokeLocal } from "../../support/fleet/local.ts";
 import { configMap } from "../../support/manifests.ts";
-import { APPLY_MANAGER, withOwnership, provisioned } from "./sveltos.ts";
+import { APPLY_MANAGER, provisioned, withOwnership } from "./sveltos.ts";
 
 /** Lets the account `deployer` of the admin's namespace manage the ConfigMaps there, and nothing else. */
 async function allow({ namespace }, server) {

@@ -1,6 +1,6 @@
 /** A registered cluster. As an Admin it reaches the workload server, in the fleet's target namespace. */
 import type { ClusterId } from "../../../src/api/identity.ts";
-import { type SveltosCluster, sveltosClusters } from "../../../src/api/sveltos-cluster.ts";
+import { type SveltosCluster, sveltosClusters } from "../../../src/api/resources/sveltos-cluster.ts";
 import { Admin } from "../admin.ts";
 import { eventually } from "../eventually.ts";
 import type { ApiServer } from "../planes.ts";

@@ -1,7 +1,7 @@
 /** One replica of the controller, in this process, under its ServiceAccount and behind a proxy of its own. */
 import { KubeClient } from "../../../src/kube/client.ts";
 import { parseKubeconfig } from "../../../src/kube/kubeconfig.ts";
-import { Manager, type Timings } from "../../../src/manager.ts";
+import { Manager, type Timings } from "../../../src/manager/manager.ts";
 import { systemClock } from "../../../src/runtime/clock.ts";
 import { eventually } from "../eventually.ts";
 import type { Logs } from "../logs.ts";

@@ -1,9 +1,9 @@
 /** A ClusterProfile or Profile, as a test follows it. */
-import type { ClusterSummary } from "../../../src/api/cluster-summary.ts";
 import type { Reason } from "../../../src/api/conditions.ts";
 import type { ProfileId } from "../../../src/api/identity.ts";
 import type { ResourceType, StringMap } from "../../../src/api/object.ts";
-import { clusterProfiles, type Profile, profiles } from "../../../src/api/profile.ts";
+import type { ClusterSummary } from "../../../src/api/resources/cluster-summary.ts";
+import { clusterProfiles, type Profile, profiles } from "../../../src/api/resources/profile.ts";
 
 /** The name of a ClusterProfile, or either kind of profile as it was returned. */
 export type ProfileRef = string | Profile;

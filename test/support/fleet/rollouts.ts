@@ -1,5 +1,5 @@
 /** Stage properties for rollout tests: a policy, and content whose health the test decides. */
-import type { RolloutPolicy } from "../../../src/api/rollout-policy.ts";
+import type { RolloutPolicy } from "../../../src/api/resources/rollout-policy.ts";
 import type { Fleet } from "../fleet.ts";
 
 export function applyPolicy(fleet: Fleet, spec: object, name = "fleet"): Promise<RolloutPolicy> {

@@ -1,7 +1,7 @@
 /** Tells, without sleeping, that controllers have seen everything and have nothing left to do. */
 import { labels } from "../../../src/api/labels.ts";
-import { customResourceDefinitions } from "../../../src/api/builtin.ts";
 import type { KubeObject } from "../../../src/api/object.ts";
+import { customResourceDefinitions } from "../../../src/api/resources/builtin.ts";
 import type { Exchange, FaultProxy } from "../proxy.ts";
 import type { TestController } from "./controller.ts";
 

@@ -1,14 +1,14 @@
 /** Empties a management server of everything that a later test's controller would act on. */
 import pLimit from "p-limit";
-import { configMaps, secrets } from "../../../src/api/builtin.ts";
-import { clusterConfigurations } from "../../../src/api/cluster-configuration.ts";
-import { clusterReports } from "../../../src/api/cluster-report.ts";
-import { clusterSets, sets } from "../../../src/api/cluster-set.ts";
-import { clusterSummaries } from "../../../src/api/cluster-summary.ts";
 import type { KubeObject, ResourceType } from "../../../src/api/object.ts";
-import { clusterProfiles, profiles } from "../../../src/api/profile.ts";
-import { rolloutPolicies } from "../../../src/api/rollout-policy.ts";
-import { sveltosClusters } from "../../../src/api/sveltos-cluster.ts";
+import { configMaps, secrets } from "../../../src/api/resources/builtin.ts";
+import { clusterConfigurations } from "../../../src/api/resources/cluster-configuration.ts";
+import { clusterReports } from "../../../src/api/resources/cluster-report.ts";
+import { clusterSets, sets } from "../../../src/api/resources/cluster-set.ts";
+import { clusterSummaries } from "../../../src/api/resources/cluster-summary.ts";
+import { clusterProfiles, profiles } from "../../../src/api/resources/profile.ts";
+import { rolloutPolicies } from "../../../src/api/resources/rollout-policy.ts";
+import { sveltosClusters } from "../../../src/api/resources/sveltos-cluster.ts";
 import { capiClusters } from "../../../src/cluster/cluster.ts";
 import { isNotFound } from "../../../src/kube/errors.ts";
 import { events } from "../../../src/runtime/events.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { clip, conditionsFor, isFailure, isReady, conditionIn } from "../../../src/api/conditions.ts";
+import { clip, conditionIn, conditionsFor, isFailure, isReady } from "../../../src/api/conditions.ts";
 
 const condition = (reason) => ({ reason, message: "why" });
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { crdOf } from "../../../src/api/crd.ts";
-import { definitions, problemWith } from "../../../src/api/crd-check.ts";
+import { definitions, problemWith } from "../../../src/api/crd/check.ts";
+import { crdOf } from "../../../src/api/crd/generate.ts";
 
 const summaries = definitions.find(({ type }) => type.kind === "ClusterSummary");
 const SUBJECT = "CRD clustersummaries.config.projectsveltos.io";

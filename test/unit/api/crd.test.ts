@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { crdOf, openApiSchemaOf } from "../../../src/api/crd.ts";
-import { atomicObject, flag, keyedList, optional, rules, stringMap } from "../../../src/api/fields.ts";
-import { profileSpec } from "../../../src/api/profile-spec.ts";
+import { atomicObject, flag, keyedList, optional, rules, stringMap } from "../../../src/api/crd/fields.ts";
+import { crdOf, openApiSchemaOf } from "../../../src/api/crd/generate.ts";
+import { profileSpec } from "../../../src/api/resources/profile.ts";
 
 function widgets(fields, namespaced = true) {
   const type = { group: "example.com", version: "v1", kind: "Widget", plural: "widgets", namespaced };

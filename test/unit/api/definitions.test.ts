@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { CRD_DIRECTORY, crdFiles } from "../../../scripts/crd-files.ts";
-import { openApiSchemaOf } from "../../../src/api/crd.ts";
-import { definitions } from "../../../src/api/definitions.ts";
+import { definitions } from "../../../src/api/crd/definitions.ts";
+import { openApiSchemaOf } from "../../../src/api/crd/generate.ts";
 
 /** Every field below `schema`, as its name and its own schema. */
 function fieldsIn(schema) {

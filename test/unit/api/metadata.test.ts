@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { hasAnnotation, withFinalizer, withOwner, withoutFinalizer, withoutOwner } from "../../../src/api/metadata.ts";
+import { hasAnnotation, withFinalizer, withoutFinalizer, withoutOwner, withOwner } from "../../../src/api/metadata.ts";
 
 const object = (metadata = {}) => Object.freeze({ metadata: Object.freeze({ name: "a", ...metadata }) });
 const owner = (kind, uid) => ({ apiVersion: "g/v1", kind, name: "web", uid });

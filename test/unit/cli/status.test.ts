@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { conditionsFor } from "../../../src/api/conditions.ts";
+import { desiredAnnotations } from "../../../src/api/desired-state.ts";
 import { referenceTo } from "../../../src/api/identity.ts";
 import { profileLabels } from "../../../src/api/names.ts";
-import { desiredAnnotations } from "../../../src/api/stamp.ts";
 import { Output } from "../../../src/cli/common/output.ts";
 import { chooseUndo } from "../../../src/cli/rollout/undo.ts";
 import { parseProfile } from "../../../src/cli/status/reference.ts";

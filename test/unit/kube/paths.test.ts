@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { configMaps, namespaces } from "../../../src/api/builtin.ts";
+import { configMaps, namespaces } from "../../../src/api/resources/builtin.ts";
 import { objectPath } from "../../../src/kube/paths.ts";
 
 test("a name cannot add a query to its URL", () => {

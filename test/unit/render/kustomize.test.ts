@@ -2,8 +2,8 @@ import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { confine } from "../../../src/render/kustomize/confine.ts";
 import { Kustomize } from "../../../src/render/kustomize.ts";
+import { confine } from "../../../src/render/kustomize/confine.ts";
 import { treeOf } from "../../support/trees.ts";
 
 const plugin = (kind, fields) => `{apiVersion: builtin, kind: ${kind}, metadata: {name: p}, ${fields}}`;

@@ -1,13 +1,13 @@
 /** Every free-text field of a profile is classified here, so a new one fails until someone has asked where it leads. */
 import { expect, test } from "vitest";
-import { openApiSchemaOf } from "../../../src/api/crd.ts";
-import { definitions } from "../../../src/api/definitions.ts";
+import { definitions } from "../../../src/api/crd/definitions.ts";
+import { openApiSchemaOf } from "../../../src/api/crd/generate.ts";
+import { refuseUnsupported } from "../../../src/cluster/cluster.ts";
+import { selectionOf } from "../../../src/cluster/selection.ts";
 import { Sets } from "../../../src/cluster/sets.ts";
-import { allPrerequisitesOf } from "../../../src/profile/dependencies.ts";
-import { Profiles } from "../../../src/profile/profiles.ts";
-import { selectionOf } from "../../../src/profile/selection.ts";
-import { refuseUnsupported } from "../../../src/profile/unsupported.ts";
-import { contentSpecOf, resolveVersion, versionDigest, withCharts } from "../../../src/revision/rollout.ts";
+import { allPrerequisitesOf } from "../../../src/controllers/profile/dependencies.ts";
+import { Profiles } from "../../../src/controllers/profile/profiles.ts";
+import { contentSpecOf, resolveVersion, versionDigest, withCharts } from "../../../src/revision/profile-version.ts";
 import { Logs } from "../../support/logs.ts";
 import { cluster, newRenderer, source } from "./fixtures.ts";
 

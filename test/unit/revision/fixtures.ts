@@ -1,7 +1,7 @@
 import { digestOf } from "../../../src/api/digest.ts";
+import { contentSpecOf, resolveVersion, versionDigest } from "../../../src/revision/profile-version.ts";
 import { Renderer } from "../../../src/revision/renderer.ts";
 import { revisionDigest } from "../../../src/revision/revision.ts";
-import { contentSpecOf, resolveVersion, versionDigest } from "../../../src/revision/rollout.ts";
 import { Templates } from "../../../src/revision/templates.ts";
 import { systemClock } from "../../../src/runtime/clock.ts";
 import { objectKey } from "../../../src/source/objects.ts";

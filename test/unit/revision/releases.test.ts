@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { annotations } from "../../../src/api/labels.ts";
 import { compilePatches } from "../../../src/render/patches.ts";
-import { withCharts } from "../../../src/revision/rollout.ts";
+import { withCharts } from "../../../src/revision/profile-version.ts";
 import { profile, ref, revisionOf, source } from "./fixtures.ts";
 
 const chart = (fields = {}) => ({

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { directiveFor } from "../../../src/rollout/directive.ts";
-import { behind, MINUTE, NOW, newcomer, policy, record, ring, touched } from "./fixtures.ts";
+import { behind, MINUTE, newcomer, NOW, policy, record, ring, touched } from "./fixtures.ts";
 
 const careful = policy({ waves: [ring("canary", "10m")] });
 const ask = (member, fields = {}, now = NOW) =>

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { advance, historyWith } from "../../../src/rollout/progress.ts";
-import { behind, MINUTE, NOW, newcomer, policy, record, ring, touched } from "./fixtures.ts";
+import { behind, MINUTE, newcomer, NOW, policy, record, ring, touched } from "./fixtures.ts";
 
 const next = (previous, members, spec = {}, situation = {}) =>
   advance(previous, { id: "v2", policy: policy(spec), members, expedited: false, now: NOW, ...situation });

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { isTouched } from "../../../src/rollout/member.ts";
-import { calmRound, crash, disturb, EVERYWHERE, edit, fleets, picker, work } from "./simulation/schedule.ts";
+import { calmRound, crash, disturb, edit, EVERYWHERE, fleets, picker, work } from "./simulation/schedule.ts";
 import { createWorld } from "./simulation/world.ts";
 
 const ENDS = ["Complete", "Halted", "RolledBack"];

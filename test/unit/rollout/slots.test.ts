@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { admitToPolicy, admitToProfile, grants, isSpent, requestsOf, withoutIdle } from "../../../src/rollout/slots.ts";
-import { behind, NOW, newcomer, record, touched } from "./fixtures.ts";
+import { behind, newcomer, NOW, record, touched } from "./fixtures.ts";
 
 const slot = (uid, fields = {}) => ({ profile: "web", summary: uid, uid, attempt: 2, revision: "v2", ...fields });
 const uids = (slots) => slots.map(({ uid }) => uid);

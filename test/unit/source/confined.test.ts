@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { queryMetrics } from "../../../src/deploy/health/metrics.ts";
+import { queryMetrics } from "../../../src/apply/health/metrics.ts";
 import { refusePrivate } from "../../../src/source/address.ts";
 import { guardClusterSecrets } from "../../../src/source/cluster-secrets.ts";
 import { sourceKey } from "../../../src/source/source.ts";

@@ -4,7 +4,7 @@ import { unwrap, type Value, wrongType } from "../../values.ts";
 import type { FunctionFamily } from "../family.ts";
 import { Struct } from "../struct.ts";
 import { Duration, MILLISECOND, SECOND } from "./duration.ts";
-import { timeFieldsOf, floorDivide, formatTime, MONTHS, type Moment, WEEKDAYS } from "./layout.ts";
+import { floorDivide, formatTime, type Moment, MONTHS, timeFieldsOf, WEEKDAYS } from "./layout.ts";
 import { UTC, type Zone } from "./zones.ts";
 
 /** The first instant of the year 1, which is Go's zero time. */

@@ -1,0 +1,122 @@
+/**
+ * A chart's crds directory. Helm 4 applies all of it on install, over what the cluster has, and none on upgrade.
+ * Here what exists is overwritten only with `upgradeCRDs`.
+ */
+import { ReconcileError } from "../../api/failure.ts";
+import { groupVersionKindOf, type KubeObject, type Manifest } from "../../api/object.ts";
+import { customResourceDefinitions } from "../../api/resources/builtin.ts";
+import { ApiError } from "../../kube/errors.ts";
+import { secretsOfRelease, type WantedRelease } from "../../revision/revision.ts";
+import { sleep } from "../../runtime/clock.ts";
+import { unreadiness } from "../health/readiness.ts";
+import { DEFINITION_WAITS_MS, definitionsAmong } from "../provisions.ts";
+import type { Target } from "../target.ts";
+import { objectsIn } from "./documents.ts";
+import { HelmError, type Helmsman } from "./helm.ts";
+import { HELM_MANAGER, manifestKey, place } from "./objects.ts";
+import { CHART_FILE } from "./options.ts";
+import { describeRelease } from "./records.ts";
+
+export interface DefinitionPlan {
+  /** What the operation writes. */
+  readonly manifests: readonly Manifest[];
+  /** If not, they are for `applyDefinitions`, and Helm must skip the directory. */
+  readonly isLeftToHelm: boolean;
+}
+
+/** It writes nothing. */
+export async function planDefinitions(
+  helmsman: Helmsman,
+  operation: "install" | "upgrade",
+  release: WantedRelease,
+): Promise<DefinitionPlan> {
+  const { target } = helmsman;
+  const { skipCRDs, upgradeOptions: { upgradeCRDs } = {} } = release.options ?? {};
+  if (operation === "install" ? skipCRDs : !upgradeCRDs) return { manifests: [], isLeftToHelm: true };
+  const shown = await definitionsOf(helmsman, release);
+  if (operation === "upgrade") {
+    const definitions = await place(target, definitionsAmong(shown), release);
+    return { manifests: await ofEnabledCharts(helmsman, release, definitions), isLeftToHelm: false };
+  }
+  if (upgradeCRDs) return { manifests: shown, isLeftToHelm: true };
+
+  const missing: Manifest[] = [];
+  for (const manifest of await place(target, shown, release)) {
+    if (!(await isKnownToExist(target, manifest))) missing.push(manifest);
+  }
+  if (missing.length === shown.length) return { manifests: missing, isLeftToHelm: true };
+  return { manifests: await ofEnabledCharts(helmsman, release, missing), isLeftToHelm: false };
+}
+
+/** The whole directory, with those of subcharts that are disabled. */
+export async function definitionsOf({ target, helm }: Helmsman, release: WantedRelease): Promise<Manifest[]> {
+  return objectsIn(await helm.showDefinitions(target, release), originOf(release));
+}
+
+export async function applyDefinitions(
+  target: Target,
+  release: WantedRelease,
+  manifests: readonly Manifest[],
+): Promise<void> {
+  for (const manifest of manifests) {
+    const type = await target.discovery.resolve(groupVersionKindOf(manifest));
+    if (!type) {
+      const problem = `the cluster does not serve ${manifest.kind} in ${manifest.apiVersion}`;
+      throw new ReconcileError("HelmFailed", `${originOf(release)}: ${problem}`);
+    }
+    target.checkpoint();
+    await target.client.apply(type, manifest, { fieldManager: HELM_MANAGER, metadataOnly: true });
+  }
+  for (const definition of definitionsAmong(manifests)) await untilEstablished(target, definition);
+}
+
+/** An identity that may not look has no way to write it either, and needs none if its subchart is disabled. */
+async function isKnownToExist({ client, discovery }: Target, manifest: Manifest): Promise<boolean> {
+  const type = await discovery.resolve(groupVersionKindOf(manifest));
+  try {
+    return Boolean(type && (await client.find(type, manifest.metadata, { metadataOnly: true })));
+  } catch (error) {
+    if (error instanceof ApiError && error.code === 403) return false;
+    throw error;
+  }
+}
+
+/** `helm show` includes subcharts that the values disable. Only rendering tells which those are. */
+async function ofEnabledCharts(
+  { target, helm }: Helmsman,
+  release: WantedRelease,
+  manifests: readonly Manifest[],
+): Promise<readonly Manifest[]> {
+  if (manifests.length === 0) return manifests;
+  const { namespace, name, chart, values } = release;
+  const flags = [`--namespace=${namespace}`, "--values=-", "--include-crds", "--skip-schema-validation"];
+  const args = ["template", ...flags, "--", name, CHART_FILE];
+  try {
+    const output = await helm.run(target, {
+      release,
+      args,
+      chart: chart.digest,
+      inputs: { values },
+      secrets: secretsOfRelease(release),
+    });
+    const enabled = new Set((await place(target, objectsIn(output, originOf(release)), release)).map(manifestKey));
+    return manifests.filter((manifest) => enabled.has(manifestKey(manifest)));
+  } catch (error) {
+    // Some charts render only against a cluster. A CRD too many harms them less than one too few.
+    if (error instanceof HelmError) return manifests;
+    throw error;
+  }
+}
+
+/** It gives up in silence, since Helm will name any kind that it cannot do without. */
+async function untilEstablished({ client, clock, signal }: Target, { metadata }: Manifest): Promise<void> {
+  for (const waitMs of DEFINITION_WAITS_MS) {
+    const live: KubeObject = await client.get(customResourceDefinitions, metadata);
+    if (!unreadiness(live)) return;
+    await sleep(clock, waitMs, signal);
+  }
+}
+
+function originOf(release: WantedRelease): string {
+  return `the CRDs of ${describeRelease(release)}`;
+}

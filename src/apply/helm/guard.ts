@@ -1,0 +1,162 @@
+/** Holds Helm to the rules that manifests obey: one owner for each object, and one decision before each deletion. */
+import pLimit from "p-limit";
+import type { Condition } from "../../api/conditions.ts";
+import { groupVersionKindOf, keyOf, type Manifest, type ResourceType } from "../../api/object.ts";
+import type { InventoryEntry } from "../../api/resources/cluster-summary.ts";
+import { ROTATION_HINT } from "../../revision/generated/values.ts";
+import type { Release, Revision, WantedRelease } from "../../revision/revision.ts";
+import { type ApplyContext, holding, summarize } from "../context.ts";
+import { deleteObject } from "../deletion/audit.ts";
+import { planRemoval, type Pruning } from "../deletion/decide.ts";
+import { despiteRaces, failAtHome } from "../errors.ts";
+import { outdatedValueIn } from "../generated.ts";
+import { type Candidate, describeEntry, entryFor, isContainer, union } from "../inventory.ts";
+import { withCreatedAnnotation } from "../ownership/metadata.ts";
+import { Owners, type Ownership, ownershipOf, reservationKey, type Want } from "../ownership/ownership.ts";
+import { detach, takeOver } from "../ownership/transfer.ts";
+import { type Guard, Objection, type Review } from "./helm.ts";
+import { isHook, isPartOf } from "./objects.ts";
+import { describeRelease, type ReleaseName } from "./records.ts";
+
+const PARALLEL_READS = 8;
+
+/** `onDetached` is told of each object that Helm was kept from deleting, and that is now for pruning to settle. */
+export function guardFor(
+  context: ApplyContext,
+  release: Release,
+  pruning: Pick<Pruning, "revision" | "last">,
+  onDetached?: (entry: InventoryEntry) => void,
+): Guard {
+  // Helm deletes many objects at once, and each may cost a write to the summary.
+  const oneAtATime = pLimit(1);
+  const { revision } = pruning;
+  return {
+    review:
+      revision && release.action === "Install" ? (objects) => review(context, revision, release, objects) : undefined,
+    async delete({ entry, propagationPolicy }) {
+      const candidate = { ...entry, release };
+      const onStay = (): Promise<void> => oneAtATime(() => list(context, entry)).then(() => onDetached?.(entry));
+      return despiteRaces(() => deleteOrDetach(context, candidate, pruning, { propagationPolicy, onStay }));
+    },
+  };
+}
+
+async function deleteOrDetach(
+  context: ApplyContext,
+  entry: Candidate & { readonly release: ReleaseName },
+  { revision, last }: Pick<Pruning, "revision" | "last">,
+  { propagationPolicy, onStay }: { readonly propagationPolicy?: string; readonly onStay: () => Promise<void> },
+): Promise<boolean> {
+  const { target } = context;
+  const pruning = { stale: [entry], wanted: [], mode: "prune", revision, last } as const;
+  const removal = await planRemoval(context, entry, pruning, { earlier: [], owners: new Owners(target) });
+  const { found } = removal;
+  if (!found || removal.fate === "forget") return !found;
+  const isOfHook = !isPartOf(found.live, entry.release);
+
+  // What a Namespace or CRD holds is being deleted at this moment, so it is looked into again afterwards.
+  if (removal.fate === "delete" && (isOfHook || !isContainer(entry))) {
+    await deleteObject(context, entry, found, {
+      why: `Helm asked, for release ${keyOf(entry.release)}`,
+      propagationPolicy,
+    });
+    return true;
+  }
+  if (isOfHook) {
+    target.audit.kept(entry, "why" in removal ? removal.why : "another profile wants it");
+    return false;
+  }
+  await onStay();
+  await detach(target, found, revision?.tier);
+  return false;
+}
+
+async function list({ attempt }: ApplyContext, entry: InventoryEntry): Promise<void> {
+  await attempt.list(union(attempt.inventory, [{ ...entry, pending: true }])).catch(failAtHome);
+}
+
+export interface LiveMember extends Want {
+  readonly manifest: Manifest;
+  readonly type: ResourceType;
+  readonly ownership: Ownership;
+}
+
+/** Who has each of the objects that a chart renders. One of a kind that is not served is left out. It writes nothing. */
+export async function readMembers(
+  context: ApplyContext,
+  revision: Revision,
+  release: WantedRelease,
+  manifests: readonly Manifest[],
+): Promise<LiveMember[]> {
+  const { client, discovery } = context.target;
+  const owners = new Owners(context.target);
+  const readOne = async (manifest: Manifest): Promise<LiveMember[]> => {
+    const type = manifest.metadata.name && (await discovery.resolveAnyVersion(groupVersionKindOf(manifest)));
+    if (!type) return [];
+    const namespace = type.namespaced ? manifest.metadata.namespace || release.namespace : undefined;
+    const entry = { ...entryFor("Helm", manifest), namespace };
+    const live = await client.find(type, entry, { metadataOnly: true });
+    const want = { entry, live, release, subject: `${describeEntry(entry)} of ${describeRelease(release)}` };
+    return [{ ...want, manifest, type, ownership: await ownershipOf(context, revision, owners, want) }];
+  };
+  return (await pLimit(PARALLEL_READS).map(manifests, readOne)).flat();
+}
+
+export function objectionIn(inCluster: readonly LiveMember[]): Condition | undefined {
+  const refusals = inCluster.flatMap(({ ownership }) => (ownership.type === "refuse" ? [ownership.condition] : []));
+  return refusals.length > 0 ? summarize(refusals) : undefined;
+}
+
+/** Runs between Helm's rendering and its first write. Hooks are checked, but belong to no release. */
+function review(
+  context: ApplyContext,
+  revision: Revision,
+  release: WantedRelease,
+  manifests: readonly Manifest[],
+): Promise<Review> {
+  const names = manifests.map((manifest) => entryFor("Helm", manifest));
+  return holding(context, names, async () => {
+    const inCluster = await readMembers(context, revision, release, manifests);
+    const objection = objectionIn(inCluster);
+    if (objection) throw new Objection(objection);
+
+    await refuseNewValues(context, revision, release, inCluster);
+
+    const members = inCluster.filter(({ manifest }) => !isHook(manifest));
+    for (const { type, live, entry, ownership } of members) {
+      if (ownership.type === "take" && live)
+        await takeOver(context, { type, live, entry }, { release }, ownership.from);
+      if (ownership.type === "yield" && ownership.isPending) await list(context, entry);
+    }
+    const changed = new Map(
+      members.map(({ manifest, live, ownership }) => [
+        manifest,
+        ownership.type === "yield" ? undefined : withCreatedAnnotation(manifest, live),
+      ]),
+    );
+    const keys = members
+      .filter(({ ownership }) => ownership.type !== "yield")
+      .map(({ entry }) => reservationKey(context, entry));
+    return {
+      objects: manifests.map((manifest) => (changed.has(manifest) ? changed.get(manifest) : manifest)),
+      end: context.locks.reserve(keys, describeRelease(release)),
+    };
+  });
+}
+
+/** A release of another name and another profile shows only here, when its objects are about to be taken. */
+async function refuseNewValues(
+  context: ApplyContext,
+  revision: Revision,
+  release: WantedRelease,
+  inCluster: readonly LiveMember[],
+): Promise<void> {
+  const owners = inCluster.flatMap(({ ownership }) => (ownership.type === "take" && ownership.from?.release) || []);
+  for (const owner of new Map(owners.map((each) => [keyOf(each), each])).values()) {
+    const outdated = await outdatedValueIn(context, revision, release, { ...release, ...owner });
+    if (!outdated) continue;
+    const advice = `move the release to this profile first and rename it afterwards, or ${ROTATION_HINT}`;
+    const message = `${describeRelease(release)} replaces ${describeRelease(owner)}, in which ${outdated.message}; ${advice}`;
+    throw new Objection({ reason: "GeneratedValueAtRisk", message });
+  }
+}

@@ -1,0 +1,204 @@
+/** Runs the `helm` program against one cluster, in a directory of its own that is gone when the call ends. */
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { gunzip } from "node:zlib";
+import { LRUCache } from "lru-cache";
+import type { Condition } from "../../api/conditions.ts";
+import { ReconcileError } from "../../api/failure.ts";
+import { clusterKey, profileKey } from "../../api/identity.ts";
+import type { Manifest } from "../../api/object.ts";
+import type { InventoryEntry } from "../../api/resources/cluster-summary.ts";
+import { dumpYaml } from "../../render/yaml.ts";
+import type { BlobStore } from "../../revision/blob-store.ts";
+import type { Release, WantedRelease } from "../../revision/revision.ts";
+import type { Clock } from "../../runtime/clock.ts";
+import { FADING } from "../../runtime/fading.ts";
+import { ProcessError, type ProcessResult, runProcess, withScratch } from "../../runtime/process.ts";
+import type { Chart } from "../../source/chart.ts";
+import { failAtHome, type Problem, refusalOf } from "../errors.ts";
+import type { Target } from "../target.ts";
+import { complaintIn, isOutage } from "./complaint.ts";
+import { CHART_FILE, timeLimitOf, waits } from "./options.ts";
+import { mapRendered, patchRendered, POST_RENDERER, withLiveExclusions, withPostRenderer } from "./post-renderer.ts";
+import { type Deleter, kubeconfigFor, withApiProxy } from "./proxy.ts";
+import { describeRelease, isRecordOf } from "./records.ts";
+import { Throttle } from "./throttle.ts";
+
+export interface Invocation {
+  readonly release: Release;
+  /** The command comes first. */
+  readonly args: readonly string[];
+  /** Set where the command needs the chart. */
+  readonly chart?: string;
+  /** Set where the command renders it. */
+  readonly inputs?: Pick<WantedRelease, "values" | "patches">;
+  /** To be withheld from what Helm says. */
+  readonly secrets: readonly string[];
+  /** Set where the command changes the cluster. */
+  readonly guard?: Guard;
+}
+
+export interface Guard {
+  /** Given what the chart has rendered, before anything is applied. It throws to stop Helm. */
+  readonly review?: (objects: readonly Manifest[]) => Promise<Review>;
+  readonly delete: Deleter;
+}
+
+export interface Review {
+  /** In the order given. Undefined leaves one out of the release. */
+  readonly objects: readonly (Manifest | undefined)[];
+  /** To be called once Helm has ended. */
+  readonly end: () => void;
+}
+
+/** What a review has against a release's objects. */
+export class Objection extends Error {
+  constructor(readonly condition: Condition) {
+    super(condition.message);
+  }
+}
+
+export interface Helmsman {
+  readonly target: Target;
+  readonly helm: Helm;
+}
+
+export class HelmError extends ReconcileError {
+  constructor(
+    message: string,
+    /** See `Problem`. */
+    readonly isTransient = false,
+  ) {
+    super("HelmFailed", message);
+  }
+}
+
+/** Throws whatever is not about this release. */
+export function problemOf(error: unknown, release: Release): Problem {
+  if (error instanceof Objection) return { ...error.condition, feature: "Helm" };
+  const isOwn =
+    error instanceof ReconcileError &&
+    ["HelmFailed", "PatchInvalid", "ManifestInvalid", "OwnershipConflict"].includes(error.reason);
+  const isTransient = error instanceof HelmError && error.isTransient;
+  if (isOwn) return { reason: error.reason, message: error.message, feature: "Helm", isTransient };
+  // The server can quote a record that it refuses, and a record holds the values.
+  return { ...refusalOf(error, "HelmFailed", describeRelease(release), "all"), feature: "Helm" };
+}
+
+const MAX_UNPACKED_BYTES = 16 * 2 ** 20;
+
+export class Helm {
+  readonly #throttle: Throttle;
+  readonly #definitions = new LRUCache<string, string>({
+    ...FADING,
+    maxSize: MAX_UNPACKED_BYTES,
+    sizeCalculation: (text) => text.length + 1,
+  });
+
+  constructor(
+    private readonly charts: BlobStore<Chart>,
+    clock: Clock,
+    private readonly program = "helm",
+  ) {
+    this.#throttle = new Throttle(clock);
+  }
+
+  /** Returns Helm's output, or fails as `HelmFailed`. The target's signal ends it, whether in line or running. */
+  async run(target: Target, invocation: Invocation): Promise<string> {
+    const { release, args } = invocation;
+    const secrets = target.showsSecrets ? [] : invocation.secrets;
+    const [command] = args;
+    const chart = invocation.chart === undefined ? undefined : await this.#load(invocation.chart);
+    const { profile, cluster } = target.pair;
+    const ticket = {
+      profile: profileKey(profile),
+      cluster: clusterKey(cluster),
+      waits: waits(release) || command === "test",
+    };
+    const failure = (cause: string, isTransient?: boolean): HelmError =>
+      new HelmError(`${describeRelease(release)}: helm ${command} failed: ${cause}`, isTransient);
+
+    const result = await this.#throttle
+      .run(ticket, target.signal, () => withScratch((directory) => this.#start(target, invocation, chart, directory)))
+      .catch((error: unknown) => {
+        throw error instanceof ProcessError ? failure(error.message) : error;
+      });
+    if (result.status !== 0) throw failure(complaintIn(result.stderr, secrets), isOutage(result.stderr));
+    return result.stdout;
+  }
+
+  /** The crds directories of the chart and its subcharts. Most charts have none, and are spared the process. */
+  async showDefinitions(target: Target, release: WantedRelease): Promise<string> {
+    const chart = release.chart.digest;
+    const show = async (): Promise<string> =>
+      (await mayHaveDefinitions(await this.#load(chart)))
+        ? this.run(target, { release, args: ["show", "crds", CHART_FILE], chart, secrets: [] })
+        : "";
+    const text = this.#definitions.get(chart) ?? (await show());
+    this.#definitions.set(chart, text);
+    return text;
+  }
+
+  #load(digest: string): Promise<Chart> {
+    return this.charts.load(digest).catch(failAtHome);
+  }
+
+  async #start(
+    target: Target,
+    invocation: Invocation,
+    chart: Chart | undefined,
+    directory: string,
+  ): Promise<ProcessResult> {
+    const { signal, clock } = target;
+    const { release, inputs, guard } = invocation;
+    const kubeconfig = join(directory, "kubeconfig");
+    const plugins = join(directory, "plugins");
+    if (chart) await writeFile(join(directory, CHART_FILE), Buffer.from(chart.archive, "base64"));
+
+    // Every other path of Helm's derives from HOME.
+    const env = {
+      HOME: directory,
+      TMPDIR: directory,
+      KUBECONFIG: kubeconfig,
+      HELM_PLUGINS: plugins,
+      NODE: process.execPath,
+    };
+    const timeoutMs = timeLimitOf(release);
+    const options = { env, cwd: directory, stdin: inputs && dumpYaml(inputs.values), signal, clock, timeoutMs };
+    const isRecord = (entry: InventoryEntry): boolean => isRecordOf(release, entry);
+    const start = (args: readonly string[]): Promise<ProcessResult> =>
+      withApiProxy({ connection: target, deleter: guard?.delete, isRecord, timeoutMs }, async (server) => {
+        await writeFile(kubeconfig, kubeconfigFor(server), { mode: 0o600 });
+        // The wait in line may have been long.
+        target.checkpoint();
+        const result = await runProcess(this.program, args, options);
+        return { ...result, stderr: result.stderr.replaceAll(server, target.client.server) };
+      });
+
+    const excludes = invocation.args[0] === "upgrade" && Boolean(target.exclusions?.length);
+    const reviews = inputs && guard?.review;
+    if (release.action !== "Install" || !(reviews || excludes || inputs?.patches?.length))
+      return start(invocation.args);
+    let review: Review | undefined;
+    const finish = async (objects: readonly Manifest[]): Promise<Review["objects"]> => {
+      const kept: Manifest[] = [];
+      for (const object of objects)
+        kept.push(excludes ? await withLiveExclusions(target, release.namespace, object) : object);
+      review = await reviews?.(kept);
+      return review?.objects ?? kept;
+    };
+    return withPostRenderer(
+      { directory, plugins },
+      (text) => mapRendered(patchRendered(text, release), release, finish),
+      () => start(invocation.args.toSpliced(1, 0, `--post-renderer=${POST_RENDERER}`)),
+    ).finally(() => review?.end());
+  }
+}
+
+/** A tar archive has its paths in plain text, but not those inside a packed subchart. */
+async function mayHaveDefinitions({ archive }: Chart): Promise<boolean> {
+  const options = { maxOutputLength: MAX_UNPACKED_BYTES };
+  const tar = await promisify(gunzip)(Buffer.from(archive, "base64"), options).catch(() => undefined);
+  return !tar || tar.includes("crds") || tar.includes(".tgz");
+}

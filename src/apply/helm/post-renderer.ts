@@ -1,0 +1,126 @@
+/** Helm takes a post-renderer only as a plugin. Ours is a relay, so that patches are applied in this process. */
+import { once } from "node:events";
+import { mkdir, writeFile } from "node:fs/promises";
+import { createServer, type Socket } from "node:net";
+import { join } from "node:path";
+import { groupVersionKindOf, type Manifest } from "../../api/object.ts";
+import { sameJson } from "../../kube/equal.ts";
+import { compilePatches } from "../../render/patches.ts";
+import type { WantedRelease } from "../../revision/revision.ts";
+import { excludedPaths, withLiveValues } from "../exclusions.ts";
+import type { Target } from "../target.ts";
+import { documentOf, objectIn, splitDocuments } from "./documents.ts";
+import { isHook } from "./objects.ts";
+import { describeRelease } from "./records.ts";
+
+export const POST_RENDERER = "patches";
+const SOCKET = "relay";
+const MAX_RENDERED_BYTES = 64 * 2 ** 20;
+
+/** Text, so that it needs no build step. An empty answer is a failure, lest Helm deploy nothing in good faith. */
+const RELAY = `
+const socket = require("node:net").connect(${JSON.stringify(SOCKET)});
+process.exitCode = 1;
+process.stdin.pipe(socket).on("end", () => socket.bytesRead > 0 && (process.exitCode = 0)).pipe(process.stdout);
+`;
+
+/** Each object is patched by itself, so `separate` and `combined` come to the same. */
+export function patchRendered(text: string, release: WantedRelease): string {
+  if (!release.patches?.length) return text;
+  const patch = compilePatches(release.patches);
+  const sparesHooks = release.options?.postRenderStrategy === "nohooks";
+  const documents = splitDocuments(text).flatMap((document) => {
+    const object = objectIn(document, `the output of ${describeRelease(release)}`);
+    if (!object || (sparesHooks && isHook(object))) return [document];
+    const patched = patch(object);
+    if (!patched) return [];
+    return [sameJson(patched, object) ? document : documentOf(patched)];
+  });
+  return joined(documents);
+}
+
+/** Rewrites the objects in what a chart rendered. One that comes back equal keeps its text, and undefined drops it. */
+export async function mapRendered(
+  text: string,
+  release: WantedRelease,
+  change: (objects: readonly Manifest[]) => Promise<readonly (Manifest | undefined)[]>,
+): Promise<string> {
+  const origin = `the output of ${describeRelease(release)}`;
+  const documents = splitDocuments(text).map((document) => ({ document, object: objectIn(document, origin) }));
+  const objects = documents.flatMap(({ object }) => object ?? []);
+  const results = await change(objects);
+  const changed = new Map(objects.map((object, index) => [object, results[index]]));
+  return joined(
+    documents.flatMap(({ document, object }) => {
+      const result = object && changed.get(object);
+      if (!object || sameJson(result, object)) return [document];
+      return result ? [documentOf(result)] : [];
+    }),
+  );
+}
+
+function joined(documents: readonly string[]): string {
+  return `---\n${documents.map((document) => (document.endsWith("\n") ? document : `${document}\n`)).join("---\n")}`;
+}
+
+type Render = (text: string) => string | Promise<string>;
+
+/** Serves a Helm that `work` runs in `directory`, with its plugins in `plugins`. What `render` throws is rethrown. */
+export async function withPostRenderer<R>(
+  { directory, plugins }: { readonly directory: string; readonly plugins: string },
+  render: Render,
+  work: () => Promise<R>,
+): Promise<R> {
+  const plugin = {
+    apiVersion: "v1",
+    type: "postrenderer/v1",
+    name: POST_RENDERER,
+    version: "1.0.0",
+    runtime: "subprocess",
+    // Helm splits the command at spaces before it expands variables, and the path may have some.
+    runtimeConfig: { platformCommand: [{ command: "$NODE", args: ["$HELM_PLUGIN_DIR/relay.cjs"] }] },
+  };
+  await mkdir(join(plugins, POST_RENDERER), { recursive: true });
+  await writeFile(join(plugins, POST_RENDERER, "plugin.yaml"), JSON.stringify(plugin));
+  await writeFile(join(plugins, POST_RENDERER, "relay.cjs"), RELAY);
+
+  const failures: unknown[] = [];
+  const server = createServer({ allowHalfOpen: true }, (socket) => respond(socket, render, failures));
+  await once(server.listen(join(directory, SOCKET)), "listening");
+  try {
+    const result = await work();
+    if (failures.length > 0) throw failures[0];
+    return result;
+  } finally {
+    server.close();
+  }
+}
+
+function respond(socket: Socket, render: Render, failures: unknown[]): void {
+  const chunks: Buffer[] = [];
+  // Whatever breaks the relay makes Helm fail, and that is reported.
+  socket.on("error", () => {});
+  socket.on("data", (chunk: Buffer) => (socket.bytesRead > MAX_RENDERED_BYTES ? socket.destroy() : chunks.push(chunk)));
+  const reply = async (): Promise<void> => {
+    try {
+      socket.end(await render(Buffer.concat(chunks).toString()));
+    } catch (error) {
+      failures.push(error);
+      socket.end();
+    }
+  };
+  socket.on("end", () => void reply());
+}
+
+/** An object that a chart rendered for an upgrade, with the live values of its excluded fields. */
+export async function withLiveExclusions(target: Target, namespace: string, object: Manifest): Promise<Manifest> {
+  const { client, discovery, exclusions = [] } = target;
+  const { metadata } = object;
+  const placed = { ...object, metadata: { ...metadata, namespace: metadata.namespace || namespace } };
+  const paths = excludedPaths(exclusions, placed);
+  // A hook is created afresh each time.
+  if (paths.length === 0 || isHook(object)) return object;
+  const type = await discovery.resolve(groupVersionKindOf(object));
+  const live = type && (await client.find(type, placed.metadata));
+  return live ? withLiveValues(object, live, paths) : object;
+}

@@ -1,0 +1,158 @@
+/** A summary's status: how it is written, and what it says about the work still to do. */
+import { clip, type Condition, conditionsFor, isFailure, isReady, type Reason } from "../api/conditions.ts";
+import { desiredStateOf, observedConditionOf, stageOf } from "../api/desired-state.ts";
+import { isRetriable } from "../api/failure.ts";
+import { unlessEmpty } from "../api/json.ts";
+import { annotations } from "../api/labels.ts";
+import {
+  type ClusterSummary,
+  type FeatureID,
+  type FeatureSummary,
+  isRelease,
+  type ReleaseSummary,
+  type SummaryStatus,
+} from "../api/resources/cluster-summary.ts";
+import type { CachedClient } from "../kube/cached-client.ts";
+import { isNotFound } from "../kube/errors.ts";
+import { isAbout } from "./helm/summaries.ts";
+import type { Inventory } from "./inventory.ts";
+
+export type Stage = NonNullable<SummaryStatus["stage"]>;
+
+const STAGES: readonly Stage[] = ["Started", "Applied", "Healthy"];
+
+/** Whatever is left out stays as it is. */
+export interface Report {
+  readonly condition: Condition;
+  readonly features?: readonly FeatureID[];
+  readonly inventory?: Inventory;
+  readonly releases?: readonly ReleaseSummary[];
+  /** The features that a failure is about, where it is not about all of them. */
+  readonly culprits?: readonly FeatureID[];
+  readonly failures?: number;
+  /** Within one attempt the stage never goes back. `Healthy` follows from the verdict. */
+  readonly stage?: Stage;
+  /** Whether the cluster was just written to. */
+  readonly applied?: boolean;
+  /** Why work is suspended. Unlike the others, it is cleared when left out. */
+  readonly suspension?: string;
+}
+
+/** The answer on record, unless someone has asked for a fresh deployment since. */
+export function currentConditionOf(summary: ClusterSummary): Condition | undefined {
+  const { metadata, status } = summary;
+  const isRetriggered = metadata.annotations?.[annotations.retrigger] !== status?.retrigger;
+  const lostHash =
+    status?.featureSummaries?.some(({ hash }) => !hash) || (!status?.featureSummaries && status?.inventory);
+  return isRetriggered || lostHash ? undefined : observedConditionOf(summary);
+}
+
+export function consecutiveFailures(summary: ClusterSummary): number {
+  const features = (currentConditionOf(summary) && summary.status?.featureSummaries) ?? [];
+  return Math.max(0, ...features.map((feature) => feature.consecutiveFailures ?? 0));
+}
+
+/** The features that the cluster has been given. */
+export function featuresOf({ status }: ClusterSummary): FeatureID[] {
+  return [
+    ...new Set([...(status?.featureSummaries ?? []), ...(status?.inventory ?? [])].map((each) => each.featureID)),
+  ];
+}
+
+export function statusFor(summary: ClusterSummary, report: Report, now: string): SummaryStatus {
+  const { metadata, status: previous = {} } = summary;
+  const { condition, inventory = previous.inventory ?? [], failures = consecutiveFailures(summary) } = report;
+  const { attempt, assignment, order } = desiredStateOf(summary);
+  const generation = metadata.generation ?? 0;
+  const failureMessage = isFailure(condition) ? clip(condition.message) : undefined;
+
+  const listed = report.features ?? previous.featureSummaries?.map(({ featureID }) => featureID) ?? [];
+  const culprits = failureMessage === undefined ? undefined : (report.culprits ?? culpritsOf(previous, failureMessage));
+  const featureSummaries = [...new Set([...listed, ...inventory.map(({ featureID }) => featureID)])].map(
+    (featureID): FeatureSummary => ({
+      featureID,
+      // The others have been applied at most, and wait to be checked and pruned.
+      ...(culprits && !culprits.includes(featureID)
+        ? { status: "Provisioning" }
+        : { status: featureStatus(condition), failureMessage }),
+      hash: Buffer.from(assignment?.revision ?? "none").toString("base64"),
+      consecutiveFailures: failures || undefined,
+      lastAppliedTime: report.applied
+        ? now
+        : previous.featureSummaries?.find((each) => each.featureID === featureID)?.lastAppliedTime,
+    }),
+  );
+  const releases = (report.releases ?? previous.helmReleaseSummaries ?? []).filter((release) =>
+    release.status === "Conflict" ? !order : inventory.some((entry) => isRelease(entry) && isAbout(release, entry)),
+  );
+
+  return {
+    ...previous,
+    observedGeneration: generation,
+    attempt,
+    revision: assignment?.revision,
+    stage: isReady(condition)
+      ? "Healthy"
+      : STAGES.findLast((each) => each === report.stage || each === stageOf(summary)),
+    contested: previous.attempt === attempt ? previous.contested : undefined,
+    retrigger: metadata.annotations?.[annotations.retrigger],
+    conditions: conditionsFor(condition, generation, previous.conditions, now),
+    dependencies: dependenciesOf(summary),
+    featureSummaries: unlessEmpty(featureSummaries),
+    inventory: unlessEmpty(inventory),
+    deployedGVKs: unlessEmpty(deployedKinds(inventory.filter((entry) => !isRelease(entry)))),
+    helmReleaseSummaries: unlessEmpty(releases),
+    failureMessage,
+    reconciliationSuspended: report.suspension === undefined ? undefined : true,
+    suspensionReason: report.suspension,
+  };
+}
+
+/** A failure that is reported again stays with the features that had it. */
+function culpritsOf({ featureSummaries = [] }: SummaryStatus, message: string): readonly FeatureID[] | undefined {
+  const failed = featureSummaries.filter(({ failureMessage }) => failureMessage === message);
+  return unlessEmpty(failed.map(({ featureID }) => featureID));
+}
+
+const featureStatuses: Partial<Record<Reason, FeatureSummary["status"]>> = {
+  Withdrawing: "Removing",
+  WithdrawalBlocked: "Removing",
+  Withdrawn: "Removed",
+};
+
+function featureStatus(condition: Condition): FeatureSummary["status"] {
+  const removal = featureStatuses[condition.reason];
+  if (removal) return removal;
+  if (isFailure(condition)) return isRetriable(condition) ? "Failed" : "FailedNonRetriable";
+  return isReady(condition) ? "Provisioned" : "Provisioning";
+}
+
+function deployedKinds(inventory: Inventory): NonNullable<SummaryStatus["deployedGVKs"]> {
+  return [...new Set(inventory.map(({ featureID }) => featureID))].map((feature) => {
+    const kinds = inventory
+      .filter(({ featureID }) => featureID === feature)
+      .map(({ kind, version, group }) => `${kind}.${version}.${group}`);
+    return { featureID: feature, deployedGroupVersionKind: [...new Set(kinds)].sort() };
+  });
+}
+
+export function dependenciesOf(summary: ClusterSummary): string {
+  const { awaits, assignment } = desiredStateOf(summary);
+  if (awaits) return awaits;
+  const areMet = assignment && summary.spec.clusterProfileSpec?.dependsOn?.length;
+  return areMet ? "All dependencies deployed" : "no dependencies";
+}
+
+/** Keeps `status.dependencies` current without a deployment, which would cut a failing summary's backoff short. */
+export async function showDependencies(summaries: CachedClient<ClusterSummary>, key: string): Promise<void> {
+  const summary = summaries.get(key);
+  if (!summary) return;
+  try {
+    await summaries.updateStatus(
+      summary,
+      (current) => current.status && { ...current.status, dependencies: dependenciesOf(current) },
+    );
+  } catch (error) {
+    if (!isNotFound(error)) throw error;
+  }
+}

@@ -1,0 +1,73 @@
+/** Which clusters a profile is meant for. Readiness plays no part: a cluster that is down is still selected. */
+import type { Condition } from "../api/conditions.ts";
+import { type ClusterId, clusterKey, profileIdOf } from "../api/identity.ts";
+import { hasAnnotation } from "../api/metadata.ts";
+import { isTerminating } from "../api/object.ts";
+import type { Profile } from "../api/resources/profile.ts";
+import { compileSelector } from "../api/selector.ts";
+import { namespaceFor } from "../source/scope.ts";
+import type { Cluster } from "./cluster.ts";
+import { clusterIn } from "./references.ts";
+import type { Sets } from "./sets.ts";
+
+export interface Selection {
+  /** The clusters in `clusterRefs` and in its sets, which count whether or not they exist. */
+  readonly named: readonly ClusterId[];
+  /** Where to list the clusters that its selectors match. */
+  readonly queries: readonly { readonly namespace?: string; readonly labelSelector: string }[];
+  readonly usesSets?: boolean;
+  /** Set while it may be meant for more clusters than it includes, so that it leaves none. */
+  readonly doubt?: Condition;
+  includes(id: ClusterId, cluster: Cluster | undefined): boolean;
+  /** Whether one of its sets could pick the cluster. */
+  isStandby?(cluster: Cluster): boolean;
+}
+
+const NOTHING: Selection = { named: [], queries: [], includes: () => false };
+
+/** Throws `InvalidSpec` rather than select fewer clusters than were meant. A profile being deleted selects none. */
+export function selectionOf(
+  profile: Profile,
+  capiOnboardAnnotation?: string,
+  sets?: Pick<Sets, "selected" | "couldPick">,
+): Selection {
+  if (isTerminating(profile)) return NOTHING;
+  const id = profileIdOf(profile);
+  const selector = compileSelector(profile.spec?.clusterSelector, "spec.clusterSelector");
+  const refs = (profile.spec?.clusterRefs ?? []).map((ref, index) =>
+    clusterIn(ref, id.namespace, `spec.clusterRefs[${index}]`),
+  );
+  const picks = (profile.spec?.setRefs ?? []).map((name) => ({ name, clusters: sets?.selected(id, name) }));
+  const unknown = picks.find(({ clusters }) => !clusters)?.name;
+  const message = `spec.setRefs: ${id.namespace ? "Set" : "ClusterSet"} ${unknown} does not exist or has not chosen yet`;
+  const named = [...refs, ...picks.flatMap(({ clusters }) => clusters ?? [])];
+  const namedKeys = new Set(named.map(clusterKey));
+
+  const matches = (cluster: Cluster): boolean =>
+    !selector.isEmpty &&
+    !cluster.terminating &&
+    namespaceFor({ profile: id }, cluster.namespace) === cluster.namespace &&
+    (cluster.type !== "Capi" || !capiOnboardAnnotation || hasAnnotation(cluster.object, capiOnboardAnnotation)) &&
+    selector.matches(cluster.labels);
+
+  return {
+    named,
+    usesSets: picks.length > 0,
+    isStandby: (cluster) => picks.some(({ name }) => sets?.couldPick(id, name, cluster)),
+    doubt: unknown === undefined ? undefined : { reason: "AwaitingSet", message },
+    queries: selector.isEmpty ? [] : [{ namespace: id.namespace, labelSelector: selector.query }],
+    includes: (clusterId, cluster) =>
+      namedKeys.has(clusterKey(clusterId)) || (cluster !== undefined && matches(cluster)),
+  };
+}
+
+export function unionOf(selections: readonly Selection[]): Selection {
+  return {
+    named: selections.flatMap(({ named }) => named),
+    queries: selections.flatMap(({ queries }) => queries),
+    usesSets: selections.some(({ usesSets }) => usesSets),
+    isStandby: (cluster) => selections.some((selection) => selection.isStandby?.(cluster)),
+    doubt: selections.find(({ doubt }) => doubt)?.doubt,
+    includes: (id, cluster) => selections.some((selection) => selection.includes(id, cluster)),
+  };
+}

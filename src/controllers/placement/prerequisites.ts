@@ -1,0 +1,114 @@
+import type { Condition } from "../../api/conditions.ts";
+import { ABANDON_HINT, desiredStateOf } from "../../api/desired-state.ts";
+import {
+  type ClusterId,
+  clusterKey,
+  describeProfile,
+  type Pair,
+  pairKey,
+  pairOf,
+  parsePairKey,
+  type ProfileId,
+  profileKey,
+} from "../../api/identity.ts";
+import type { ClusterSummary } from "../../api/resources/cluster-summary.ts";
+import type { Clusters } from "../../cluster/clusters.ts";
+import type { CachedClient } from "../../kube/cached-client.ts";
+import type { ProfileSnapshot } from "../../rollout/snapshot.ts";
+import { Listeners } from "../../runtime/listeners.ts";
+import { Subscriptions } from "../../runtime/subscriptions.ts";
+import type { ProfileSnapshots } from "../profile/snapshots.ts";
+
+/** Keeps the order of `dependsOn` on each cluster: prerequisites arrive first and leave last. */
+export class Prerequisites {
+  /** Fires for a pair whose last answer from here may no longer hold. */
+  readonly changes = new Listeners<[pair: Pair]>();
+  readonly #askers = new Subscriptions();
+
+  constructor(
+    private readonly snapshots: ProfileSnapshots,
+    private readonly summaries: CachedClient<ClusterSummary>,
+    private readonly clusters: Clusters,
+  ) {
+    summaries.onChange((_, previous) => {
+      const pair = previous && pairOf(previous);
+      if (!pair) return;
+      for (const name of namedBy(previous)) this.#notify(leaving({ ...pair, profile: { ...pair.profile, name } }));
+    });
+  }
+
+  /** Call it before each pass for the pair. */
+  forget(pair: Pair): void {
+    this.#askers.clear(pairKey(pair));
+  }
+
+  /** Call it when a profile has a new plan, or with a cluster, a new standing there. */
+  announce(profile: ProfileId, cluster?: ClusterId): void {
+    this.#notify(cluster ? pairKey({ profile, cluster }) : profileKey(profile));
+  }
+
+  /** Why the pair may not be given a new revision yet, if it may not. */
+  async unmet(pair: Pair, names: readonly string[], isFirstDeployment: boolean): Promise<Condition | undefined> {
+    for (const name of names) {
+      const profile = { ...pair.profile, name };
+      this.#askers.add(pairKey(pair), profileKey(profile));
+      this.#askers.add(pairKey(pair), pairKey({ ...pair, profile }));
+      // One change often touches both profiles, and the prerequisite's old result must not let the dependent go.
+      const problem = problemWith(await this.snapshots.latest(profile), pair.cluster, isFirstDeployment);
+      if (problem) return { reason: "AwaitingDependency", message: `it needs ${describeProfile(profile)}, ${problem}` };
+    }
+    return undefined;
+  }
+
+  /** Why the pair may not be withdrawn yet, if it may not. */
+  stillNeeded(pair: Pair): Condition | undefined {
+    this.#askers.add(pairKey(pair), leaving(pair));
+    const [dependent] = this.#dependentsOn(pair);
+    const message = `${dependent && describeProfile(dependent)} depends on it and has to leave first; ${ABANDON_HINT}`;
+    return dependent && { reason: "AwaitingDependents", message };
+  }
+
+  /** Whether a profile that needs it is leaving the cluster too, as opposed to needing it no longer. */
+  async followsDependent(pair: Pair): Promise<boolean> {
+    const cluster = this.clusters.get(pair.cluster);
+    const snapshots = await Promise.all(this.#dependentsOn(pair).map((dependent) => this.snapshots.latest(dependent)));
+    return snapshots.some((snapshot) => snapshot?.selection?.includes(pair.cluster, cluster) === false);
+  }
+
+  #dependentsOn({ profile, cluster }: Pair): ProfileId[] {
+    return this.summaries.byIndex("cluster", clusterKey(cluster)).flatMap((summary) => {
+      const dependent = pairOf(summary)?.profile;
+      if (dependent?.kind !== profile.kind || dependent.name === profile.name) return [];
+      return desiredStateOf(summary).assignment && namedBy(summary).includes(profile.name) ? [dependent] : [];
+    });
+  }
+
+  #notify(topic: string): void {
+    for (const key of this.#askers.keysFor(topic)) this.changes.notify(parsePairKey(key));
+  }
+}
+
+function namedBy(summary: ClusterSummary): readonly string[] {
+  return summary.spec.clusterProfileSpec?.dependsOn ?? [];
+}
+
+function leaving(pair: Pair): string {
+  return `leaving ${pairKey(pair)}`;
+}
+
+function problemWith(
+  snapshot: ProfileSnapshot | undefined,
+  cluster: ClusterId,
+  isFirstDeployment: boolean,
+): string | undefined {
+  if (!snapshot) return "which does not exist";
+  const clusterStatus = snapshot.ledger.get(cluster);
+  if (!clusterStatus?.matched) return "which does not select this cluster";
+  // A cluster that joins while its prerequisite's rollout is held back would otherwise be left without the dependent.
+  const isHeldBack =
+    clusterStatus.condition.reason === "AwaitingWave" || clusterStatus.condition.reason === "AwaitingRollout";
+  const isGoodEnough = isFirstDeployment && isHeldBack && clusterStatus.member?.update?.state === "healthy";
+  const isMet =
+    (clusterStatus.condition.reason === "Provisioned" || isGoodEnough) && !snapshot.ledger.isInDoubt(cluster);
+  return isMet ? undefined : "which is not ready on this cluster";
+}

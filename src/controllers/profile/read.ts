@@ -1,0 +1,202 @@
+/** Reads a profile, its shared sources, its dependents and its policy into a plan. */
+import { shortDigest } from "../../api/digest.ts";
+import { ReconcileError } from "../../api/failure.ts";
+import { profileIdOf, profileKey } from "../../api/identity.ts";
+import { annotations, labels } from "../../api/labels.ts";
+import { hasAnnotation } from "../../api/metadata.ts";
+import { isTerminating } from "../../api/object.ts";
+import { type Profile, undoIn } from "../../api/resources/profile.ts";
+import type { RolloutPolicy } from "../../api/resources/rollout-policy.ts";
+import type { Clusters } from "../../cluster/clusters.ts";
+import { type Selection, selectionOf, unionOf } from "../../cluster/selection.ts";
+import type { Sets } from "../../cluster/sets.ts";
+import { tenantIn } from "../../cluster/tenant.ts";
+import type { CachedClient } from "../../kube/cached-client.ts";
+import type { BlobStore } from "../../revision/blob-store.ts";
+import type { ChartStore } from "../../revision/chart-store.ts";
+import {
+  contentSpecOf,
+  type ProfileVersion,
+  resolveVersion,
+  versionDigest,
+  withCharts,
+} from "../../revision/profile-version.ts";
+import { subscribingReader } from "../../revision/references.ts";
+import { isSuperseded } from "../../rollout/decide.ts";
+import { type Policy, policyFor } from "../../rollout/policy.ts";
+import { type Content, type ProfileSnapshot, syncOf } from "../../rollout/snapshot.ts";
+import { failureOf } from "../../runtime/failure.ts";
+import type { Objects } from "../../source/objects.ts";
+import type { Sources } from "../../source/sources.ts";
+import { ClusterStatusCache } from "../../status/cluster-status-cache.ts";
+import type { ApiReader } from "./api-reader.ts";
+import { allDependentsOf, refuseCycle } from "./dependencies.ts";
+import type { Profiles } from "./profiles.ts";
+
+export interface Library {
+  readonly profiles: Profiles;
+  readonly policies: CachedClient<RolloutPolicy>;
+  readonly clusters: Clusters;
+  readonly sets: Sets;
+  readonly sources: Sources;
+  readonly objects: Objects;
+  readonly chartStore: ChartStore;
+  readonly versions: BlobStore<ProfileVersion>;
+  readonly apiReader: ApiReader;
+  readonly capiOnboardAnnotation?: string;
+  readonly autoDeployDependencies?: boolean;
+}
+
+/** Never throws: what is wrong ends up in the plan's content. `subscribe` is told of each source before it is read. */
+export async function readSnapshot(
+  library: Library,
+  profile: Profile,
+  earlier: ProfileSnapshot | undefined,
+  subscribe: (topic: string) => void,
+): Promise<ProfileSnapshot> {
+  const id = profileIdOf(profile);
+  const isSync = syncOf(profile) !== profile.status?.observedSync;
+  const common = {
+    id,
+    profile,
+    paused: hasAnnotation(profile, annotations.profilePaused),
+    isSync,
+    ledger: new ClusterStatusCache(),
+  };
+  const peers = library.profiles.peersOf(id);
+  const dependents = dependentsOf(library, profile, peers);
+  let selection: Selection | undefined;
+  try {
+    const live = isSync || needsLiveRead(profile, earlier);
+    const selectors = [profile, ...dependents];
+    if (live && !isTerminating(profile) && selectors.some(({ spec }) => spec?.setRefs?.length))
+      await library.apiReader.refreshSets(id);
+    selection = unionOf(selectors.map((each) => selectionOf(each, library.capiOnboardAnnotation, library.sets)));
+    if (!isTerminating(profile)) refuse(profile, peers);
+    const content = await readContent(library, profile, selection, { live, subscribe });
+    const isNews = live || (content.type === "resolved" && content.digest !== profile.status?.rollout?.id);
+    return { ...common, selection, dependents, content, policy: await readPolicy(library, profile, isNews) };
+  } catch (error) {
+    return { ...common, selection, dependents, content: { type: "refused", failure: failureOf(error) } };
+  }
+}
+
+function refuse(profile: Profile, peers: readonly Profile[]): void {
+  refuseUnsupportedFields(profile);
+  refuseCycle(profile, peers);
+  const { kind, metadata, spec: { policyRefs = [], kustomizationRefs = [] } = {} } = profile;
+  const isLocal = [...policyRefs, ...kustomizationRefs].some(({ deploymentType }) => deploymentType === "Local");
+  if (tenantIn(profileIdOf(profile), metadata.labels) || kind !== "Profile" || !isLocal) return;
+  const remedy = `name a ServiceAccount of its namespace in the label ${labels.serviceAccountName}`;
+  throw new ReconcileError(
+    "InvalidSpec",
+    `a Profile cannot use the controller's rights for deploymentType Local; ${remedy}`,
+  );
+}
+
+/** A dependent that is refused or in DryRun asks for nothing new. Where it already runs, its summaries keep this profile from leaving. */
+function dependentsOf(library: Library, profile: Profile, peers: readonly Profile[]): Profile[] {
+  if (library.autoDeployDependencies === false || isTerminating(profile)) return [];
+  const isSound = (dependent: Profile): boolean => {
+    try {
+      selectionOf(dependent);
+      refuse(dependent, peers);
+      return !isTerminating(dependent) && dependent.spec?.syncMode !== "DryRun";
+    } catch {
+      return false;
+    }
+  };
+  return allDependentsOf(profile, peers)
+    .filter(isSound)
+    .sort((a, b) => (a.metadata.name < b.metadata.name ? -1 : 1));
+}
+
+/**
+ * Whoever applied this spec may have applied its sources, clusters and policy in the same breath, and will now wait
+ * for Ready. The watches could be late with those, so a new generation is read from the API server. So is a profile
+ * whose rollout another controller has replaced, or that one's news could be undone from our cache.
+ */
+function needsLiveRead(profile: Profile, earlier: ProfileSnapshot | undefined): boolean {
+  const { generation, uid } = profile.metadata;
+  const wasRead = earlier?.profile.metadata.uid === uid && earlier.profile.metadata.generation === generation;
+  if (!wasRead) return generation !== profile.status?.observedGeneration;
+  return "failure" in earlier.content || isSuperseded(earlier, profile);
+}
+
+async function readContent(
+  { clusters, sources, objects, versions, chartStore }: Library,
+  profile: Profile,
+  selection: Selection,
+  { live, subscribe }: { readonly live: boolean; readonly subscribe: (topic: string) => void },
+): Promise<Content> {
+  if (isTerminating(profile)) return { type: "deleted" };
+  const id = profileIdOf(profile);
+  const reader = subscribingReader({ sources, objects }, subscribe, live);
+  try {
+    if (live) await Promise.all(selection.queries.map((query) => clusters.refresh(query)));
+    const recorded = profile.status?.rollout?.id;
+    const stored = recorded === undefined ? undefined : await versions.find(recorded);
+    const frozen = hasAnnotation(profile, annotations.profilePaused) ? stored?.spec : undefined;
+    const resolved = await resolveVersion(id, frozen ?? contentSpecOf(id, profile.spec ?? {}), reader);
+    const digest = versionDigest(resolved);
+    const undo = undoIn(profile);
+    // A paused profile resolves the pinned spec, which says nothing about whether its own has changed.
+    if (undo && (undo.inputs === digest || (frozen && recorded === undo.target)))
+      return await pinned(versions, profile, undo.target);
+    const known = resolved.spec.helmCharts?.length ? await versions.find(digest) : undefined;
+    const version = known ?? (await withCharts(resolved, chartStore, stored));
+    if (digest !== recorded || !stored) await versions.save(digest, version);
+    return { type: "resolved", version, digest };
+  } catch (error) {
+    return { type: "failed", failure: failureOf(error) };
+  }
+}
+
+/** Whoever can annotate a profile must not get at the stored contents of another. */
+async function pinned(versions: BlobStore<ProfileVersion>, profile: Profile, digest: string): Promise<Content> {
+  const version = await versions.find(digest);
+  if (version && profileKey(version.profile) === profileKey(profileIdOf(profile)))
+    return { type: "resolved", version, digest, isUndo: true };
+  const message = `the annotation ${annotations.undo} names ${shortDigest(digest)}, which is no stored rollout of this profile`;
+  throw new ReconcileError("InvalidSpec", message);
+}
+
+/** Throws unless it is sure. A policy that went with its CRD has not been lifted, but must not hold up a deletion. */
+async function readPolicy(
+  { policies, apiReader }: Library,
+  profile: Profile,
+  live: boolean,
+): Promise<Policy | undefined> {
+  try {
+    if (live) await apiReader.refreshPolicies();
+    const policy = policyFor(profile.metadata.labels, policies.list());
+    const former = profile.status?.policy;
+    if (former === undefined || former === policy?.name || !(await apiReader.isUninstalling())) return policy;
+    throw new ReconcileError("PolicyInvalid", `RolloutPolicy ${former} went while one of our CRDs was being deleted`);
+  } catch (error) {
+    if (isTerminating(profile) && (await apiReader.isUninstalling())) return undefined;
+    throw error;
+  }
+}
+
+const CHECK_LISTS = ["preDeployChecks", "validateHealths", "preDeleteChecks", "postDeleteChecks"] as const;
+
+/** What the schema accepts and the controller does not do is never ignored. */
+export function refuseUnsupportedFields({ spec = {} }: Profile): void {
+  const fields = [
+    ...(spec.helmCharts ?? []).flatMap(({ signatureVerification }, index) =>
+      used(`spec.helmCharts[${index}].`, { signatureVerification }),
+    ),
+    ...CHECK_LISTS.flatMap((list) =>
+      (spec[list] ?? []).flatMap(({ jobCheck }, index) => used(`spec.${list}[${index}].`, { jobCheck })),
+    ),
+  ];
+  if (fields.length > 0) {
+    const message = `not supported: ${fields.join(", ")}; nothing is deployed or removed while the profile uses this`;
+    throw new ReconcileError("UnsupportedField", message);
+  }
+}
+
+function used(prefix: string, fields: Record<string, unknown>): string[] {
+  return Object.entries(fields).flatMap(([field, value]) => (value ? [prefix + field] : []));
+}

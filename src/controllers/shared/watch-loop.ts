@@ -1,0 +1,166 @@
+/** The loop that drift repair and the reloader share: it looks after deployed revisions, woken by watches. */
+import { desiredStateOf, stageOf } from "../../api/desired-state.ts";
+import { pairOf } from "../../api/identity.ts";
+import { annotations } from "../../api/labels.ts";
+import { hasAnnotation } from "../../api/metadata.ts";
+import { isTerminating, keyOf } from "../../api/object.ts";
+import type { ClusterSummary } from "../../api/resources/cluster-summary.ts";
+import { Superseded } from "../../apply/attempt.ts";
+import type { ApplyContext } from "../../apply/context.ts";
+import { currentConditionOf } from "../../apply/summary-status.ts";
+import type { Cluster } from "../../cluster/cluster.ts";
+import { sameJson } from "../../kube/equal.ts";
+import type { Revision } from "../../revision/revision.ts";
+import { Controller, type Result } from "../../runtime/controller.ts";
+import { WatchSet } from "./watch-set.ts";
+import type { Watches } from "./watches.ts";
+import { type LoopDependencies, onAccessChange } from "./workload.ts";
+
+export interface WatchLoopDependencies extends LoopDependencies {
+  readonly watches: Watches;
+}
+
+/** One pass over one summary. */
+export interface Inspected {
+  readonly context: ApplyContext;
+  readonly revision: Revision;
+  /** The same name gives the same lookout in later rounds, until the revision or the connection changes. */
+  readonly watchSet: (name: string) => WatchSet;
+  /** Throws `Overtaken` once the cluster must be left alone. Call it before each write. */
+  readonly checkpoint: () => void;
+}
+
+interface WatchLoopOptions {
+  readonly name: string;
+  readonly covers: (summary: ClusterSummary) => boolean;
+  readonly inspect: (inspected: Inspected) => Promise<Result>;
+  /** Called for a summary that is not looked after, or has gone. */
+  readonly dismiss?: (key: string) => Promise<Result>;
+}
+
+interface Watching {
+  /** What its lookouts were set up for, compared by identity. */
+  readonly basis: readonly unknown[];
+  readonly watchSets: Map<string, WatchSet>;
+  readonly watchSet: Inspected["watchSet"];
+}
+
+export class WatchLoop {
+  readonly #controller: Controller;
+  readonly #watching = new Map<string, Watching>();
+
+  constructor(
+    private readonly deps: WatchLoopDependencies,
+    private readonly orders: WatchLoopOptions,
+  ) {
+    const { summaries, backoff, clock, log, observer } = deps;
+    this.#controller = new Controller({
+      name: orders.name,
+      concurrency: 16,
+      patienceMs: 500,
+      reconcile: (key, signal) => this.#reconcile(key, signal),
+      backoff,
+      clock,
+      log,
+      observer,
+    });
+    summaries.onChange((current, previous) => {
+      const summary = current ?? previous;
+      if (summary && !sameJson(this.#stateOf(current), this.#stateOf(previous))) this.#wake(summary);
+    });
+    onAccessChange(deps, (summary) => {
+      if (orders.covers(summary)) this.#wake(summary);
+    });
+  }
+
+  get isIdle(): boolean {
+    return this.#controller.isIdle;
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    for (const summary of this.deps.summaries.list()) this.#wake(summary);
+    await this.#controller.run(signal);
+    for (const key of this.#watching.keys()) this.#close(key);
+  }
+
+  #wake({ metadata }: ClusterSummary): void {
+    this.#controller.enqueue(keyOf(metadata), "resync");
+  }
+
+  /** A summary is usually off duty by the time that it goes, and must still be dismissed then. */
+  #stateOf(summary: ClusterSummary | undefined): unknown {
+    return summary && this.orders.covers(summary) ? (this.#targetOf(summary) ?? "off duty") : undefined;
+  }
+
+  #clusterOf(summary: ClusterSummary): Cluster | undefined {
+    const pair = pairOf(summary);
+    return pair && this.deps.clusters.get(pair.cluster);
+  }
+
+  /** Whenever this changes, everything is looked at afresh. */
+  #targetOf(summary: ClusterSummary | undefined): { readonly revision: string; readonly terms: string } | undefined {
+    const revision = summary && this.orders.covers(summary) && revisionToKeep(summary, this.#clusterOf(summary));
+    if (!revision) return undefined;
+    const { metadata, status } = summary;
+    const { uid, generation, labels } = metadata;
+    return { revision, terms: JSON.stringify([uid, generation, labels, status?.attempt, status?.inventory?.length]) };
+  }
+
+  async #reconcile(key: string, signal: AbortSignal): Promise<Result> {
+    const { summaries, revisions, contexts } = this.deps;
+    const summary = summaries.get(key);
+    const cluster = summary && this.#clusterOf(summary);
+    const kept = this.#targetOf(summary);
+    if (!summary || !cluster || !kept) {
+      this.#close(key);
+      return this.orders.dismiss?.(key);
+    }
+
+    const context = await contexts.begin(summary, cluster, signal);
+    const revision = await revisions.load(kept.revision);
+    const { watchSet } = this.#watchingFor(key, [kept.revision, kept.terms, context.target.client]);
+    const checkpoint = (): void => {
+      context.attempt.checkpoint();
+      if (!sameJson(this.#targetOf(summaries.get(key)), kept)) throw new Superseded();
+    };
+    try {
+      return await this.orders.inspect({ context, revision, watchSet, checkpoint });
+    } catch (error) {
+      if (error instanceof Superseded) return { retry: true };
+      throw error;
+    }
+  }
+
+  /** The lookouts outlive the round. Made in its scope, their callbacks would keep the whole pass in memory. */
+  #watchingFor(key: string, basis: readonly unknown[]): Watching {
+    const known = this.#watching.get(key);
+    if (known?.basis.every((part, index) => part === basis[index])) return known;
+    this.#close(key);
+    const watchSets = new Map<string, WatchSet>();
+    const watchSet = (name: string): WatchSet => {
+      const found = watchSets.get(name) ?? new WatchSet(this.deps.watches, () => this.#controller.enqueue(key));
+      watchSets.set(name, found);
+      return found;
+    };
+    const watching: Watching = { basis, watchSets, watchSet };
+    this.#watching.set(key, watching);
+    return watching;
+  }
+
+  #close(key: string): void {
+    for (const watchSet of this.#watching.get(key)?.watchSets.values() ?? []) watchSet.close();
+    this.#watching.delete(key);
+  }
+}
+
+/** The revision that the cluster has been given in full, unless something forbids touching it now. */
+export function revisionToKeep(summary: ClusterSummary, cluster: Cluster | undefined): string | undefined {
+  const { assignment, held, order, preview } = desiredStateOf(summary);
+  if (!assignment || held || order || preview) return undefined;
+  if (isTerminating(summary) || hasAnnotation(summary, annotations.paused)) return undefined;
+  if (!cluster || cluster.paused || cluster.terminating || cluster.obstacle) return undefined;
+  // Another cluster under the same name gets its first deployment through the rollout.
+  if (cluster.uid !== assignment.clusterUid || cluster.endpoint !== assignment.endpoint) return undefined;
+  const stage = stageOf(summary);
+  return currentConditionOf(summary) && (stage === "Applied" || stage === "Healthy") ? assignment.revision : undefined;
+}

@@ -1,0 +1,97 @@
+import { digestOf } from "../api/digest.ts";
+import type { ProfileId } from "../api/identity.ts";
+import type { ProfileSpec } from "../api/resources/profile.ts";
+import { unconfined } from "../source/chart.ts";
+import { isExactVersion } from "../source/charts.ts";
+import { type Source, sourceKey } from "../source/sources.ts";
+import type { ChartStore, Pin } from "./chart-store.ts";
+import {
+  chartRequestOf,
+  confined,
+  fluxChartIn,
+  isTemplated,
+  type Reader,
+  sourceNotFound,
+  sourceOf,
+  sourceRefsIn,
+} from "./references.ts";
+
+/** The fields that say where and when to deploy, not what. They are no part of a rollout. */
+type Steering = "clusterSelector" | "clusterRefs" | "setRefs" | "maxUpdate" | "stopMatchingBehavior";
+
+export type ContentSpec = Omit<ProfileSpec, Steering>;
+
+/** One version of a profile: its spec and the sources that its clusters share, each read once (rule 4). */
+export interface ProfileVersion {
+  readonly profile: ProfileId;
+  readonly spec: ContentSpec;
+  /** By source key. Null records that a source did not exist. */
+  readonly sources: Readonly<Record<string, Source | null>>;
+  /**
+   * The charts that all clusters share, by the digest of their request. They are no part of the rollout's digest:
+   * a range is resolved when the rollout is first stored, and a version published later changes nothing.
+   */
+  readonly charts?: Readonly<Record<string, Pin>>;
+}
+
+export interface NamedVersion {
+  readonly digest: string;
+  readonly version: ProfileVersion;
+}
+
+export function versionDigest({ profile, spec, sources }: ProfileVersion): string {
+  const digests = Object.entries(sources).map(([key, source]) => [key, source?.digest ?? null]);
+  return digestOf({ profile, spec, sources: Object.fromEntries(digests) });
+}
+
+export function contentSpecOf(profile: ProfileId, spec: ProfileSpec): ContentSpec {
+  const {
+    clusterSelector: _a,
+    clusterRefs: _b,
+    setRefs: _c,
+    maxUpdate: _d,
+    stopMatchingBehavior: _e,
+    ...content
+  } = spec;
+  return confined(profile, content);
+}
+
+export async function resolveVersion(
+  profile: ProfileId,
+  spec: ContentSpec,
+  reader: Pick<Reader, "source">,
+): Promise<ProfileVersion> {
+  const sources: Record<string, Source | null> = {};
+  for (const ref of sourceRefsIn(spec)) {
+    const id = sourceOf({ profile }, ref);
+    if (!id) continue;
+    const key = sourceKey(id);
+    if (sources[key] === undefined) sources[key] = (await reader.source(id)) ?? null;
+    if (!sources[key] && !ref.optional) throw sourceNotFound(id);
+  }
+  return { profile, spec, sources };
+}
+
+/** An exact version that the previous rollout had is not downloaded again. */
+export async function withCharts(
+  version: ProfileVersion,
+  chartStore: Pick<ChartStore, "pin">,
+  previous?: ProfileVersion,
+): Promise<ProfileVersion> {
+  const charts: Record<string, Pin> = {};
+  for (const chart of version.spec.helmCharts ?? []) {
+    const isFetched = chart.helmChartAction !== "Uninstall" && !fluxChartIn(chart);
+    const request = isFetched && chartRequestOf({ profile: version.profile }, chart);
+    if (!request || isTemplated([request, chart.repositoryName])) continue;
+    const key = digestOf(unconfined(request));
+    charts[key] ??= await chartStore.pin(
+      request,
+      isExactVersion(request.version) ? previous?.charts?.[key] : undefined,
+    );
+  }
+  return Object.keys(charts).length > 0 ? { ...version, charts } : version;
+}
+
+export function chartsOfVersion({ charts = {} }: ProfileVersion): string[] {
+  return Object.values(charts).map(({ digest }) => digest);
+}

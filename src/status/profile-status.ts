@@ -1,0 +1,190 @@
+/** Sums up a plan's ledger as its profile's status. */
+import { clip, type Condition, conditionsFor, isFailure } from "../api/conditions.ts";
+import { canonicalJson, shortDigest } from "../api/digest.ts";
+import { isRetriable } from "../api/failure.ts";
+import { type ClusterId, clusterKey, describeCluster, parseClusterKey, referenceTo } from "../api/identity.ts";
+import { isTerminating, keyOf } from "../api/object.ts";
+import type { ClusterCounts, FailureGroup, ProfileStatus } from "../api/resources/profile.ts";
+import { counted } from "../api/wording.ts";
+import { sameJson } from "../kube/equal.ts";
+import { contentSpecOf } from "../revision/profile-version.ts";
+import { governanceIn } from "../rollout/decide.ts";
+import { isDryRun, isPaced, type ProfileSnapshot, syncOf } from "../rollout/snapshot.ts";
+import { PROFILE_PAUSED } from "./cluster-status.ts";
+import { type ClusterStatus, type State, stateOf } from "./cluster-status-cache.ts";
+import { activityOf, soakOf, stoppageOf } from "./rollout-conditions.ts";
+
+/** A status write costs the API server 150 ms at this size, and fails at ten times as many. */
+const MAX_LISTED = 1000;
+const MAX_GROUPS = 20;
+const MAX_BRIEF = 200;
+
+/** `previous` already has what `govern` decided. */
+export function profileStatus(
+  snapshot: ProfileSnapshot,
+  previous: ProfileStatus | undefined,
+  now: string,
+): ProfileStatus {
+  const { profile, paused, ledger } = snapshot;
+  const clusterStatuses = sorted(ledger.list());
+  const matched = clusterStatuses.filter((clusterStatus) => clusterStatus.matched);
+  const troubled = clusterStatuses.filter(({ condition }) => isFailure(condition));
+  const generation = profile.metadata.generation ?? 0;
+  const clusters = count(matched);
+  return {
+    observedGeneration: generation,
+    observedSync: ledger.isComplete ? syncOf(profile) : previous?.observedSync,
+    conditions: conditionsFor(
+      overall(snapshot, previous ?? {}, clusterStatuses, clusters),
+      generation,
+      previous?.conditions,
+      now,
+    ),
+    ...governanceIn(previous),
+    ...(isPaced(snapshot) && pacedLists(previous ?? {}, matched)),
+    clusters,
+    failures: listed(groups(troubled).map(failureGroup)),
+    waiting: listed(
+      groups(clusterStatuses.filter(({ condition }) => stateOf(condition) === "waiting")).map(failureGroup),
+    ),
+    matchingClusters: listed(matched.map(({ cluster }) => referenceTo(cluster))),
+    failedClusters: failedClusters(troubled, previous, now),
+    reconciliationSuspended: paused || undefined,
+    suspensionReason: paused ? PROFILE_PAUSED.message : undefined,
+  };
+}
+
+/** As in Sveltos, these two lists exist only while `maxUpdate` paces a rollout. */
+function pacedLists({ rollout, slots = [] }: ProfileStatus, matched: readonly ClusterStatus[]): ProfileStatus {
+  if (!rollout || (rollout.phase === "Complete" && slots.length === 0)) return {};
+  const hash = Buffer.from(rollout.id).toString("base64");
+  const updated = matched.filter(({ condition }) => stateOf(condition) === "ready");
+  return {
+    updatingClusters: { hash, clusters: listed(slots.map(({ cluster }) => referenceTo(parseClusterKey(cluster)))) },
+    updatedClusters: { hash, clusters: listed(updated.map(({ cluster }) => referenceTo(cluster))) },
+  };
+}
+
+function count(matched: readonly ClusterStatus[]): ClusterCounts {
+  const counts = { matched: matched.length, ready: 0, updating: 0, waiting: 0, failed: 0, unreachable: 0, paused: 0 };
+  for (const { condition } of matched) counts[stateOf(condition)]++;
+  return counts;
+}
+
+/** What speaks for the profile, when its clusters differ: first what needs a person, last what needs only time. */
+const PRECEDENCE: readonly State[] = ["failed", "updating", "unreachable", "waiting", "paused"];
+
+function overall(
+  snapshot: ProfileSnapshot,
+  status: ProfileStatus,
+  clusterStatuses: readonly ClusterStatus[],
+  { matched, ready }: ClusterCounts,
+): Condition {
+  const { content, ledger } = snapshot;
+  if (content.type === "refused") return content.failure;
+  const stoppage = stoppageOf(snapshot, status, clusterStatuses);
+  if (stoppage) return stoppage;
+  // OneTime clusters that have their content do not need its source any more.
+  if (content.type === "failed" && (matched === 0 || ready < matched)) return content.failure;
+
+  const progress = `${ready} of ${counted(matched, "cluster")} ready${activityOf(snapshot, status, clusterStatuses)}`;
+  const leaving = clusterStatuses.length - matched;
+  const state = PRECEDENCE.find((each) => clusterStatuses.some(({ condition }) => stateOf(condition) === each));
+  if (state === "updating" || (state !== "failed" && !ledger.isComplete)) {
+    if (isDryRun(snapshot)) return { reason: "Previewing", message: progress };
+    if (leaving > 0 && ready === matched)
+      return { reason: "Withdrawing", message: `leaving ${counted(leaving, "cluster")}` };
+    return { reason: "Provisioning", message: progress };
+  }
+
+  const [group] = groups(clusterStatuses.filter(({ condition }) => stateOf(condition) === state));
+  if (group) {
+    const [first] = group.clusters;
+    const others = group.clusters.length > 1 ? ` and ${group.clusters.length - 1} more` : "";
+    return {
+      reason: group.condition.reason,
+      message: `${progress}. ${describeCluster(first)}${others}: ${group.condition.message}`,
+    };
+  }
+
+  if (isTerminating(snapshot.profile)) return { reason: "Withdrawn", message: "the profile has left every cluster" };
+  if (isHeldBack(snapshot)) return PROFILE_PAUSED;
+  if (snapshot.selection?.doubt) return snapshot.selection.doubt;
+  if (isDryRun(snapshot) && clusterStatuses.length > 0) {
+    return {
+      reason: "Previewed",
+      message: `the ClusterReports of ${counted(clusterStatuses.length, "cluster")} are current`,
+    };
+  }
+  const soak = soakOf(snapshot, status);
+  if (soak && matched > 0) return { ...soak, message: `${progress}. ${soak.message}` };
+  if (content.type === "resolved" && content.isUndo) {
+    const message = `${progress}, at rollout ${shortDigest(content.digest)}, which stays until the spec or sources change`;
+    return { reason: "Undone", message };
+  }
+  if (matched === 0)
+    return { reason: "NoMatchingClusters", message: "no cluster matches clusterSelector or clusterRefs" };
+  return { reason: "Provisioned", message: progress };
+}
+
+/** A paused profile's clusters can all be ready at a spec that is no longer the profile's. */
+function isHeldBack({ id, profile, paused, content }: ProfileSnapshot): boolean {
+  return (
+    paused && content.type === "resolved" && !sameJson(content.version.spec, contentSpecOf(id, profile.spec ?? {}))
+  );
+}
+
+interface Group {
+  readonly condition: Condition;
+  readonly clusters: [ClusterId, ...ClusterId[]];
+}
+
+/** By cause, with those that retrying cannot help first, then the largest. */
+function groups(clusterStatuses: readonly ClusterStatus[]): Group[] {
+  const groupBy = (causeOf: (condition: Condition) => string): Group[] => {
+    const byCause = new Map<string, Group>();
+    for (const { cluster, condition } of clusterStatuses) {
+      const group = byCause.get(causeOf(condition));
+      if (group) group.clusters.push(cluster);
+      else byCause.set(causeOf(condition), { condition, clusters: [cluster] });
+    }
+    return [...byCause.values()];
+  };
+  const exact = groupBy(({ reason, message }) => `${reason} ${message}`);
+  // Messages that name an address or a namespace differ for every cluster.
+  const all = exact.length <= MAX_GROUPS ? exact : groupBy(({ reason }) => reason);
+  const isStalled = ({ condition }: Group): number => Number(isFailure(condition) && !isRetriable(condition));
+  return all.sort((a, b) => isStalled(b) - isStalled(a) || b.clusters.length - a.clusters.length);
+}
+
+function failureGroup({ condition, clusters }: Group): FailureGroup {
+  const names = clusters.slice(0, MAX_LISTED / MAX_GROUPS).map(keyOf);
+  return { reason: condition.reason, message: clip(condition.message), count: clusters.length, clusters: names };
+}
+
+/** As in Sveltos, the clusters whose records could not be written. */
+function failedClusters(
+  troubled: readonly ClusterStatus[],
+  previous: ProfileStatus | undefined,
+  now: string,
+): ProfileStatus["failedClusters"] {
+  const since = new Map(
+    previous?.failedClusters?.map((each) => [canonicalJson(each.clusterRef), each.lastFailureTime]),
+  );
+  return listed(troubled.filter(({ condition }) => condition.reason === "APIError"))?.map(({ cluster, condition }) => {
+    const clusterRef = referenceTo(cluster);
+    const lastFailureTime = since.get(canonicalJson(clusterRef)) ?? now;
+    return { clusterRef, failureMessage: condition.message.slice(0, MAX_BRIEF).toWellFormed(), lastFailureTime };
+  });
+}
+
+function sorted(clusterStatuses: readonly ClusterStatus[]): ClusterStatus[] {
+  return clusterStatuses
+    .map((clusterStatus) => ({ clusterStatus, key: clusterKey(clusterStatus.cluster) }))
+    .sort((a, b) => (a.key < b.key ? -1 : 1))
+    .map(({ clusterStatus }) => clusterStatus);
+}
+
+function listed<T>(items: readonly T[]): T[] | undefined {
+  return items.length > 0 ? items.slice(0, MAX_LISTED) : undefined;
+}
