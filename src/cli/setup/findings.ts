@@ -6,11 +6,8 @@ import { describeObject, keyOf } from "../../api/object.ts";
 import { customResourceDefinitions } from "../../api/resources/builtin.ts";
 import { clusterProfiles, profiles } from "../../api/resources/profile.ts";
 import { type SveltosCluster, sveltosClusters } from "../../api/resources/sveltos-cluster.ts";
-import {
-  refuseUnsupported as refuseCluster,
-  refuseUnsupported as refuseProfile,
-  warningFor,
-} from "../../cluster/cluster.ts";
+import { refuseUnsupported, warningFor } from "../../cluster/cluster.ts";
+import { refuseUnsupportedFields } from "../../controllers/profile/read.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { parseKubeconfig } from "../../kube/kubeconfig.ts";
 import { leases } from "../../runtime/lease-lock.ts";
@@ -134,7 +131,7 @@ export async function checkClusters(subject: Subject): Promise<Finding> {
 async function problemOf(cluster: SveltosCluster, { client, isInstalled }: Subject): Promise<string | undefined> {
   const { metadata, status = {} } = cluster;
   try {
-    refuseCluster(cluster);
+    refuseUnsupported(cluster);
     // Sveltos accepts kubeconfigs that we refuse, so its verdict is not enough.
     if (!isInstalled) {
       const registration = await readSecretOf(client, metadata, cluster);
@@ -153,7 +150,7 @@ export async function checkProfiles({ client }: Subject): Promise<Finding> {
   const all = (await Promise.all([clusterProfiles, profiles].map((type) => listIfServed(client, type)))).flat();
   const details = all.flatMap((profile) => {
     try {
-      refuseProfile(profile);
+      refuseUnsupportedFields(profile);
       return [];
     } catch (error) {
       return `${describeObject(profile.kind, profile.metadata)}: ${messageOf(error)}`;

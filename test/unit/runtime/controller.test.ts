@@ -10,12 +10,12 @@ import { ManualClock } from "../../support/manual-clock.ts";
 
 type Reconcile = (key: string, wait: (ms: number) => Promise<void>) => Promise<Result> | Result;
 
-function start(reconcile: Reconcile, options: Partial<ControllerOptions> = {}) {
+function start(work: Reconcile, options: Partial<ControllerOptions> = {}) {
   const [clock, logs, abort] = [new ManualClock(0), new Logs(), new AbortController()];
   const starts: { key: string; at: number }[] = [];
   const reconcile = async (key: string) => {
     starts.push({ key, at: clock.now() });
-    return reconcile(key, (ms) => sleep(clock, ms));
+    return work(key, (ms) => sleep(clock, ms));
   };
   const controller = new Controller({ name: "test", log: logs.logger, clock, concurrency: 1, reconcile, ...options });
   const running = controller.run(abort.signal);
