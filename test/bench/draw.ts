@@ -19,7 +19,7 @@ await new Command("draw")
   .argument("<file...>", "saved results; a later run replaces an earlier one of the same label and size")
   .option("--case <name>", "the case to draw", "first-deploy")
   .option("--title <text>", "the heading", "Time to deploy a new profile to every cluster (shorter is better)")
-  .option("--output <file>", "where to write", "docs/performance.svg")
+  .option("--output <file>", "where to write", "docs/reference/performance.svg")
   .action(draw)
   .parseAsync()
   .catch((error: unknown) => {

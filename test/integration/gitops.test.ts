@@ -5,7 +5,7 @@ import { Scripts } from "../../src/script/scripts.ts";
 import { startFleet } from "../support/fleet.ts";
 import { checkThat } from "../support/fleet/rollouts.ts";
 
-const page = readFileSync(new URL("../../docs/gitops.md", import.meta.url), "utf8");
+const page = readFileSync(new URL("../../docs/guides/use-flux-or-argo-cd.md", import.meta.url), "utf8");
 const settings = Object.assign({}, ...[...page.matchAll(/^```yaml\n(.*?)^```$/gms)].map(([, body]) => load(body)));
 
 test("the manual's health checks for Flux and Argo CD tell every state of a profile", async () => {

@@ -96,7 +96,7 @@ test("a scrape tells what the fleet did, has all that the alerts, dashboard and 
   expect(queries.flatMap((query) => missing(query, parse(overview)))).toEqual([]);
   expect(overview).not.toContain("cluster_name");
   const served = captured(all, /^# TYPE (\w+)/gm).filter((name) => !/^(process|nodejs)_/.test(name));
-  expect(new Set(captured(read("docs/monitoring.md"), /^\| `(\w+)` \|/gm))).toEqual(new Set(served));
+  expect(new Set(captured(read("docs/reference/metrics.md"), /^\| `(\w+)` \|/gm))).toEqual(new Set(served));
 
   await fleet.cluster("lima").deregister();
   await eventually(async () => expect(await text()).not.toContain('cluster_name="lima"'));

@@ -53,7 +53,10 @@ export async function checkController({ client, namespace, isInstalled }: Subjec
     client.find(leases, name),
   ]);
   if (sveltos && !isInstalled)
-    return { result: "warning", message: "Sveltos is running; docs/migration.md says how to take over" };
+    return {
+      result: "warning",
+      message: "Sveltos is running; docs/guides/migrate-from-sveltos.md says how to take over",
+    };
   if (sveltos)
     return {
       result: "failed",

@@ -79,7 +79,7 @@ async function refuseBesideSveltos(client: KubeClient): Promise<void> {
   const sveltos = await runningSveltos(client);
   if (!sveltos) return;
   throw new CliError(
-    `Sveltos is running, and installing would replace its CRDs. Run "fleetwright check", follow docs/migration.md, and stop it first:\n  ${howToStop(sveltos)}`,
+    `Sveltos is running, and installing would replace its CRDs. Run "fleetwright check", follow docs/guides/migrate-from-sveltos.md, and stop it first:\n  ${howToStop(sveltos)}`,
   );
 }
 
@@ -103,9 +103,12 @@ async function applyAll(client: KubeClient, manifests: readonly Manifest[], time
       .apply(type, manifest, { fieldManager: FIELD_MANAGER, metadataOnly: true })
       .catch((cause: unknown) => {
         const isOld = messageOf(cause).includes("storedVersions");
-        throw new CliError(`cannot apply ${subject}: ${explain(cause)}${isOld ? "; see docs/migration.md" : ""}`, {
-          cause,
-        });
+        throw new CliError(
+          `cannot apply ${subject}: ${explain(cause)}${isOld ? "; see docs/guides/migrate-from-sveltos.md" : ""}`,
+          {
+            cause,
+          },
+        );
       });
     const isSame = before?.metadata.resourceVersion === after.metadata.resourceVersion;
     io.out.line(`  ${subject} ${isSame ? "unchanged" : before ? "configured" : "created"}`);

@@ -28,8 +28,8 @@ test("`kubectl explain` describes every field", () => {
   expect(fields.filter(([, field]) => !field.description).map(([name]) => name)).toEqual([]);
 });
 
-test("docs/reference.md mentions every field", () => {
-  const reference = readFileSync(new URL("../../../docs/reference.md", import.meta.url), "utf8");
+test("docs/reference/api.md mentions every field", () => {
+  const reference = readFileSync(new URL("../../../docs/reference/api.md", import.meta.url), "utf8");
   const mentioned = new Set(reference.match(/`[^`\n]+`/g).flatMap((code) => code.split(/\W+/)));
 
   expect(fields.map(([name]) => name).filter((name) => !mentioned.has(name))).toEqual([]);

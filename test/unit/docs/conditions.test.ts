@@ -4,7 +4,7 @@ import { conditionsFor, progressReasonNames } from "../../../src/api/conditions.
 import { failureReasons } from "../../../src/api/failure.ts";
 
 test("the manual lists every reason and no other, each with the condition that it makes true", () => {
-  const page = readFileSync(new URL("../../../docs/conditions.md", import.meta.url), "utf8");
+  const page = readFileSync(new URL("../../../docs/reference/conditions.md", import.meta.url), "utf8");
   const rows = page.matchAll(/^\| `(\w+)` \| (Ready|Reconciling|Stalled|none) \| [^|]+ \| [^|]+ \|$/gm);
   const documented = [...rows].map(([, reason, condition]) => `${reason}: ${condition}`);
 
