@@ -10,7 +10,7 @@ const root = fileURLToPath(new URL("../..", import.meta.url));
 const manual = readdirSync(join(root, "docs"), { recursive: true, encoding: "utf8" })
   .filter((name) => name.endsWith(".md"))
   .map((name) => join("docs", name));
-const pages = ["README.md", ...manual];
+const pages = ["README.md", "CHANGELOG.md", ...manual];
 
 const FENCE = /^( *)```(\w*).*\n([\s\S]*?)^\1```$/gm;
 
@@ -53,6 +53,12 @@ function resolves(page: string, link: string): boolean {
 
 test.each(pages)("every relative link in %s leads to a file or heading that exists", (page) => {
   expect(relativeLinksIn(page).filter((link) => !resolves(page, link))).toEqual([]);
+});
+
+test("the manual's index leads to every page, in every folder", () => {
+  const listed = new Set(relativeLinksIn("docs/README.md").map((link) => join("docs", link)));
+
+  expect(manual.filter((page) => !listed.has(page))).toEqual(["docs/README.md"]);
 });
 
 test.each(pages.filter((page) => manifestsIn(page).length > 0))(
