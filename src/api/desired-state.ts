@@ -1,6 +1,6 @@
 /**
- * The stamp is all that the profile half says to the deploy half: a few annotations on a ClusterSummary.
- * The deploy half answers in the summary's status, quoting the stamp's attempt.
+ * What a cluster should do, as annotations on its ClusterSummary. They are all that the reconcilers of a profile tell
+ * those of a cluster, and are read and written only here. The observed status quotes the attempt that it is about.
  */
 import { type Condition, conditionIn, type Reason } from "./conditions.ts";
 import { canonicalJson } from "./digest.ts";
@@ -41,22 +41,39 @@ export type Order = (typeof ORDERS)[number];
 /** What to compare the cluster with: a revision, or the profile's absence. */
 export type Preview = Assignment | "withdrawal";
 
-export interface DesiredState {
-  /** Grows whenever the deploy half has something new to do, so an old answer is never taken for a new one. */
-  readonly attempt: number;
+export type Instruction =
+  /** `inherited` has a status that Sveltos wrote. Only a preview may touch it until it has been adopted. */
+  | { readonly type: "unassigned" | "inherited"; readonly assignment?: undefined }
+  /** What is `held` must not be deployed until it has been admitted again. */
+  | { readonly type: "deploy" | "held"; readonly assignment: Assignment }
+  /** Nothing else takes a profile off a cluster. The assignment is a record of what may be there. */
+  | { readonly type: "withdraw"; readonly order: Order; readonly assignment?: Assignment };
+
+/** Nothing is deployed, repaired or withdrawn meanwhile. The result goes in `status.preview`. */
+interface Previewing {
+  readonly type: "preview";
+  readonly preview: Preview;
+  /** What applies again once the preview ends. */
+  readonly suspended: Instruction;
   readonly assignment?: Assignment;
-  readonly terms?: Terms;
-  /** The assignment must not be deployed until it has been admitted again. */
-  readonly held?: boolean;
-  /** The only thing that makes the deploy half give up a cluster. */
-  readonly order?: Order;
-  /** Attempts up to this one can no longer be stamped, so their slots are safe to free. */
-  readonly fence?: number;
-  /** Which prerequisite keeps the next revision waiting. It is only for show. */
-  readonly awaits?: string;
-  /** While it is set, nothing is deployed, repaired or withdrawn. It is answered in `status.preview`. */
-  readonly preview?: Preview;
 }
+
+/** These ask nothing of the cluster. */
+export interface Notes {
+  /** Attempts up to this one can no longer be started, so their slots are safe to free. */
+  readonly fence?: number;
+  /** Which prerequisite keeps the next revision waiting, for `status.dependencies`. */
+  readonly awaits?: string;
+  /** Why the cluster has not been told to do what its profile says. The profile's status names only a few clusters. */
+  readonly waiting?: Condition;
+}
+
+export type DesiredState = (Instruction | Previewing) &
+  Notes & {
+    /** Grows whenever there is something new to do, so that an old status is never taken for a new one. */
+    readonly attempt: number;
+    readonly terms?: Terms;
+  };
 
 const keys = {
   attempt: `${OWN_PREFIX}attempt`,
@@ -65,6 +82,7 @@ const keys = {
   order: `${OWN_PREFIX}withdraw`,
   fence: `${OWN_PREFIX}fence`,
   awaits: `${OWN_PREFIX}awaits`,
+  waiting: `${OWN_PREFIX}waiting`,
   preview: `${OWN_PREFIX}preview`,
   revision: `${OWN_PREFIX}revision`,
   rollout: `${OWN_PREFIX}rollout`,
@@ -96,31 +114,65 @@ export function assignmentIn(annotations: StringMap = {}): Assignment | undefine
 }
 
 export function desiredAnnotations(desired: DesiredState): StringMap {
-  const { attempt, assignment, terms, held, order, fence = 0, awaits, preview } = desired;
+  const { attempt, terms, fence = 0, awaits, waiting } = desired;
+  const instruction = desired.type === "preview" ? desired.suspended : desired;
   return {
     [keys.attempt]: String(attempt),
-    ...(assignment && assignmentAnnotations(assignment)),
+    ...(instruction.assignment && assignmentAnnotations(instruction.assignment)),
+    ...(instruction.type === "held" && { [keys.held]: "true" }),
+    ...(instruction.type === "withdraw" && { [keys.order]: instruction.order }),
+    ...(desired.type === "preview" && { [keys.preview]: canonicalJson(desired.preview) }),
     ...(terms && { [keys.terms]: JSON.stringify(terms) }),
-    ...(held && { [keys.held]: "true" }),
-    ...(order && { [keys.order]: order }),
     ...(fence > attempt && { [keys.fence]: String(fence) }),
     ...(awaits && { [keys.awaits]: awaits }),
-    ...(preview && { [keys.preview]: canonicalJson(preview) }),
+    ...(waiting && { [keys.waiting]: `${waiting.reason}: ${waiting.message}` }),
   };
 }
 
-export function desiredStateOf({ metadata: { annotations = {} } }: ClusterSummary): DesiredState {
-  const order = annotations[keys.order];
+/** Objects never change, so each version is parsed once. */
+const states = new WeakMap<ClusterSummary, DesiredState>();
+
+export function desiredStateOf(summary: ClusterSummary): DesiredState {
+  const state = states.get(summary) ?? parse(summary);
+  states.set(summary, state);
+  return state;
+}
+
+/** What the cluster is to do, apart from any preview. */
+export function instructionOf(summary: ClusterSummary): Instruction {
+  const desired = desiredStateOf(summary);
+  return desired.type === "preview" ? desired.suspended : desired;
+}
+
+export function previewAskedOf(summary: ClusterSummary): Preview | undefined {
+  const desired = desiredStateOf(summary);
+  return desired.type === "preview" ? desired.preview : undefined;
+}
+
+function parse({ metadata: { annotations = {} }, status }: ClusterSummary): DesiredState {
+  const instruction = instructionIn(annotations, status);
+  const preview = previewIn(annotations[keys.preview]);
+  const [, reason, message = ""] = /^(\w+): (.*)$/s.exec(annotations[keys.waiting] ?? "") ?? [];
   return {
+    ...(preview
+      ? { type: "preview", preview, suspended: instruction, assignment: instruction.assignment }
+      : instruction),
     attempt: Number(annotations[keys.attempt]) || 0,
-    assignment: assignmentIn(annotations),
     terms: termsIn(annotations[keys.terms]),
-    held: annotations[keys.held] !== undefined,
-    order: ORDERS.find((each) => each === order),
     fence: Number(annotations[keys.fence]) || undefined,
     awaits: annotations[keys.awaits],
-    preview: previewIn(annotations[keys.preview]),
+    waiting: reason ? { reason: reason as Reason, message } : undefined,
   };
+}
+
+function instructionIn(annotations: StringMap, status: SummaryStatus = {}): Instruction {
+  const assignment = assignmentIn(annotations);
+  const order = ORDERS.find((each) => each === annotations[keys.order]);
+  if (order) return { type: "withdraw", order, assignment };
+  if (assignment) return { type: keys.held in annotations ? "held" : "deploy", assignment };
+  const isSveltos =
+    status.attempt === undefined && (status.featureSummaries ?? status.deployedGVKs ?? status.helmReleaseSummaries);
+  return { type: isSveltos ? "inherited" : "unassigned" };
 }
 
 function termsIn(text: string | undefined): Terms | undefined {
@@ -146,6 +198,20 @@ export function withDesiredState(summary: ClusterSummary, desired: DesiredState)
   const ownKeys: readonly string[] = Object.values(keys);
   const others = Object.entries(summary.metadata.annotations ?? {}).filter(([key]) => !ownKeys.includes(key));
   return withMetadata(summary, { annotations: { ...Object.fromEntries(others), ...desiredAnnotations(desired) } });
+}
+
+export function withNotes(summary: ClusterSummary, notes: Notes): ClusterSummary {
+  const desired = desiredStateOf(summary);
+  const noted = { ...desired, ...notes };
+  return canonicalJson(noted) === canonicalJson(desired) ? summary : withDesiredState(summary, noted);
+}
+
+/** Without `preview`, it ends the one that was asked for. */
+export function withPreview(summary: ClusterSummary, preview: Preview | undefined): ClusterSummary {
+  const { attempt, terms, fence, awaits, waiting } = desiredStateOf(summary);
+  const suspended = instructionOf(summary);
+  const state: Instruction | Previewing = preview ? { type: "preview", preview, suspended } : suspended;
+  return withDesiredState(summary, { ...state, attempt, terms, fence, awaits, waiting });
 }
 
 /** Counts on from the status as well, so that a stamp erased by hand cannot be matched with an old answer. */
@@ -177,7 +243,7 @@ function observedStatusOf(summary: ClusterSummary): SummaryStatus | undefined {
 
 /** Names the request for a preview. The generation stands for the options in the summary's spec. */
 export function previewIdOf(summary: ClusterSummary): string | undefined {
-  const { preview } = desiredStateOf(summary);
+  const preview = previewAskedOf(summary);
   return preview && `${preview === "withdrawal" ? preview : preview.revision}/${summary.metadata.generation}`;
 }
 
@@ -187,13 +253,14 @@ export function previewOf(summary: ClusterSummary): (Condition & { readonly chan
   return id !== undefined && id === previewIdOf(summary) ? { reason: reason as Reason, message, changes } : undefined;
 }
 
-/** Whether Sveltos wrote its status and we have yet to take it over. Only a preview may touch such a summary. */
 export function isInherited(summary: ClusterSummary): boolean {
-  const { attempt, featureSummaries, deployedGVKs, helmReleaseSummaries } = summary.status ?? {};
-  const { assignment, order } = desiredStateOf(summary);
-  return (
-    !assignment && !order && attempt === undefined && Boolean(featureSummaries ?? deployedGVKs ?? helmReleaseSummaries)
-  );
+  return instructionOf(summary).type === "inherited";
+}
+
+/** The order to withdraw that the summary has, if any. */
+export function orderOf(summary: ClusterSummary | undefined): Order | undefined {
+  const instruction = summary && instructionOf(summary);
+  return instruction?.type === "withdraw" ? instruction.order : undefined;
 }
 
 /** How to get out of a withdrawal that cannot finish. */

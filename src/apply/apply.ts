@@ -11,10 +11,10 @@ import { failureOf } from "../runtime/failure.ts";
 import type { ApplyContext } from "./context.ts";
 import { objectionToReplacing } from "./deletion/decide.ts";
 import { type Problem, RACES, refusalOf, withLocalHint } from "./errors.ts";
-import { type Apply, awaitingDeletion, keepingExcluded, type Step } from "./object-plan.ts";
-import { FIELD_MANAGER, modernising, ownershipKeys, tierOf } from "./ownership/metadata.ts";
+import { type Apply, awaitingDeletion, keepingExcluded, type Step, subjectOf } from "./object-plan.ts";
+import { FIELD_MANAGER, ownershipKeys, tierOf } from "./ownership/metadata.ts";
 import { takeOver } from "./ownership/transfer.ts";
-import { subjectOf, unknownKind } from "./plan.ts";
+import { unknownKind } from "./plan.ts";
 import { DEFINITION_WAITS_MS } from "./provisions.ts";
 import { type Target, targetFor } from "./target.ts";
 
@@ -109,8 +109,6 @@ async function send(target: Target, step: Apply): Promise<KubeObject> {
   const { type, manifest, object } = step;
   const options = { fieldManager: FIELD_MANAGER, metadataOnly: true };
   const applied = await onceServed(target, step, () => applyOnLiveValues(target, step));
-  const patch = modernising(applied, manifest);
-  if (patch) await target.client.mergePatch(type, manifest.metadata, patch);
   for (const subresource of object.subresources ?? []) {
     // The annotation covers a whole source, and not every kind in it has that subresource.
     await target.client.apply(type, manifest, { ...options, subresource }).catch(unless(isNotFound));

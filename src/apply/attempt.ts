@@ -1,4 +1,11 @@
-import { type DesiredState, desiredStateOf, observedConditionOf } from "../api/desired-state.ts";
+import {
+  type DesiredState,
+  desiredStateOf,
+  instructionOf,
+  observedConditionOf,
+  orderOf,
+  previewAskedOf,
+} from "../api/desired-state.ts";
 import { annotations } from "../api/labels.ts";
 import { hasAnnotation } from "../api/metadata.ts";
 import { isTerminating, keyOf } from "../api/object.ts";
@@ -114,14 +121,14 @@ export class Attempt {
 }
 
 function requestIn(summary: ClusterSummary): unknown {
-  const { attempt, assignment, held, order, preview } = desiredStateOf(summary);
+  const { attempt, assignment } = desiredStateOf(summary);
   return {
     uid: summary.metadata.uid,
     attempt,
     revision: assignment?.revision,
-    held,
-    order,
-    preview,
+    isHeld: instructionOf(summary).type === "held",
+    order: orderOf(summary),
+    preview: previewAskedOf(summary),
     // Another controller that believes it leads may have given this answer, and the slot is then gone.
     hasExpired: expiryOf(summary) !== undefined,
     retrigger: summary.metadata.annotations?.[annotations.retrigger],

@@ -1,4 +1,5 @@
-/** Where every controller of the deploy half begins its work on a summary, so that all share one set of locks. */
+/** Connects to the cluster of a summary, with the identity that its profile has there. */
+import { instructionOf } from "../api/desired-state.ts";
 import { ReconcileError } from "../api/failure.ts";
 import { type Pair, pairOf } from "../api/identity.ts";
 import { describeObject } from "../api/object.ts";
@@ -15,7 +16,6 @@ import type { Revision } from "../revision/revision.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Scripts } from "../script/scripts.ts";
 import type { AddressRule } from "../source/address.ts";
-import type { Chart } from "../source/chart.ts";
 import { Attempt, type Tenure } from "./attempt.ts";
 import type { ApplyContext } from "./context.ts";
 import { Audit, type AuditTrail } from "./deletion/audit.ts";
@@ -25,44 +25,35 @@ import { Claims } from "./ownership/claims.ts";
 import { prunePolicyOf } from "./ownership/metadata.ts";
 import { Neighbours } from "./ownership/neighbours.ts";
 
-interface Dependencies {
-  readonly summaries: CachedClient<ClusterSummary>;
-  readonly connections: Connections;
-  readonly revisions: BlobStore<Revision>;
-  readonly charts: BlobStore<Chart>;
-  /** Programs that are not on PATH. */
-  readonly tools?: { readonly helm?: string };
-  readonly tenure?: Tenure;
-  readonly claimFinder?: ClaimFinder;
-  readonly auditTrail?: AuditTrail;
-  readonly showsSecrets?: boolean;
-  readonly profileAddressRule: AddressRule;
+/** One set for the whole replica, so that the locks and the limit on Helm processes hold across its shards. */
+export interface ApplyTools {
+  readonly helm: Helm;
+  readonly locks: Locks;
   readonly scripts: Scripts;
+  readonly revisions: BlobStore<Revision>;
+  readonly profileAddressRule: AddressRule;
+  readonly showsSecrets?: boolean;
   readonly clock: Clock;
 }
 
+/** What belongs to the holder of one Lease. A command that only looks has neither that nor an audit trail. */
+interface Dependencies {
+  readonly summaries: CachedClient<ClusterSummary>;
+  readonly connections: Connections;
+  readonly claimFinder: ClaimFinder;
+  readonly tenure?: Tenure;
+  readonly auditTrail?: AuditTrail;
+}
+
 export class ApplyContexts {
-  readonly helm: Helm;
-  readonly #locks: Locks;
-
   constructor(
+    private readonly tools: ApplyTools,
     private readonly deps: Dependencies,
-    parent?: ApplyContexts,
-  ) {
-    this.helm = parent?.helm ?? new Helm(deps.charts, deps.clock, deps.tools?.helm);
-    this.#locks = parent ? parent.#locks : new Locks();
-  }
-
-  /** For the holder of a Lease. The locks, and the limit on Helm processes, stay those of the whole replica. */
-  within(
-    scope: Partial<Pick<Dependencies, "summaries" | "connections" | "tenure" | "claimFinder" | "auditTrail">>,
-  ): ApplyContexts {
-    return new ApplyContexts({ ...this.deps, ...scope }, this);
-  }
+  ) {}
 
   /** Connects as the summary's tenant, if it has one. It writes nothing. */
   begin(summary: ClusterSummary, cluster: Cluster, signal: AbortSignal): Promise<ApplyContext> {
-    return this.connect(new Attempt(summary, this.deps.summaries, this.deps.clock, signal), cluster, signal);
+    return this.connect(new Attempt(summary, this.deps.summaries, this.tools.clock, signal), cluster, signal);
   }
 
   /** For a summary as it would be after an edit. It is on no server, so the pass can report nothing. */
@@ -72,12 +63,13 @@ export class ApplyContexts {
       fetch: () => Promise.resolve(summary),
       updateStatus: () => Promise.reject(new Error("a rehearsal has no status to write")),
     };
-    return this.connect(new Attempt(summary, detached, this.deps.clock, signal), cluster, signal);
+    return this.connect(new Attempt(summary, detached, this.tools.clock, signal), cluster, signal);
   }
 
   /** For a caller that must report even if connecting fails. Given no cluster, the target is the management cluster. */
   async connect(attempt: Attempt, cluster: Cluster | undefined, signal: AbortSignal): Promise<ApplyContext> {
-    const { summaries, connections, revisions, scripts, tenure, claimFinder, auditTrail, clock } = this.deps;
+    const { summaries, connections, tenure, claimFinder, auditTrail } = this.deps;
+    const { helm, locks, scripts, revisions, clock } = this.tools;
     if (tenure) await attempt.restOn(tenure);
     const { summary } = attempt;
     const pair = requirePair(summary);
@@ -102,18 +94,17 @@ export class ApplyContexts {
       isLocal: !cluster,
       pair,
       exclusions,
-      showsSecrets: this.deps.showsSecrets,
-      addressRule: pair.profile.kind === "Profile" ? this.deps.profileAddressRule : undefined,
+      showsSecrets: this.tools.showsSecrets,
+      addressRule: pair.profile.kind === "Profile" ? this.tools.profileAddressRule : undefined,
       prunePolicy: prunePolicyOf(summary),
       audit: new Audit(auditTrail, summary, pair),
       clock,
       signal,
       checkpoint,
     };
-    const { helm } = this;
     const neighbours = new Neighbours(summaries, revisions, summary, pair);
-    const claims = new Claims(claimFinder as ClaimFinder, { target, helm }, neighbours, attempt.desired);
-    return { attempt, target, scripts, locks: this.#locks, helm, neighbours, claims };
+    const claims = new Claims(claimFinder, { target, helm }, neighbours, instructionOf(summary));
+    return { attempt, target, scripts, locks, helm, neighbours, claims };
   }
 }
 

@@ -1,14 +1,14 @@
 /** The time by which an update under a RolloutPolicy must be healthy. */
 import type { Condition } from "../api/conditions.ts";
-import { desiredStateOf, observedConditionOf, stageOf } from "../api/desired-state.ts";
+import { desiredStateOf, instructionOf, observedConditionOf, stageOf } from "../api/desired-state.ts";
 import { type Failure, ReconcileError } from "../api/failure.ts";
 import type { ClusterSummary } from "../api/resources/cluster-summary.ts";
 import type { Clock } from "../runtime/clock.ts";
 
 /** Undefined where none applies. A repair of what has been healthy is no update, and has all the time it needs. */
 export function deadlineOf(summary: ClusterSummary): number | undefined {
-  const { assignment, terms, held, order } = desiredStateOf(summary);
-  return !assignment || held || order || stageOf(summary) === "Healthy" ? undefined : terms?.deadline;
+  const isUpdate = instructionOf(summary).type === "deploy" && stageOf(summary) !== "Healthy";
+  return isUpdate ? desiredStateOf(summary).terms?.deadline : undefined;
 }
 
 export function isOverdue(summary: ClusterSummary, now: number): boolean {

@@ -6,7 +6,6 @@ import { ReconcileError } from "../api/failure.ts";
 import { annotations } from "../api/labels.ts";
 import { groupVersionKindOf } from "../api/object.ts";
 import { type FeatureID, isRelease } from "../api/resources/cluster-summary.ts";
-import { isExhausted } from "../controllers/cluster-summary/decide.ts";
 import type { Revision, RevisionObject } from "../revision/revision.ts";
 import { type Applied, applySteps } from "./apply.ts";
 import type { Attempt } from "./attempt.ts";
@@ -22,7 +21,7 @@ import { releaseEntry } from "./helm/summaries.ts";
 import { entriesOf, type Inventory, pendingIn, union, without } from "./inventory.ts";
 import type { ObjectPlan } from "./object-plan.ts";
 import { observe, planObjects, planRevision, pruningFor, type RevisionPlan } from "./plan.ts";
-import { consecutiveFailures, currentConditionOf, featuresOf, type Report } from "./summary-status.ts";
+import { consecutiveFailures, currentConditionOf, featuresOf, isExhausted, type Report } from "./summary-status.ts";
 import { targetFor } from "./target.ts";
 
 /** Failures that are the content's doing. A conflict or an outage does not use up `maxConsecutiveFailures`. */

@@ -1,7 +1,8 @@
 /** Decides what to do about each object, from what was observed. */
 import type { Condition } from "../api/conditions.ts";
+import type { Failure } from "../api/failure.ts";
 import { describeCluster, type Pair } from "../api/identity.ts";
-import { isTerminating, type KubeObject, type Manifest } from "../api/object.ts";
+import { describeObject, isTerminating, type KubeObject, type Manifest, type ResourceType } from "../api/object.ts";
 import type { FeatureID, InventoryEntry } from "../api/resources/cluster-summary.ts";
 import { DEFAULT_TIER } from "../api/spec/references.ts";
 import { sameJson } from "../kube/equal.ts";
@@ -10,7 +11,21 @@ import { withLiveValues } from "./exclusions.ts";
 import { type Inventory, namespaceFor } from "./inventory.ts";
 import { withCreatedAnnotation, withOwnership, withOwnershipOf } from "./ownership/metadata.ts";
 import type { Claim } from "./ownership/neighbours.ts";
-import { type LiveObject, type Observation, subjectOf } from "./plan.ts";
+import type { Ownership } from "./ownership/ownership.ts";
+
+export interface LiveObject {
+  readonly object: RevisionObject;
+  readonly type: ResourceType;
+  readonly live: KubeObject | undefined;
+  /** Its type is not served yet, and an earlier object of the revision defines it. */
+  readonly awaitsDefinition: boolean;
+  /** The paths that keep their live values. With any, `live` is the whole object and not just its metadata. */
+  readonly excluded?: readonly string[];
+  /** Who has it. By default it is absent or ours. */
+  readonly ownership?: Ownership;
+}
+
+export type Observation = LiveObject | { readonly object: RevisionObject; readonly failure: Failure };
 
 export interface Apply extends LiveObject {
   readonly action: "apply";
@@ -128,4 +143,8 @@ function stepFor(pair: Pair, observation: Observation, options: PlanOptions): St
 /** No exclusion covers our marks. */
 export function keepingExcluded(manifest: Manifest, live: KubeObject, paths: readonly string[]): Manifest {
   return paths.length === 0 ? manifest : withOwnershipOf(manifest, withLiveValues(manifest, live, paths));
+}
+
+export function subjectOf({ manifest, location }: RevisionObject): string {
+  return `${describeObject(manifest.kind, manifest.metadata)} (${location})`;
 }

@@ -1,10 +1,10 @@
 /** The one plan of a revision: a deployment carries it out, and a dry run reports it. Nothing here writes. */
 import pLimit from "p-limit";
-import { isInherited, type Order, stageOf } from "../api/desired-state.ts";
+import { isInherited, type Order, previewAskedOf, stageOf } from "../api/desired-state.ts";
 import type { Failure } from "../api/failure.ts";
 import { annotations } from "../api/labels.ts";
 import { hasAnnotation } from "../api/metadata.ts";
-import { describeObject, groupVersionKindOf, type KubeObject, type ResourceType } from "../api/object.ts";
+import { groupVersionKindOf } from "../api/object.ts";
 import type { InventoryEntry } from "../api/resources/cluster-summary.ts";
 import type { DriftExclusion } from "../api/spec/patches.ts";
 import type { Revision, RevisionObject } from "../revision/revision.ts";
@@ -17,11 +17,11 @@ import { ownerIn, recordLabels, rivalIn } from "./helm/labels.ts";
 import { isInConflict, planReleases, type ReleaseStep } from "./helm/releases.ts";
 import { releaseEntry } from "./helm/summaries.ts";
 import { type Inventory, isDefinition, namespaceFor, without } from "./inventory.ts";
-import { inventoryEntryOf, type ObjectPlan, planDeployment } from "./object-plan.ts";
+import { inventoryEntryOf, type ObjectPlan, type Observation, planDeployment, subjectOf } from "./object-plan.ts";
 import { wantedReleases } from "./ownership/claims.ts";
 import { isOwnedByProfile, ownershipKeys, rivalFor } from "./ownership/metadata.ts";
 import { type Claim, mayHold } from "./ownership/neighbours.ts";
-import { Owners, type Ownership, ownershipOf } from "./ownership/ownership.ts";
+import { Owners, ownershipOf } from "./ownership/ownership.ts";
 import { survey } from "./ownership/survey.ts";
 import { typeDefinedIn } from "./provisions.ts";
 import { type Target, targetFor } from "./target.ts";
@@ -53,6 +53,7 @@ export async function planObjects(
 ): Promise<ObjectPlan> {
   const { target, attempt } = context;
   const { summary, desired } = attempt;
+  const preview = previewAskedOf(summary);
   const { syncMode, continueOnConflict } = summary.spec.clusterProfileSpec ?? {};
   const excludes = syncMode === "ContinuousWithDriftDetection" || syncMode === "DryRun";
   const ordered = [...objects.filter(({ local }) => local), ...objects.filter(({ local }) => !local)];
@@ -62,8 +63,8 @@ export async function planObjects(
     tier: revision.tier,
     continueOnConflict,
     holders: await holdersOf(context, observations),
-    rollout: (typeof desired.preview === "object" ? desired.preview : desired.assignment)?.rollout,
-    isRepair: !desired.preview && stageOf(summary) === "Healthy",
+    rollout: (typeof preview === "object" ? preview : desired.assignment)?.rollout,
+    isRepair: !preview && stageOf(summary) === "Healthy",
   });
 }
 
@@ -157,20 +158,6 @@ async function holdersOf(
   return holders;
 }
 
-export interface LiveObject {
-  readonly object: RevisionObject;
-  readonly type: ResourceType;
-  readonly live: KubeObject | undefined;
-  /** Its type is not served yet, and an earlier object of the revision defines it. */
-  readonly awaitsDefinition: boolean;
-  /** The paths that keep their live values. With any, `live` is the whole object and not just its metadata. */
-  readonly excluded?: readonly string[];
-  /** Who has it. By default it is absent or ours. */
-  readonly ownership?: Ownership;
-}
-
-export type Observation = LiveObject | { readonly object: RevisionObject; readonly failure: Failure };
-
 const PARALLEL_READS = 8;
 
 export async function observe(
@@ -185,10 +172,6 @@ export async function observe(
   } finally {
     limit.clearQueue();
   }
-}
-
-export function subjectOf({ manifest, location }: RevisionObject): string {
-  return `${describeObject(manifest.kind, manifest.metadata)} (${location})`;
 }
 
 export function unknownKind(object: RevisionObject): Failure {

@@ -1,6 +1,6 @@
 /** A summary's status: how it is written, and what it says about the work still to do. */
 import { clip, type Condition, conditionsFor, isFailure, isReady, type Reason } from "../api/conditions.ts";
-import { desiredStateOf, observedConditionOf, stageOf } from "../api/desired-state.ts";
+import { ABANDON_HINT, desiredStateOf, observedConditionOf, orderOf, stageOf } from "../api/desired-state.ts";
 import { isRetriable } from "../api/failure.ts";
 import { unlessEmpty } from "../api/json.ts";
 import { annotations } from "../api/labels.ts";
@@ -62,7 +62,7 @@ export function featuresOf({ status }: ClusterSummary): FeatureID[] {
 export function statusFor(summary: ClusterSummary, report: Report, now: string): SummaryStatus {
   const { metadata, status: previous = {} } = summary;
   const { condition, inventory = previous.inventory ?? [], failures = consecutiveFailures(summary) } = report;
-  const { attempt, assignment, order } = desiredStateOf(summary);
+  const { attempt, assignment } = desiredStateOf(summary);
   const generation = metadata.generation ?? 0;
   const failureMessage = isFailure(condition) ? clip(condition.message) : undefined;
 
@@ -83,7 +83,9 @@ export function statusFor(summary: ClusterSummary, report: Report, now: string):
     }),
   );
   const releases = (report.releases ?? previous.helmReleaseSummaries ?? []).filter((release) =>
-    release.status === "Conflict" ? !order : inventory.some((entry) => isRelease(entry) && isAbout(release, entry)),
+    release.status === "Conflict"
+      ? !orderOf(summary)
+      : inventory.some((entry) => isRelease(entry) && isAbout(release, entry)),
   );
 
   return {
@@ -155,4 +157,15 @@ export async function showDependencies(summaries: CachedClient<ClusterSummary>, 
   } catch (error) {
     if (!isNotFound(error)) throw error;
   }
+}
+
+export const WITHDRAWN: Condition = { reason: "Withdrawn", message: "the profile has left this cluster" };
+
+export function blocked({ message }: Pick<Condition, "message">): Condition {
+  return { reason: "WithdrawalBlocked", message: `${message}; ${ABANDON_HINT}` };
+}
+
+/** Whether the summary's limit on failures, if it has one, has been reached. */
+export function isExhausted({ spec }: ClusterSummary, failures: number): boolean {
+  return failures >= Math.max(spec.clusterProfileSpec?.maxConsecutiveFailures ?? Infinity, 1);
 }

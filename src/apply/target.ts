@@ -1,9 +1,9 @@
 import type { Pair } from "../api/identity.ts";
+import type { InventoryEntry } from "../api/resources/cluster-summary.ts";
 import type { DriftExclusion } from "../api/spec/patches.ts";
 import type { Connection } from "../cluster/connections.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { AddressRule } from "../source/address.ts";
-import type { Audit } from "./deletion/audit.ts";
 
 /** A cluster, as one profile sees it during one pass. */
 export interface Target extends Connection {
@@ -17,7 +17,7 @@ export interface Target extends Connection {
   readonly showsSecrets?: boolean;
   /** Where the profile's checks may fetch from, if not from everywhere. */
   readonly addressRule?: AddressRule;
-  readonly audit: Pick<Audit, keyof Audit>;
+  readonly audit: AuditLog;
   /** See `targetFor`. */
   readonly openLocal: () => Promise<Connection>;
   readonly clock: Clock;
@@ -35,4 +35,10 @@ export async function targetFor(
   if (!local || target.isLocal) return target;
   const { client, discovery, endpoint } = await target.openLocal();
   return { ...target, client, discovery, endpoint, isLocal: true };
+}
+
+export interface AuditLog {
+  deleted(entry: InventoryEntry, why: string): void;
+  kept(entry: InventoryEntry, why: string, isNoteworthy?: boolean): void;
+  handedOver(entry: InventoryEntry, to: Pair): void;
 }

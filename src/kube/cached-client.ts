@@ -20,7 +20,7 @@ export type CachedClientOptions<T> = ReflectorOptions<T>;
 
 type StatusOf<T> = "status" extends keyof T ? T["status"] : never;
 
-const conflictBackoff = { retries: 8, minTimeout: 2, factor: 3, maxTimeout: 500, randomize: true } as const;
+export const conflictBackoff = { retries: 8, minTimeout: 2, factor: 3, maxTimeout: 500, randomize: true } as const;
 
 /** Every object that it returns is deeply frozen and has no managedFields. */
 export class CachedClient<T extends KubeObject> {
@@ -121,6 +121,13 @@ export class CachedClient<T extends KubeObject> {
     return this.#update(object, withStatus, (next) => this.#client.updateStatus(this.type, next));
   }
 
+  /** One write of `next` in place of `current`, or none if they are the same. A 409 is the caller's to deal with. */
+  replace(current: T, next: T, subresource?: "status"): Promise<T> {
+    if (sameJson(next, current)) return Promise.resolve(current);
+    const send = (object: T): Promise<T> => this.#client[subresource ? "updateStatus" : "update"](this.type, object);
+    return this.#mutex.take(keyOf(current.metadata), () => this.#write(current, next, send));
+  }
+
   /**
    * Deletes by UID. Returns the object while finalizers hold it, and undefined once it is gone. With
    * `ifUnchanged`, throws a 409 if there is a newer version than the one handed in.
@@ -145,7 +152,7 @@ export class CachedClient<T extends KubeObject> {
       // Kept apart from the error, because a 409 that `change` throws is no reason to retry.
       let conflict: unknown;
       const attempt = async (attemptNumber: number): Promise<T> => {
-        const current = this.#newest(attemptNumber === 1 ? object : await this.#reread(object));
+        const current = this.#newest(attemptNumber === 1 ? object : await this.reread(object));
         const next = change(current);
         if (next === undefined || sameJson(next, current)) return current;
         return this.#write(current, next, send).catch((error: unknown) => {
@@ -171,7 +178,8 @@ export class CachedClient<T extends KubeObject> {
     }
   }
 
-  async #reread(object: T): Promise<T> {
+  /** A live read that throws a 404 if the object is gone, or another has taken its name. */
+  async reread(object: T): Promise<T> {
     const live = await this.fetch(object.metadata);
     if (live?.metadata.uid === object.metadata.uid) return live;
     this.#store.remove(object);

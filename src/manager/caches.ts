@@ -8,7 +8,7 @@ import { sveltosClusters } from "../api/resources/sveltos-cluster.ts";
 import { CapiWatch } from "../cluster/capi-watch.ts";
 import { Clusters } from "../cluster/clusters.ts";
 import { Sets } from "../cluster/sets.ts";
-import { Configurations } from "../controllers/placement/cluster-configuration.ts";
+import { ClusterConfigurations } from "../controllers/placement/cluster-configuration.ts";
 import { LabelledSummaries } from "../controllers/placement/shard-labels.ts";
 import { Profiles, watchPolicies } from "../controllers/profile/profiles.ts";
 import { CachedClient } from "../kube/cached-client.ts";
@@ -26,7 +26,7 @@ export interface Caches {
   readonly sets: Sets;
   readonly profiles: Profiles;
   readonly policies: CachedClient<RolloutPolicy>;
-  readonly configurations: Configurations;
+  readonly configurations: ClusterConfigurations;
   readonly summaries: CachedClient<ClusterSummary>;
   readonly reports: CachedClient<ClusterReport>;
   readonly secrets: ContentCache<Secret>;
@@ -41,7 +41,7 @@ export function createCaches(options: ManagerOptions): Caches {
   const sets = new Sets(client, log);
   const profiles = new Profiles(client, log);
   const policies = watchPolicies(client, log);
-  const configurations = new Configurations(client, log);
+  const configurations = new ClusterConfigurations(client, log);
   const clusters = new Clusters(sveltos, capi, clock);
   const summaries = options.sharding
     ? new LabelledSummaries(client, clusters, log)
@@ -60,7 +60,7 @@ export function createCaches(options: ManagerOptions): Caches {
       ...sets.cachedClients,
       ...profiles.cachedClients,
       policies,
-      configurations.cachedClient,
+      configurations.cache,
       summaries,
       reports,
       contents.configMaps,

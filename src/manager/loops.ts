@@ -1,6 +1,11 @@
-/** The loops of the two halves, which meet only at the ClusterSummary. */
+/** Builds the reconcilers. Those of profiles and those of clusters meet only at the ClusterSummary. */
 import { clusterKey } from "../api/identity.ts";
+import type { ClusterSummary } from "../api/resources/cluster-summary.ts";
+import type { Tenure } from "../apply/attempt.ts";
+import { ApplyContexts } from "../apply/contexts.ts";
 import type { Cluster } from "../cluster/cluster.ts";
+import type { Connections } from "../cluster/connections.ts";
+import { Watches } from "../cluster/watches.ts";
 import { Adopter } from "../controllers/adoption/adopter.ts";
 import { ClusterSummaryReconciler } from "../controllers/cluster-summary/reconciler.ts";
 import { Scrubber } from "../controllers/cluster-summary/scrubber.ts";
@@ -19,13 +24,16 @@ import { ShardLabeller } from "../controllers/placement/shard-labels.ts";
 import { SlotGate } from "../controllers/placement/slot-gate.ts";
 import { ProfileReconciler } from "../controllers/profile/reconciler.ts";
 import { ProfileSnapshots } from "../controllers/profile/snapshots.ts";
-import { Reloader } from "../controllers/reloader/reconciler.ts";
+import { ReloadReconciler } from "../controllers/reloader/reconciler.ts";
 import { Holders } from "../controllers/rollout/holders.ts";
 import { RolloutPolicyReconciler } from "../controllers/rollout/policy-reconciler.ts";
 import { RolloutReconciler } from "../controllers/rollout/reconciler.ts";
-import { Watches } from "../controllers/shared/watches.ts";
+import type { CachedClient } from "../kube/cached-client.ts";
+import type { ClaimFinder } from "../revision/claimant.ts";
 import { Collector } from "../revision/collector.ts";
+import type { Backoff } from "../runtime/backoff.ts";
 import { EventRecorder } from "../runtime/events.ts";
+import { ClusterStatusCaches } from "../status/cluster-status-cache.ts";
 import type { ClusterSeries } from "./cluster-series.ts";
 import { timingsOf } from "./options.ts";
 import type { Parts } from "./parts.ts";
@@ -35,74 +43,81 @@ export interface Loop {
   readonly isIdle?: boolean;
 }
 
+/** They decide what each cluster should run, and only the leader runs them. */
 export function profileLoops(parts: Parts, events: EventRecorder): Loop[] {
-  const { profiles, policies, summaries } = parts;
-  const { readmitMs, reportIntervalMs, collectIntervalMs, retryBaseMs, retryMaxMs } = timingsOf(parts);
+  const { client, namespace, clock, log, observer, sharding, capiOnboardAnnotation } = parts;
+  const { profiles, policies, summaries, clusters, sets, reports, readers, assigner, apiReader } = parts;
+  const { readmitMs, reportIntervalMs, collectIntervalMs, removalDelayMs } = timingsOf(parts);
+  const env = { clock, log, observer, events };
   const snapshots = new ProfileSnapshots();
-  const records = recordsIn(parts);
-  const shared = { ...parts, events, snapshots, records, holders: new Holders(snapshots, summaries) };
-  const prerequisites = new Prerequisites(snapshots, summaries, parts.clusters);
-  const placer = new PlacementReconciler({
-    ...shared,
-    prerequisites,
+  const statuses = new ClusterStatusCaches();
+  const holders = new Holders(snapshots, statuses, summaries);
+  const services = {
+    records: recordsIn(parts),
+    prerequisites: new Prerequisites(snapshots, statuses, summaries, clusters),
     slotGate: new SlotGate(profiles, policies, summaries),
-    readmitMs,
-  });
+    assigner,
+    snapshots,
+    apiReader,
+    clusters,
+  };
+  const pace = { intervalMs: reportIntervalMs, gatherMs: removalDelayMs / 2 };
   return [
-    parts.readers,
-    new ActiveWindowReconciler(parts),
-    new ClusterSetReconciler(parts),
-    placer,
-    new ProfileReconciler({ ...shared, placer }),
-    new RolloutReconciler({
-      ...shared,
-      placer,
-      intervalMs: reportIntervalMs,
-      gatherMs: timingsOf(parts).removalDelayMs / 2,
-    }),
-    new RolloutPolicyReconciler({ ...shared, placer }),
-    new Collector({ ...parts, intervalMs: collectIntervalMs }),
-    new ShardLabeller(parts),
-    new ReportSweeper({ ...parts, backoff: { baseMs: retryBaseMs, maxMs: retryMaxMs } }),
+    readers,
+    new ActiveWindowReconciler({ clusters, clock, log, observer }),
+    new ClusterSetReconciler({ sets, clusters, capiOnboardAnnotation, clock, log, observer }),
+    new PlacementReconciler({ services, profiles, statuses, readers, readmitMs }, env),
+    new ProfileReconciler({ readers: parts.snapshotReaders, summaries, snapshots }, env),
+    new RolloutReconciler({ profiles, summaries, snapshots, statuses, holders, ...pace }, env),
+    new RolloutPolicyReconciler({ policies, summaries, profiles, snapshots, statuses, holders }, env),
+    new Collector({ client, namespace, intervalMs: collectIntervalMs, clock, log }),
+    new ShardLabeller({ summaries, clusters, sharding, clock, log }),
+    new ReportSweeper({ summaries, reports, backoff: backoffOf(parts), clock, log }),
   ];
 }
 
 /** For a leader that leaves deploying to the shards. A Cluster API cluster's health is on no record that it could read. */
 export function capiProbeLoops(parts: Parts): Loop[] {
-  const covers = ({ type }: Cluster): boolean => type === "Capi";
-  return [parts.connections, new Prober({ ...parts, covers, timings: timingsOf(parts).probe })];
+  return [parts.connections, proberIn(parts, parts.connections, ({ type }) => type === "Capi")];
 }
 
-export function deployLoops(
-  parts: Parts,
-  events: EventRecorder,
-  series?: ClusterSeries,
-  covers?: (cluster: Cluster) => boolean,
-): Loop[] {
-  const { probe, retryBaseMs, retryMaxMs, previewIntervalMs } = timingsOf(parts);
-  const backoff = { baseMs: retryBaseMs, maxMs: retryMaxMs };
-  const contexts = parts.contexts.within({ auditTrail: { log: parts.log, events } });
-  const shared = {
-    ...parts,
-    contexts,
-    events,
-    backoff,
-    previewIntervalMs,
-    watches: new Watches({ ...parts, backoff }),
-  };
-  const prober = new Prober({ ...parts, covers, timings: probe });
+/** The clusters that one Lease covers. */
+export interface Share {
+  readonly summaries: CachedClient<ClusterSummary>;
+  readonly connections: Connections;
+  readonly claimFinder: ClaimFinder;
+  /** Without one, no Lease is checked. */
+  readonly tenure?: Tenure;
+  /** All by default. */
+  readonly covers?: (cluster: Cluster) => boolean;
+}
+
+/** They make each cluster run what its ClusterSummary says. */
+export function clusterLoops(parts: Parts, share: Share, events: EventRecorder, series?: ClusterSeries): Loop[] {
+  const { client, namespace, clock, log, observer, clusters, revisions, reports } = parts;
+  const { summaries, connections, claimFinder, tenure, covers } = share;
+  const { previewIntervalMs } = timingsOf(parts);
+  const env = { clock, log, observer, events };
+  const backoff = backoffOf(parts);
+  const contexts = new ApplyContexts(parts.applyTools, {
+    summaries,
+    connections,
+    claimFinder,
+    tenure,
+    auditTrail: { log, events },
+  });
+  const access = { summaries, clusters, connections, revisions, contexts, backoff };
+  const watches = new Watches({ backoff, clock, log });
+  const prober = proberIn(parts, connections, covers);
+  const hooks = { suspect: prober.suspect.bind(prober), onPerformed: series?.onPerformed.bind(series) };
   return [
-    parts.connections,
+    connections,
     prober,
-    new ClusterSummaryReconciler({
-      ...shared,
-      suspect: (cluster) => prober.suspect(cluster),
-      onPerformed: (summary, tookMs) => series?.onPerformed(summary, tookMs),
-    }),
-    new DryRunReconciler({ ...shared, adopter: new Adopter(parts.client) }),
-    new Reloader(shared),
-    new Scrubber(shared),
-    new DriftReconciler({ ...shared, onRepair: (pair, feature) => series?.onRepair(pair, feature) }),
+    new ClusterSummaryReconciler({ ...access, watches, ...hooks }, env),
+    new DryRunReconciler({ ...access, reports, previewIntervalMs, adopter: new Adopter(client) }, env),
+    new ReloadReconciler({ ...access, watches, client, namespace }, env),
+    new Scrubber(access, env),
+    new DriftReconciler({ ...access, watches, onRepair: series?.onRepair.bind(series) }, env),
   ];
 }
 
@@ -111,13 +126,21 @@ export function claimantsIn(
   summariesOn: ClaimSources["summariesOn"] = async (cluster) => parts.summaries.byIndex("cluster", clusterKey(cluster)),
   isForecast = false,
 ): Claimants {
-  return new Claimants({
-    ...parts,
-    summariesOn,
-    createSummary: (profile, pair) => recordsIn(parts).create(profile, pair, { spec: undefined }),
-    removalDelayMs: isForecast ? 0 : timingsOf(parts).removalDelayMs,
-    isForecast,
-  });
+  const { snapshotReaders: readers, assigner, clock } = parts;
+  const createSummary: ClaimSources["createSummary"] = (profile, pair) =>
+    recordsIn(parts).create(profile, pair, { spec: undefined });
+  const removalDelayMs = isForecast ? 0 : timingsOf(parts).removalDelayMs;
+  return new Claimants({ readers, assigner, summariesOn, createSummary, removalDelayMs, isForecast, clock });
+}
+
+function proberIn(parts: Parts, connections: Connections, covers: Share["covers"]): Prober {
+  const { clusters, secrets, clock, log, observer } = parts;
+  return new Prober({ clusters, connections, secrets, covers, timings: timingsOf(parts).probe, clock, log, observer });
+}
+
+function backoffOf(parts: Parts): Backoff {
+  const { retryBaseMs: baseMs, retryMaxMs: maxMs } = timingsOf(parts);
+  return { baseMs, maxMs };
 }
 
 function recordsIn({ summaries, configurations, versions, clusters, client, namespace }: Parts): Records {

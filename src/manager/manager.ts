@@ -14,7 +14,7 @@ import { whileSveltosIsStopped } from "../runtime/predecessor.ts";
 import { keepShard, shardLease, type ShardWork, shareShards } from "../runtime/shard-leases.ts";
 import { createCaches } from "./caches.ts";
 import { ClusterSeries } from "./cluster-series.ts";
-import { capiProbeLoops, claimantsIn, deployLoops, type Loop, profileLoops } from "./loops.ts";
+import { capiProbeLoops, claimantsIn, clusterLoops, type Loop, profileLoops } from "./loops.ts";
 import { type ManagerOptions, type Timings, timingsOf } from "./options.ts";
 import { overviewSeries } from "./overview-series.ts";
 import { createParts } from "./parts.ts";
@@ -109,11 +109,14 @@ export class Manager {
         perCluster: series?.families ?? [],
       });
       const tenure = { isHeld: () => isHolding({ ...parts, name: LEADER_LEASE, identity }, signal) };
-      const contexts = parts.contexts.within({
-        tenure: leaderElect ? tenure : undefined,
+      const { summaries, connections } = parts;
+      const share = {
+        summaries,
+        connections,
         claimFinder: claimantsIn(parts),
-      });
-      const deploying = sharding ? capiProbeLoops(parts) : deployLoops({ ...parts, contexts }, events, series);
+        tenure: leaderElect ? tenure : undefined,
+      };
+      const deploying = sharding ? capiProbeLoops(parts) : clusterLoops(parts, share, events, series);
       this.#loops = [...deploying, ...profileLoops(parts, events)];
       log.info("caches are synced; reconciling");
       await Promise.all(this.#loops.map((loop) => loop.run(signal)));

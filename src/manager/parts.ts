@@ -1,9 +1,12 @@
 /** What the loops work with. None of it does anything by itself, so a command can plan with the very same parts. */
-import { ApplyContexts } from "../apply/contexts.ts";
+import type { ApplyTools } from "../apply/contexts.ts";
 import { readDeployed } from "../apply/generated.ts";
+import { Helm } from "../apply/helm/helm.ts";
+import { Locks } from "../apply/locks.ts";
 import { Connections } from "../cluster/connections.ts";
 import { Assigner } from "../controllers/placement/assigner.ts";
 import { ApiReader } from "../controllers/profile/api-reader.ts";
+import type { SnapshotReaders } from "../controllers/profile/read.ts";
 import { Kustomize } from "../render/kustomize.ts";
 import { sprigForLua } from "../render/template/functions/index.ts";
 import { BlobStore, type BlobStoreOptions } from "../revision/blob-store.ts";
@@ -27,7 +30,8 @@ export interface Parts extends ManagerOptions, Caches, Pick<Readers, "sources" |
   readonly assigner: Assigner;
   readonly apiReader: ApiReader;
   readonly connections: Connections;
-  readonly contexts: ApplyContexts;
+  readonly snapshotReaders: SnapshotReaders;
+  readonly applyTools: ApplyTools;
 }
 
 export function createConnections(options: ManagerOptions, secrets: Caches["secrets"]): Connections {
@@ -46,7 +50,9 @@ export function createParts(
   Store: new <T extends object>(options: BlobStoreOptions<T>) => BlobStore<T> = BlobStore,
 ): Parts {
   const { client, namespace, tools, clock } = options;
-  const { profiles, policies, sets, summaries, readers } = caches;
+  const { capiOnboardAnnotation, autoDeployDependencies, showsSecrets, profileAllowedHosts } = options;
+  const { profiles, policies, clusters, sets, readers } = caches;
+  const { sources, objects } = readers;
   const { collectIntervalMs } = timingsOf(options);
   const storage = { client, namespace, clock, freshForMs: collectIntervalMs / 4 };
   const revisions = new Store({ ...storage, noun: "revision", digestOf: revisionDigest, needsOf: chartsOfRevision });
@@ -62,28 +68,41 @@ export function createParts(
     chartStore,
   });
   const connections = createConnections(options, caches.secrets);
+  const apiReader = new ApiReader(client, profiles, policies, sets);
+  const helm = new Helm(charts, clock, tools?.helm);
   return {
     ...options,
     ...caches,
-    sources: readers.sources,
-    objects: readers.objects,
+    sources,
+    objects,
     scripts,
     revisions,
     versions,
     chartStore,
     connections,
     assigner: new Assigner(revisions, versions, renderer, chartStore, (...what) => readDeployed(connections, ...what)),
-    apiReader: new ApiReader(client, profiles, policies, sets),
-    contexts: new ApplyContexts({
-      summaries,
-      connections,
-      revisions,
-      charts,
-      tools,
+    apiReader,
+    snapshotReaders: {
+      profiles,
+      policies,
+      clusters,
+      sets,
+      sources,
+      objects,
+      chartStore,
+      versions,
+      apiReader,
+      capiOnboardAnnotation,
+      autoDeployDependencies,
+    },
+    applyTools: {
+      helm,
+      locks: new Locks(),
       scripts,
+      revisions,
+      showsSecrets,
+      profileAddressRule: refusePrivate(profileAllowedHosts),
       clock,
-      showsSecrets: options.showsSecrets,
-      profileAddressRule: refusePrivate(options.profileAllowedHosts),
-    }),
+    },
   };
 }

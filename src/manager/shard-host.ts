@@ -10,7 +10,7 @@ import { isHolding } from "../runtime/lease.ts";
 import { Listeners } from "../runtime/listeners.ts";
 import { createCaches } from "./caches.ts";
 import { ClusterSeries } from "./cluster-series.ts";
-import { claimantsIn, deployLoops, type Loop } from "./loops.ts";
+import { claimantsIn, clusterLoops, type Loop } from "./loops.ts";
 import type { ManagerOptions } from "./options.ts";
 import { createConnections, createParts, type Parts } from "./parts.ts";
 
@@ -92,10 +92,9 @@ export class ShardHost {
     };
     const connections = createConnections(base, base.secrets);
     const claimFinder = claimantsIn({ ...base, summaries }, (cluster) => summaries.allOn(cluster));
-    const contexts = base.contexts.within({ summaries, connections, tenure, claimFinder });
     const covers = (cluster: Cluster): boolean =>
       shards.includes(shardOf(cluster, cluster.object.metadata.annotations));
-    return deployLoops({ ...base, summaries, connections, contexts }, this.#events, this.#series, covers);
+    return clusterLoops(base, { summaries, connections, claimFinder, tenure, covers }, this.#events, this.#series);
   }
 
   /** The watch of every summary is started only for a fleet that has Local objects. */
@@ -114,7 +113,7 @@ export class ShardHost {
       byIndex: (name, value) => served().flatMap((each) => each.byIndex(name, value)),
       onChange: (listener) => this.#changes.add(listener),
     };
-    return new ClusterSeries({ ...this.#parts, summaries });
+    return new ClusterSeries({ profiles: this.#parts.profiles, summaries, clock: this.#parts.clock });
   }
 }
 

@@ -4,13 +4,17 @@ import { profileKey } from "../api/identity.ts";
 import { annotations } from "../api/labels.ts";
 import type { Profile, ProfileStatus } from "../api/resources/profile.ts";
 import type { RolloutRecord, Slot } from "../api/resources/rollout-status.ts";
-import type { HolderOf } from "../controllers/rollout/holders.ts";
 import type { Member } from "./member.ts";
 import { amountOf } from "./policy.ts";
 import { advance, historyWith } from "./progress.ts";
-import { admitToProfile, grants, isSpent, requestsOf, withoutIdle } from "./slots.ts";
+import { admitToProfile, grants, type Holder, isSpent, requestsOf, withoutIdle } from "./slots.ts";
 import { isPaced, type ProfileSnapshot } from "./snapshot.ts";
 import { clearWithdrawals, type WithdrawalRules } from "./withdrawals.ts";
+
+/** Every cluster of a profile, or undefined while what is known of any may be out of date. */
+export type Members = readonly Member[] | undefined;
+
+export type HolderOf = (slot: Slot) => Holder;
 
 export type Governance = Pick<ProfileStatus, "rollout" | "history" | "policy" | "slots" | "withdrawals">;
 
@@ -38,13 +42,13 @@ export function isExpedited({ profile, content }: ProfileSnapshot): boolean {
 export function govern(
   snapshot: ProfileSnapshot,
   status: ProfileStatus | undefined,
+  members: Members,
   holderOf: HolderOf,
   { now, gatherMs }: Pick<WithdrawalRules, "now" | "gatherMs">,
 ): Governance {
   const previous = governanceIn(status);
   const { profile, policy, content, paused } = snapshot;
   if (content.type === "refused") return previous;
-  const members = snapshot.ledger.members();
   const rollout = nextRecord(snapshot, previous.rollout, members, now);
   const isSameEpoch = epochOf(rollout) === epochOf(previous.rollout);
   const slots = nextSlots(snapshot, previous.slots ?? [], rollout, isSameEpoch ? members : undefined, holderOf);
@@ -66,15 +70,14 @@ export function govern(
 }
 
 /** Whether the record may be about to change, perhaps to a halt. */
-export function isUndecided(snapshot: ProfileSnapshot, { status }: Profile, now: number): boolean {
+export function isUndecided(snapshot: ProfileSnapshot, { status }: Profile, members: Members, now: number): boolean {
   if (snapshot.content.type === "refused") return false;
-  const members = snapshot.ledger.members();
   return !members || epochOf(nextRecord(snapshot, status?.rollout, members, now)) !== epochOf(status?.rollout);
 }
 
 /** The slots that the profile asks of its policy. */
-export function policyRequests(snapshot: ProfileSnapshot, { status }: Profile): Slot[] {
-  const requests = requestsOf(profileKey(snapshot.id), snapshot.ledger.members() ?? []);
+export function policyRequests(snapshot: ProfileSnapshot, { status }: Profile, members: Members): Slot[] {
+  const requests = requestsOf(profileKey(snapshot.id), members ?? []);
   return isPaced(snapshot) ? requests.filter((request) => grants(status?.slots, request)) : requests;
 }
 
@@ -82,7 +85,7 @@ export function policyRequests(snapshot: ProfileSnapshot, { status }: Profile): 
 function nextRecord(
   snapshot: ProfileSnapshot,
   record: RolloutRecord | undefined,
-  members: readonly Member[] | undefined,
+  members: Members,
   now: number,
 ): RolloutRecord | undefined {
   const { content, policy, profile } = snapshot;
@@ -104,7 +107,7 @@ function nextSlots(
   snapshot: ProfileSnapshot,
   taken: readonly Slot[],
   record: RolloutRecord | undefined,
-  members: readonly Member[] | undefined,
+  members: Members,
   holderOf: HolderOf,
 ): readonly Slot[] {
   if (!isPaced(snapshot)) return [];

@@ -1,6 +1,13 @@
 /** What the pure logic of a rollout knows about one cluster. */
 import { isReady, type Reason } from "../api/conditions.ts";
-import { desiredStateOf, nextAttempt, observedConditionOf, stageOf, type Terms } from "../api/desired-state.ts";
+import {
+  desiredStateOf,
+  instructionOf,
+  nextAttempt,
+  observedConditionOf,
+  stageOf,
+  type Terms,
+} from "../api/desired-state.ts";
 import type { ClusterSummary } from "../api/resources/cluster-summary.ts";
 import type { RolloutRecord } from "../api/resources/rollout-status.ts";
 
@@ -67,12 +74,11 @@ export function updateOf(summary: ClusterSummary): Update {
 }
 
 function stateOf(summary: ClusterSummary): Update["state"] {
-  const { assignment, held, order } = desiredStateOf(summary);
+  const { type } = instructionOf(summary);
   const observed = observedConditionOf(summary);
-  // Until the deploy half has answered the order, it may still be applying what came before.
-  if (order) return observed ? "withdrawing" : "busy";
-  if (!assignment) return "unassigned";
-  if (held) return "held";
+  // Until the order shows in the status, what came before may still be being applied.
+  if (type === "withdraw") return observed ? "withdrawing" : "busy";
+  if (type !== "deploy") return type === "held" ? "held" : "unassigned";
   if (isReady(observed)) return "healthy";
   return observed && STOPPED.includes(observed.reason) ? "failed" : "busy";
 }

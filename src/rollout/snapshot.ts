@@ -6,7 +6,6 @@ import type { ClusterSummary } from "../api/resources/cluster-summary.ts";
 import type { Profile, ProfileStatus } from "../api/resources/profile.ts";
 import type { Selection } from "../cluster/selection.ts";
 import type { ProfileVersion } from "../revision/profile-version.ts";
-import type { ClusterStatusCache } from "../status/cluster-status-cache.ts";
 import { isStopped } from "./member.ts";
 import type { Policy } from "./policy.ts";
 import { isCleared } from "./withdrawals.ts";
@@ -27,7 +26,6 @@ export interface ProfileSnapshot {
   /** Whether each cluster's own sources are to be read live once, because someone is waiting for this very plan. */
   readonly isSync?: boolean;
   readonly paused: boolean;
-  readonly ledger: ClusterStatusCache;
 }
 
 export type Content =

@@ -1,53 +1,34 @@
-import { type Condition, isFailure, isReady, type Reason } from "../api/conditions.ts";
-import { observedConditionOf } from "../api/desired-state.ts";
-import { type ClusterId, clusterKey } from "../api/identity.ts";
-import type { ClusterSummary } from "../api/resources/cluster-summary.ts";
+import { type ClusterId, clusterKey, type ProfileId } from "../api/identity.ts";
 import type { Member } from "../rollout/member.ts";
+import type { ProfileSnapshot } from "../rollout/snapshot.ts";
+import { Listeners } from "../runtime/listeners.ts";
+import { type ClusterStatus, stateOf, UNPLACED } from "./cluster-status.ts";
 
-export type State = "ready" | "updating" | "waiting" | "failed" | "unreachable" | "paused";
+/** What the other reconcilers may see of it. */
+export type ClusterStatuses = Pick<
+  ClusterStatusCache,
+  "get" | "list" | "members" | "isInDoubt" | "isComplete" | "isCertain" | "isMoving" | "isEmpty" | "hasWithdrawals"
+>;
 
-/** Where one cluster stands with one profile. */
-export interface ClusterStatus {
-  readonly cluster: ClusterId;
-  /** False for a cluster that the profile has yet to leave. */
-  readonly matched: boolean;
-  readonly condition: Condition;
-  /** Absent until it has been looked at. */
-  readonly member?: Member;
+export interface FleetStatus {
+  /** Fires when the status of a profile's clusters may have changed. */
+  readonly changes: Listeners<[profile: ProfileId]>;
+  of(snapshot: ProfileSnapshot): ClusterStatuses;
 }
 
-const states: Partial<Record<Reason, State>> = {
-  AwaitingRevision: "waiting",
-  AwaitingSlot: "waiting",
-  AwaitingWave: "waiting",
-  AwaitingRollout: "waiting",
-  AwaitingDependency: "waiting",
-  AwaitingDependents: "waiting",
-  AwaitingSet: "waiting",
-  AwaitingApproval: "waiting",
-  ClusterNotReady: "waiting",
-  ClusterUnreachable: "unreachable",
-  KubeconfigInvalid: "unreachable",
-  Paused: "paused",
-};
+/** Each snapshot starts with none, so no result carries over from one version of a profile to the next. */
+export class ClusterStatusCaches implements FleetStatus {
+  readonly changes = new Listeners<[profile: ProfileId]>();
+  readonly #caches = new WeakMap<ProfileSnapshot, ClusterStatusCache>();
 
-export function stateOf(condition: Condition): State {
-  if (isReady(condition)) return "ready";
-  return states[condition.reason] ?? (isFailure(condition) ? "failed" : "updating");
+  of(snapshot: ProfileSnapshot): ClusterStatusCache {
+    const cache = this.#caches.get(snapshot) ?? new ClusterStatusCache();
+    this.#caches.set(snapshot, cache);
+    return cache;
+  }
 }
 
-/** Whether the deploy half has come to rest on the current stamp, for better or worse. */
-export function hasResult(summary: ClusterSummary | undefined): boolean {
-  const observed = summary && observedConditionOf(summary);
-  return observed !== undefined && stateOf(observed) !== "updating";
-}
-
-export const UNPLACED: Condition = { reason: "AwaitingRevision", message: "no revision is assigned yet" };
-
-/**
- * The standing of every cluster under one plan. A new plan starts a new ledger, so no result carries over from
- * one version of a profile to the next.
- */
+/** The status of every cluster under one snapshot. Only the PlacementReconciler writes to it. */
 export class ClusterStatusCache {
   readonly #clusterStatuses = new Map<string, ClusterStatus>();
   readonly #unplaced = new Set<string>();

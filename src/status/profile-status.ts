@@ -10,8 +10,8 @@ import { sameJson } from "../kube/equal.ts";
 import { contentSpecOf } from "../revision/profile-version.ts";
 import { governanceIn } from "../rollout/decide.ts";
 import { isDryRun, isPaced, type ProfileSnapshot, syncOf } from "../rollout/snapshot.ts";
-import { PROFILE_PAUSED } from "./cluster-status.ts";
-import { type ClusterStatus, type State, stateOf } from "./cluster-status-cache.ts";
+import { type ClusterStatus, PROFILE_PAUSED, type State, stateOf } from "./cluster-status.ts";
+import type { ClusterStatuses } from "./cluster-status-cache.ts";
 import { activityOf, soakOf, stoppageOf } from "./rollout-conditions.ts";
 
 /** A status write costs the API server 150 ms at this size, and fails at ten times as many. */
@@ -22,20 +22,21 @@ const MAX_BRIEF = 200;
 /** `previous` already has what `govern` decided. */
 export function profileStatus(
   snapshot: ProfileSnapshot,
+  statuses: ClusterStatuses,
   previous: ProfileStatus | undefined,
   now: string,
 ): ProfileStatus {
-  const { profile, paused, ledger } = snapshot;
-  const clusterStatuses = sorted(ledger.list());
+  const { profile, paused } = snapshot;
+  const clusterStatuses = sorted(statuses.list());
   const matched = clusterStatuses.filter((clusterStatus) => clusterStatus.matched);
   const troubled = clusterStatuses.filter(({ condition }) => isFailure(condition));
   const generation = profile.metadata.generation ?? 0;
   const clusters = count(matched);
   return {
     observedGeneration: generation,
-    observedSync: ledger.isComplete ? syncOf(profile) : previous?.observedSync,
+    observedSync: statuses.isComplete ? syncOf(profile) : previous?.observedSync,
     conditions: conditionsFor(
-      overall(snapshot, previous ?? {}, clusterStatuses, clusters),
+      overall(snapshot, previous ?? {}, statuses, clusterStatuses, clusters),
       generation,
       previous?.conditions,
       now,
@@ -77,10 +78,11 @@ const PRECEDENCE: readonly State[] = ["failed", "updating", "unreachable", "wait
 function overall(
   snapshot: ProfileSnapshot,
   status: ProfileStatus,
+  statuses: ClusterStatuses,
   clusterStatuses: readonly ClusterStatus[],
   { matched, ready }: ClusterCounts,
 ): Condition {
-  const { content, ledger } = snapshot;
+  const { content } = snapshot;
   if (content.type === "refused") return content.failure;
   const stoppage = stoppageOf(snapshot, status, clusterStatuses);
   if (stoppage) return stoppage;
@@ -90,7 +92,7 @@ function overall(
   const progress = `${ready} of ${counted(matched, "cluster")} ready${activityOf(snapshot, status, clusterStatuses)}`;
   const leaving = clusterStatuses.length - matched;
   const state = PRECEDENCE.find((each) => clusterStatuses.some(({ condition }) => stateOf(condition) === each));
-  if (state === "updating" || (state !== "failed" && !ledger.isComplete)) {
+  if (state === "updating" || (state !== "failed" && !statuses.isComplete)) {
     if (isDryRun(snapshot)) return { reason: "Previewing", message: progress };
     if (leaving > 0 && ready === matched)
       return { reason: "Withdrawing", message: `leaving ${counted(leaving, "cluster")}` };
@@ -116,7 +118,7 @@ function overall(
       message: `the ClusterReports of ${counted(clusterStatuses.length, "cluster")} are current`,
     };
   }
-  const soak = soakOf(snapshot, status);
+  const soak = soakOf(snapshot, status, statuses);
   if (soak && matched > 0) return { ...soak, message: `${progress}. ${soak.message}` };
   if (content.type === "resolved" && content.isUndo) {
     const message = `${progress}, at rollout ${shortDigest(content.digest)}, which stays until the spec or sources change`;

@@ -8,7 +8,8 @@ import { firstFew } from "../api/wording.ts";
 import { isStopped, isTouched } from "../rollout/member.ts";
 import { isGoverned, type ProfileSnapshot } from "../rollout/snapshot.ts";
 import { isCleared } from "../rollout/withdrawals.ts";
-import type { ClusterStatus } from "./cluster-status-cache.ts";
+import type { ClusterStatus } from "./cluster-status.ts";
+import type { ClusterStatuses } from "./cluster-status-cache.ts";
 
 const MAX_NAMED = 5;
 
@@ -68,10 +69,14 @@ export function activityOf(
 }
 
 /** A rollout is not over while its last wave soaks, nor while it is unclear whether one will. */
-export function soakOf({ policy, ledger }: ProfileSnapshot, { rollout }: ProfileStatus): Condition | undefined {
+export function soakOf(
+  { policy }: ProfileSnapshot,
+  { rollout }: ProfileStatus,
+  { isCertain }: ClusterStatuses,
+): Condition | undefined {
   if (!policy || rollout?.phase !== "Progressing") return undefined;
   if (rollout.soakUntil) return { reason: "AwaitingWave", message: `The wave soaks until ${rollout.soakUntil}` };
-  return ledger.isCertain ? undefined : { reason: "Provisioning", message: "The rollout is moving on" };
+  return isCertain ? undefined : { reason: "Provisioning", message: "The rollout is moving on" };
 }
 
 function named(clusterStatuses: readonly ClusterStatus[]): string {

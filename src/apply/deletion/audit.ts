@@ -6,7 +6,7 @@ import { type ClusterSummary, type InventoryEntry, isRelease } from "../../api/r
 import type { EventRecorder } from "../../runtime/events.ts";
 import { describeRelease } from "../helm/records.ts";
 import { describeEntry } from "../inventory.ts";
-import { type Target, targetFor } from "../target.ts";
+import { type AuditLog, type Target, targetFor } from "../target.ts";
 
 export interface AuditTrail {
   readonly log: Logger;
@@ -15,7 +15,7 @@ export interface AuditTrail {
 
 type Named = Omit<InventoryEntry, "featureID">;
 
-export class Audit {
+export class Audit implements AuditLog {
   constructor(
     private readonly trail: AuditTrail | undefined,
     private readonly summary: ClusterSummary,

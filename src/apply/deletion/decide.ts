@@ -2,6 +2,7 @@
  * Rule 6: the one decision that comes before every deletion, whether we prune, replace, or are asked by Helm.
  * It writes nothing.
  */
+import { orderOf } from "../../api/desired-state.ts";
 import { describeProfile } from "../../api/identity.ts";
 import { annotations } from "../../api/labels.ts";
 import { describeObject, isTerminating, type KubeObject, type Manifest, type ResourceType } from "../../api/object.ts";
@@ -219,7 +220,7 @@ async function ifWanted(
 
 /** A rollback is there to remove what the latest revision brought. */
 function mayKeepForLater({ attempt }: ApplyContext, wasTransferred: boolean): boolean {
-  return wasTransferred || attempt.desired.terms?.purpose !== "rollback" || attempt.desired.order !== undefined;
+  return wasTransferred || attempt.desired.terms?.purpose !== "rollback" || orderOf(attempt.summary) !== undefined;
 }
 
 async function ifProtected(

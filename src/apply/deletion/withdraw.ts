@@ -1,12 +1,11 @@
 /** Takes a profile off a cluster: check, remove, check again. */
 import { type Order, stageOf } from "../../api/desired-state.ts";
 import type { ClusterSummary } from "../../api/resources/cluster-summary.ts";
-import { blocked, WITHDRAWN } from "../../controllers/cluster-summary/decide.ts";
 import type { Revision } from "../../revision/revision.ts";
 import { type ApplyContext, type ApplyResult, summarize } from "../context.ts";
 import { type Hold, runChecks } from "../health/checks.ts";
 import { withdrawalOf } from "../plan.ts";
-import { currentConditionOf, featuresOf } from "../summary-status.ts";
+import { blocked, currentConditionOf, featuresOf, WITHDRAWN } from "../summary-status.ts";
 import { confirmAndPrune } from "./prune.ts";
 
 /** `last` is the revision that the summary last had. */

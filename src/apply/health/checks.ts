@@ -8,7 +8,7 @@ import {
 } from "../../api/object.ts";
 import type { FeatureID } from "../../api/resources/cluster-summary.ts";
 import type { Check } from "../../api/spec/checks.ts";
-import type { Interest } from "../../controllers/cluster-summary/waits.ts";
+import type { Topic } from "../../cluster/watches.ts";
 import { isNotFound } from "../../kube/errors.ts";
 import { withoutManagedFields } from "../../kube/snapshot.ts";
 import type { Scripts } from "../../script/scripts.ts";
@@ -16,6 +16,12 @@ import { refusalOf } from "../errors.ts";
 import type { Target } from "../target.ts";
 import { judge } from "./judge.ts";
 import { MetricError, queryMetrics } from "./metrics.ts";
+
+/** The objects whose change could end a wait. */
+export interface Interest extends Topic {
+  readonly name?: string;
+  readonly labelFilters?: LabelFilters;
+}
 
 export type CheckList = "preDeployChecks" | "validateHealths" | "preDeleteChecks" | "postDeleteChecks";
 

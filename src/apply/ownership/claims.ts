@@ -1,6 +1,6 @@
 /** Answers, for one pass, who wants an object or a release. What a chart holds counts like any manifest. */
 import { isReady } from "../../api/conditions.ts";
-import type { DesiredState } from "../../api/desired-state.ts";
+import type { Instruction } from "../../api/desired-state.ts";
 import { type Pair, pairKey, type ProfileId, profileKey } from "../../api/identity.ts";
 import { labelValue } from "../../api/names.ts";
 import { keyOf } from "../../api/object.ts";
@@ -49,7 +49,7 @@ export class Claims {
     private readonly finder: ClaimFinder,
     private readonly helmsman: Helmsman,
     private readonly neighbours: Neighbours,
-    private readonly desired: DesiredState,
+    private readonly instruction: Instruction,
   ) {}
 
   /** The lowest tier comes first, and within it this profile's other registrations. */
@@ -86,7 +86,7 @@ export class Claims {
     const isUnknown = own.namedReleases !== undefined;
     if (isUnknown && (entry.pending || namesRelease(own, entry))) return true;
     const [next] = own.revisions;
-    const isLater = !own.isCurrent || this.desired.order !== undefined;
+    const isLater = !own.isCurrent || this.instruction.type === "withdraw";
     return next !== undefined && isLater && (await this.routeIn(next, entry, { except })) !== undefined;
   }
 
@@ -165,7 +165,7 @@ export class Claims {
   #claimants(): Promise<readonly Claimant[]> {
     const { pair, clock } = this.helmsman.target;
     if (this.#live && clock.now() - this.#live.at < FRESH_FOR_MS) return this.#live.claimants;
-    const cause = [profileKey(pair.profile), this.desired.assignment?.rollout, this.desired.order].join();
+    const cause = [profileKey(pair.profile), this.instruction.assignment?.rollout, this.instruction.type].join();
     this.#live = { at: clock.now(), claimants: this.finder.claimantsOn(pair.cluster, cause).catch(failAtHome) };
     return this.#live.claimants;
   }

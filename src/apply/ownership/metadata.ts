@@ -6,7 +6,6 @@ import {
   groupVersionKindOf,
   type KubeObject,
   type Manifest,
-  type OwnerReference,
   type ResourceType,
   type StringMap,
 } from "../../api/object.ts";
@@ -105,7 +104,7 @@ export function withOwnershipOf(manifest: Manifest, other: Manifest): Manifest {
 export function disowning(live: KubeObject, owner: ProfileId): OwnershipPatch {
   const keys = Object.values(ownershipKeys).filter((key) => /\/(owner|reference)-/.test(key));
   const annotations = { ...removing(keys), [ownershipKeys.previousOwner]: profileKey(owner) };
-  return { metadata: { ...withoutLegacyOwner(live), annotations } };
+  return { metadata: { ...versionOf(live), annotations } };
 }
 
 /** A merge patch that makes an object the heir's. Its content follows with the heir's next apply. */
@@ -120,48 +119,23 @@ export function handingOver(live: KubeObject, nextOwner: Pair, tier: number, fro
     [ownershipKeys.ownerTier]: String(tier),
     [ownershipKeys.cluster]: clusterAnnotation(nextOwner),
   };
-  return { metadata: { ...withoutLegacyOwner(live), annotations } };
+  return { metadata: { ...versionOf(live), annotations } };
 }
 
-/** Older Sveltos releases named the source in labels, and the profile in an owner reference. */
-const LEGACY_LABELS = [ownershipKeys.referenceKind, ownershipKeys.referenceNamespace, ownershipKeys.referenceName];
-
-/** A merge patch that clears the legacy marks which the manifest does not ask for. Undefined if there are none. */
-export function modernising(live: KubeObject, { metadata }: Manifest): object | undefined {
-  const hasLabels = LEGACY_LABELS.some(
-    (key) => live.metadata.labels?.[key] !== undefined && metadata.labels?.[key] === undefined,
-  );
-  const hasOwner = live.metadata.ownerReferences?.some(isProfile) && !metadata.ownerReferences?.some(isProfile);
-  return hasLabels || hasOwner ? { metadata: withoutLegacyOwner(live) } : undefined;
-}
-
-function withoutLegacyOwner({ metadata: { uid, resourceVersion, ownerReferences } }: KubeObject): object {
-  const others = ownerReferences?.filter((owner) => !isProfile(owner));
-  return { uid, resourceVersion, labels: removing(LEGACY_LABELS), ownerReferences: others };
-}
-
-function isProfile({ apiVersion, kind }: OwnerReference): boolean {
-  return apiVersion.startsWith("config.projectsveltos.io/") && (kind === "ClusterProfile" || kind === "Profile");
+/** Ties a patch to the version that was looked at. */
+function versionOf({ metadata: { uid, resourceVersion } }: KubeObject): object {
+  return { uid, resourceVersion };
 }
 
 function removing(keys: readonly string[]): Record<string, null> {
   return Object.fromEntries(keys.map((key) => [key, null]));
 }
 
-export function ownerOf({
-  metadata: { annotations = {}, labels = {}, ownerReferences },
-}: KubeObject): ProfileId | undefined {
-  const hasSource = ownershipKeys.referenceName in annotations || ownershipKeys.referenceName in labels;
-  const legacy = hasSource ? ownerReferences?.find(isProfile) : undefined;
-  const written = annotations[ownershipKeys.ownerName];
-  const { kind, name } = written ? { kind: annotations[ownershipKeys.ownerKind], name: written } : (legacy ?? {});
+export function ownerOf({ metadata: { annotations = {} } }: KubeObject): ProfileId | undefined {
+  const name = annotations[ownershipKeys.ownerName];
   if (!name) return undefined;
-  if (kind !== "Profile") return { kind: "ClusterProfile", name };
-  // Some Sveltos releases put a Profile's namespace before its name.
-  const [first = "", second] = name.split("/");
-  return second
-    ? { kind, namespace: first, name: second }
-    : { kind, namespace: annotations[ownershipKeys.ownerNamespace], name };
+  if (annotations[ownershipKeys.ownerKind] !== "Profile") return { kind: "ClusterProfile", name };
+  return { kind: "Profile", namespace: annotations[ownershipKeys.ownerNamespace], name };
 }
 
 /** The tier of the profile that owns the object. */

@@ -1,6 +1,6 @@
 /** What other summaries have, or want, in the clusters that one summary writes to. */
 import { isReady } from "../../api/conditions.ts";
-import { desiredStateOf, observedConditionOf } from "../../api/desired-state.ts";
+import { desiredStateOf, observedConditionOf, orderOf } from "../../api/desired-state.ts";
 import { clusterKey, type Pair, pairKey, pairOf, profileKey } from "../../api/identity.ts";
 import { isTerminating } from "../../api/object.ts";
 import { type ClusterSummary, type InventoryEntry, isRelease } from "../../api/resources/cluster-summary.ts";
@@ -61,7 +61,7 @@ export class Neighbours {
   async markPending(summary: ClusterSummary, entry: InventoryEntry): Promise<boolean> {
     const { featureID, group, version, kind, namespace, name, local, chart } = entry;
     const withOwnership = { featureID, group, version, kind, namespace, name, local, chart, pending: true };
-    const stays = (current: ClusterSummary): boolean => !desiredStateOf(current).order && !isTerminating(current);
+    const stays = (current: ClusterSummary): boolean => !orderOf(current) && !isTerminating(current);
     try {
       const written = await this.summaries.updateStatus(summary, (current) => {
         const { inventory = [] } = current.status ?? {};
@@ -138,8 +138,8 @@ export function mayHold({ profile }: Pair, { local, namespace }: Pick<InventoryE
 
 /** A summary that is Ready lists all that it wants, which spares reading most revisions. */
 function mayClaim(summary: ClusterSummary, entry: InventoryEntry): boolean {
-  const { order, preview } = desiredStateOf(summary);
-  if (order || preview || isTerminating(summary)) return false;
+  const { type } = desiredStateOf(summary);
+  if (type === "withdraw" || type === "preview" || isTerminating(summary)) return false;
   const isListed = summary.status?.inventory?.some(
     (each) => each.name === entry.name && entryKey(each) === entryKey(entry),
   );

@@ -126,9 +126,9 @@ async function forecastCluster(context: Context, id: ClusterId): Promise<Cluster
   }
 }
 
-type PlacementResult = Omit<ClusterForecast, "cluster">;
+type Prospect = Omit<ClusterForecast, "cluster">;
 
-async function forecastStay(world: World, subject: PlannedCluster): Promise<PlacementResult> {
+async function forecastStay(world: World, subject: PlannedCluster): Promise<Prospect> {
   const { cluster, summary, proposal } = subject;
   const running = summary && desiredStateOf(summary).assignment;
   const isSame = proposal !== undefined && deploysTheSame(running, proposal.assignment);
@@ -144,7 +144,7 @@ async function forecastStay(world: World, subject: PlannedCluster): Promise<Plac
   return { fate: "update", changes, unreachable, notes: ["it gets a new revision, in which no object differs"] };
 }
 
-async function forecastLeave(world: World, subject: PlannedCluster): Promise<PlacementResult> {
+async function forecastLeave(world: World, subject: PlannedCluster): Promise<Prospect> {
   const doubt = subject.snapshot.selection?.doubt;
   if (doubt) return { fate: "unverified", notes: [`it may leave, but ${doubt.message}`] };
   return { ...(await compare(world, subject)), fate: "leave", isWithdrawal: true };

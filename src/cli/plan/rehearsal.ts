@@ -1,16 +1,18 @@
 /** Compares one cluster with what it would run: by dry runs there, or else with the revision on record. */
 import { randomUUID } from "node:crypto";
-import { desiredStateOf, isInherited, withDesiredState } from "../../api/desired-state.ts";
+import { desiredStateOf, isInherited, withPreview } from "../../api/desired-state.ts";
 import { messageOf, ReconcileError } from "../../api/failure.ts";
 import { type ProfileId, profileKey } from "../../api/identity.ts";
 import { apiVersionOf } from "../../api/object.ts";
 import { clusterSummaries, type ClusterSummary } from "../../api/resources/cluster-summary.ts";
 import type { ApplyContext } from "../../apply/context.ts";
+import { ApplyContexts } from "../../apply/contexts.ts";
 import type { Change } from "../../apply/preview/change.ts";
 import { previewChanges } from "../../apply/preview/changes.ts";
 import type { Cluster } from "../../cluster/cluster.ts";
 import type { Proposal } from "../../controllers/placement/assigner.ts";
-import { draftSummary, following, withContent } from "../../controllers/placement/cluster-summary.ts";
+import { draftSummary, following } from "../../controllers/placement/cluster-summary.ts";
+import { withContent } from "../../controllers/placement/transitions.ts";
 import { ApiError, ConnectionError, isUnauthorized } from "../../kube/errors.ts";
 import { claimantsIn } from "../../manager/loops.ts";
 import type { Revision } from "../../revision/revision.ts";
@@ -76,7 +78,12 @@ export async function onCluster<R>(
   work: (context: ApplyContext) => Promise<R>,
 ): Promise<{ readonly result: R } | { readonly unreachable: string }> {
   const { offline, signal } = world;
-  const contexts = world.contexts.within({ claimFinder: claimantsIn(world, undefined, true) });
+  const { summaries, connections } = world;
+  const contexts = new ApplyContexts(world.applyTools, {
+    summaries,
+    connections,
+    claimFinder: claimantsIn(world, undefined, true),
+  });
   if (offline) return { unreachable: "--offline was given" };
   const summary = summaryAfter(subject);
   const involved = [...(summary.status?.inventory ?? []), ...(revision?.objects ?? [])];
@@ -110,5 +117,5 @@ function summaryAfter({ snapshot: { id, profile }, cluster, summary, proposal }:
     metadata: { ...draft.metadata, uid: randomUUID(), resourceVersion: "0" },
   };
   const followed = following(proposal ? withContent(base, proposal.spec) : base, profile);
-  return withDesiredState(followed, { ...desiredStateOf(base), preview: proposal?.assignment ?? "withdrawal" });
+  return withPreview(followed, proposal?.assignment ?? "withdrawal");
 }

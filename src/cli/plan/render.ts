@@ -144,7 +144,7 @@ async function template(
   ];
   const invocation = { release, args, chart: chart.digest, inputs: release, secrets };
   const origin = `${describeRelease(release)}, chart ${chart.name} ${chart.version}`;
-  const manifests = objectsIn(await world.contexts.helm.run(target, invocation), origin);
+  const manifests = objectsIn(await world.applyTools.helm.run(target, invocation), origin);
   return manifests.map((manifest) => ({ origin, manifest, secrecy: manifest.kind === "Secret" ? "all" : secrets }));
 }
 

@@ -16,7 +16,6 @@ import type { Profile } from "../../api/resources/profile.ts";
 import type { Slot } from "../../api/resources/rollout-status.ts";
 import { topologyOf, waveOf } from "../../rollout/policy.ts";
 import { nameOf } from "./reference.ts";
-import { clusterConditionOf } from "./standing.ts";
 import type { FleetView } from "./view.ts";
 
 export interface Link {
@@ -32,9 +31,7 @@ const MAX_SIBLINGS = 5;
 /** Undefined if the profile has nothing to do with the cluster. */
 export function chainOf(view: FleetView, profile: Profile, cluster: ClusterId): Link | undefined {
   const id = profileIdOf(profile);
-  return (
-    clusterConditionOf(view, profile, cluster) && new Tracer(view).trace(describeProfile(id), { profile: id, cluster })
-  );
+  return view.conditionOf(profile, cluster) && new Tracer(view).trace(describeProfile(id), { profile: id, cluster });
 }
 
 class Tracer {
@@ -45,10 +42,9 @@ class Tracer {
 
   trace(subject: string, pair: Pair): Link {
     const profile = this.view.profile(pair.profile);
-    const current = profile && clusterConditionOf(this.view, profile, pair.cluster);
+    const current = profile && this.view.conditionOf(profile, pair.cluster);
     if (!profile || !current) return { subject };
-    const { reason, isInferred } = current;
-    const message = current.message + (isInferred ? " (the likeliest of the profile's causes)" : "");
+    const { reason, message } = current;
     if (this.#followed.has(pairKey(pair))) return { subject, reason, message };
     this.#followed.add(pairKey(pair));
     const because = this.#behind(reason, profile, pair);
@@ -85,7 +81,7 @@ class Tracer {
     const subject = `needs ${describeProfile(id)}`;
     const profile = this.view.profile(id);
     if (!profile) return [{ subject: `${subject}, which does not exist` }];
-    const current = clusterConditionOf(this.view, profile, cluster);
+    const current = this.view.conditionOf(profile, cluster);
     if (!current) return [{ subject: `${subject}, which does not select this cluster` }];
     return isReady(current) ? [] : [this.trace(subject, { profile: id, cluster })];
   }
@@ -131,7 +127,7 @@ class Tracer {
     const unfinished = this.view
       .clustersOf(profile)
       .filter((cluster) => clusterKey(cluster) !== clusterKey(pair.cluster) && indexOf(cluster) <= wave)
-      .filter((cluster) => !isReady(clusterConditionOf(this.view, profile, cluster)));
+      .filter((cluster) => !isReady(this.view.conditionOf(profile, cluster)));
     const trace = (cluster: ClusterId): Link =>
       this.trace(`wave ${waveName} waits for ${keyOf(cluster)}`, { ...pair, cluster });
     return [{ subject }, ...few(unfinished, trace)];

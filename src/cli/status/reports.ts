@@ -8,9 +8,8 @@ import type { InventoryEntry } from "../../api/resources/cluster-summary.ts";
 import type { ClusterCounts, FailureGroup, Profile } from "../../api/resources/profile.ts";
 import type { RolloutRecord } from "../../api/resources/rollout-status.ts";
 import type { Cluster } from "../../cluster/cluster.ts";
-import { type State, stateOf } from "../../status/cluster-status-cache.ts";
+import { type State, stateOf } from "../../status/cluster-status.ts";
 import { chainOf, type Link } from "./chain.ts";
-import { type ClusterCondition, clusterConditionOf } from "./standing.ts";
 import type { FleetView } from "./view.ts";
 
 export interface ProfileLine extends ProfileId {
@@ -26,7 +25,7 @@ export interface ProfileLine extends ProfileId {
   readonly waiting: readonly FailureGroup[];
 }
 
-export interface PairReport extends ClusterCondition {
+export interface PairReport extends Condition {
   readonly state: State;
   /** The rollout that the cluster was last given. */
   readonly rollout?: string;
@@ -114,15 +113,14 @@ export function clusterReport(view: FleetView, { type, namespace, name }: Cluste
 }
 
 function pairReport(view: FleetView, profile: Profile, cluster: ClusterId): PairReport | undefined {
-  const current = clusterConditionOf(view, profile, cluster);
+  const current = view.conditionOf(profile, cluster);
   if (!current) return undefined;
-  const { reason, message, isInferred } = current;
+  const { reason, message } = current;
   const summary = view.summary({ profile: profileIdOf(profile), cluster });
   return {
     state: stateOf(current),
     reason,
     message,
-    isInferred,
     rollout: summary && desiredStateOf(summary).assignment?.rollout,
   };
 }

@@ -6,7 +6,7 @@ import { describeObject, keyOf } from "../../api/object.ts";
 import type { InventoryEntry } from "../../api/resources/cluster-summary.ts";
 import type { ClusterCounts, FailureGroup } from "../../api/resources/profile.ts";
 import { counted } from "../../api/wording.ts";
-import type { State } from "../../status/cluster-status-cache.ts";
+import type { State } from "../../status/cluster-status.ts";
 import { paint, type Span, tabulate } from "../common/output.ts";
 import type { Link } from "./chain.ts";
 import { nameOf } from "./reference.ts";
@@ -96,10 +96,9 @@ export function clusterText(report: ClusterLine, { wide }: Layout): Lines {
     ...profiles.flatMap((each): Lines => {
       const shown = wide ? each.inventory : each.inventory.slice(0, MAX_ROWS);
       const hidden = each.inventory.length - shown.length;
-      const doubt = each.isInferred ? " (the likeliest of the profile's causes)" : "";
       return [
         [],
-        [paint("bold", describeProfile(each)), ": ", reasonSpan(each.reason), `: ${each.message}${doubt}`],
+        [paint("bold", describeProfile(each)), ": ", reasonSpan(each.reason), `: ${each.message}`],
         ...chainLines(each.because, "  "),
         ...(shown.length > 0 ? [[`  inventory, at rollout ${idText(each.rollout)}:`]] : []),
         ...shown.map((entry) => [`    ${entryText(entry)}`]),

@@ -1,4 +1,5 @@
 /** The objects that `status` has read, indexed. */
+import type { Condition } from "../../api/conditions.ts";
 import {
   type ClusterId,
   clusterKey,
@@ -14,6 +15,7 @@ import type { Profile } from "../../api/resources/profile.ts";
 import type { RolloutPolicy } from "../../api/resources/rollout-policy.ts";
 import type { Cluster } from "../../cluster/cluster.ts";
 import { compilePolicy, type Policy } from "../../rollout/policy.ts";
+import { recordedCondition } from "../../status/cluster-status.ts";
 
 export interface FleetObjects {
   readonly profiles: readonly Profile[];
@@ -54,6 +56,17 @@ export class FleetView {
 
   summary(pair: Pair): ClusterSummary | undefined {
     return this.#summaries.get(pairKey(pair))?.summary;
+  }
+
+  /** Undefined if the profile has nothing to do with the cluster. */
+  conditionOf(profile: Profile, id: ClusterId): Condition | undefined {
+    const summary = this.summary({ profile: profileIdOf(profile), cluster: id });
+    return recordedCondition(id, {
+      profile,
+      summary,
+      cluster: this.cluster(id),
+      isMatched: this.isMatched(profile, id),
+    });
   }
 
   policyOf({ status }: Profile): { readonly object: RolloutPolicy; readonly rules?: Policy } | undefined {

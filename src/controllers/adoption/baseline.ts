@@ -2,7 +2,6 @@
 import pRetry from "p-retry";
 import { describeObject, groupVersionKindOf, type Manifest, type StringMap } from "../../api/object.ts";
 import type { InventoryEntry } from "../../api/resources/cluster-summary.ts";
-import { clusterProfiles } from "../../api/resources/profile.ts";
 import { about, RACES } from "../../apply/errors.ts";
 import { inputsOf, ownerLabels, recordLabels, rivalIn } from "../../apply/helm/labels.ts";
 import { HELM_MANAGER, helmKeys, manifestsOf } from "../../apply/helm/objects.ts";
@@ -11,6 +10,7 @@ import { describeEntry } from "../../apply/inventory.ts";
 import { FIELD_MANAGER, isOurs, ownershipKeys } from "../../apply/ownership/metadata.ts";
 import type { Target } from "../../apply/target.ts";
 import type { WantedRelease } from "../../revision/revision.ts";
+import { modernised, patchFor } from "./legacy.ts";
 import { succeeded, type Succession } from "./managers.ts";
 
 type Manager = Omit<Succession, "manifest">;
@@ -32,12 +32,10 @@ export function renewOwnership(target: Target, entry: InventoryEntry): Promise<b
   const renew = async (): Promise<boolean> => {
     const type = await discovery.resolveAnyVersion(entry);
     const live = type && (await client.find(type, entry, { metadataOnly: true }));
-    if (!live || ownershipKeys.ownerName in (live.metadata.annotations ?? {}) || !isOurs(live, pair)) return false;
-    const { resourceVersion, ownerReferences = [] } = live.metadata;
-    const others = ownerReferences.filter(({ apiVersion }) => !apiVersion.startsWith(`${clusterProfiles.group}/`));
-    const annotations = { [ownershipKeys.ownerKind]: pair.profile.kind, [ownershipKeys.ownerName]: pair.profile.name };
+    const renewed = live && modernised(live);
+    if (!type || !renewed || renewed === live || !isOurs(renewed, pair)) return false;
     target.checkpoint();
-    await client.mergePatch(type, entry, { metadata: { resourceVersion, annotations, ownerReferences: others } });
+    await client.mergePatch(type, entry, patchFor(renewed));
     return true;
   };
   return about(`renewing the marks of ${describeEntry(entry)}`, () => pRetry(renew, RACES), "all");

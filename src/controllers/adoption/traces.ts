@@ -4,6 +4,7 @@ import type { Pair } from "../../api/identity.ts";
 import type { GroupVersionKind, KubeObject } from "../../api/object.ts";
 import { type InventoryEntry, RELEASE_TYPE, type SummaryStatus } from "../../api/resources/cluster-summary.ts";
 import { isOurs, ownershipKeys } from "../../apply/ownership/metadata.ts";
+import { modernised } from "./legacy.ts";
 
 export interface DeployedKind extends GroupVersionKind {
   readonly featureID: "Resources" | "Kustomize";
@@ -43,6 +44,6 @@ export function wasDeployedFor(live: KubeObject, pair: Pair, isLocal: boolean): 
   return (
     (ownershipKeys.referenceName in annotations || ownershipKeys.referenceName in labels) &&
     (annotations[ownershipKeys.deploymentType] ?? deploymentType) === deploymentType &&
-    isOurs(live, pair)
+    isOurs(modernised(live), pair)
   );
 }

@@ -1,6 +1,6 @@
 /** Decides what a summary needs now. */
 import { type Condition, isFailure, isReady, type Reason } from "../../api/conditions.ts";
-import { ABANDON_HINT, desiredStateOf, isInherited, type Order, stageOf } from "../../api/desired-state.ts";
+import { desiredStateOf, type Order, orderOf, stageOf } from "../../api/desired-state.ts";
 import { isRetriable } from "../../api/failure.ts";
 import { annotations } from "../../api/labels.ts";
 import { hasAnnotation } from "../../api/metadata.ts";
@@ -8,7 +8,15 @@ import { isTerminating } from "../../api/object.ts";
 import type { ClusterSummary } from "../../api/resources/cluster-summary.ts";
 import { expired, expiryOf, isOverdue } from "../../apply/deadline.ts";
 import { checksFor } from "../../apply/health/checks.ts";
-import { consecutiveFailures, currentConditionOf, featuresOf, type Report } from "../../apply/summary-status.ts";
+import {
+  blocked,
+  consecutiveFailures,
+  currentConditionOf,
+  featuresOf,
+  isExhausted,
+  type Report,
+  WITHDRAWN,
+} from "../../apply/summary-status.ts";
 import type { Cluster } from "../../cluster/cluster.ts";
 
 export type Work =
@@ -21,8 +29,10 @@ export type Work =
   | { readonly type: "withdraw"; readonly cluster: Cluster | undefined; readonly order: Order };
 
 export function nextWork(summary: ClusterSummary, cluster: Cluster | undefined, now: number): Work {
-  const { assignment, held, order, awaits, preview } = desiredStateOf(summary);
-  if (preview || isInherited(summary)) return { type: "none" };
+  const desired = desiredStateOf(summary);
+  const { assignment, awaits } = desired;
+  if (desired.type === "preview" || desired.type === "inherited") return { type: "none" };
+  const order = orderOf(summary);
   if (order === "WithdrawLocal") return localWithdrawal(summary);
   // The profile half settles each of these, and none of them may change the cluster.
   if (!cluster || cluster.terminating || (isTerminating(summary) && !order)) return { type: "none" };
@@ -32,7 +42,8 @@ export function nextWork(summary: ClusterSummary, cluster: Cluster | undefined, 
   const final = expiryOf(summary) ?? (observed && isFinal(observed, summary) ? observed : undefined);
   const pause = pauseOf(summary, cluster);
   if (pause) return report(final ?? pause.condition, pause.suspension);
-  if (held && !order) return report({ reason: "AwaitingSlot", message: "the update waits to be admitted again" });
+  if (desired.type === "held")
+    return report({ reason: "AwaitingSlot", message: "the update waits to be admitted again" });
   if (final) return report(final);
 
   if (order) {
@@ -82,18 +93,7 @@ function stepOf(summary: ClusterSummary, isLate: boolean): "deploy" | "resume" |
 /** With nothing removed, there is nothing for them to ask about. */
 function owesPostDeleteChecks(summary: ClusterSummary): boolean {
   const checks = checksFor("postDeleteChecks", summary.spec.clusterProfileSpec, featuresOf(summary));
-  return desiredStateOf(summary).order === "WithdrawPolicies" && stageOf(summary) !== undefined && checks.length > 0;
-}
-
-export const WITHDRAWN: Condition = { reason: "Withdrawn", message: "the profile has left this cluster" };
-
-export function blocked({ message }: Pick<Condition, "message">): Condition {
-  return { reason: "WithdrawalBlocked", message: `${message}; ${ABANDON_HINT}` };
-}
-
-/** Whether the summary's limit on failures, if it has one, has been reached. */
-export function isExhausted({ spec }: ClusterSummary, failures: number): boolean {
-  return failures >= Math.max(spec.clusterProfileSpec?.maxConsecutiveFailures ?? Infinity, 1);
+  return orderOf(summary) === "WithdrawPolicies" && stageOf(summary) !== undefined && checks.length > 0;
 }
 
 /** Whether trying again with the same stamp is pointless. */

@@ -1,5 +1,5 @@
 import { type Condition, conditionIn, isFailure, isReady, type Reason } from "../../api/conditions.ts";
-import { desiredStateOf, observedConditionOf, withDesiredState } from "../../api/desired-state.ts";
+import { desiredStateOf, observedConditionOf, withNotes } from "../../api/desired-state.ts";
 import { type ClusterId, clusterKey, type Pair, pairOf } from "../../api/identity.ts";
 import { annotations } from "../../api/labels.ts";
 import { hasAnnotation } from "../../api/metadata.ts";
@@ -13,18 +13,19 @@ import { concede, deploy, resume, verify } from "../../apply/deploy.ts";
 import { pendingIn } from "../../apply/inventory.ts";
 import { hasPending } from "../../apply/ownership/claims.ts";
 import { rivalsOf } from "../../apply/ownership/neighbours.ts";
-import { currentConditionOf, type Report, showDependencies } from "../../apply/summary-status.ts";
+import { blocked, currentConditionOf, type Report, showDependencies } from "../../apply/summary-status.ts";
 import type { Cluster } from "../../cluster/cluster.ts";
+import type { Watches } from "../../cluster/watches.ts";
 import { sameJson } from "../../kube/equal.ts";
 import type { Revision } from "../../revision/revision.ts";
 import { Controller, type Result } from "../../runtime/controller.ts";
 import { failureOf } from "../../runtime/failure.ts";
-import type { Watches } from "../shared/watches.ts";
-import { type LoopDependencies, onAccessChange } from "../shared/workload.ts";
-import { blocked, isFinal, nextWork, withDeadline, type Work } from "./decide.ts";
+import type { Environment } from "../shared/environment.ts";
+import { onAccessChange, type WorkloadAccess } from "../shared/workload.ts";
+import { isFinal, nextWork, withDeadline, type Work } from "./decide.ts";
 import { Waits } from "./waits.ts";
 
-interface Dependencies extends LoopDependencies {
+interface Dependencies extends WorkloadAccess {
   readonly watches: Watches;
   /** Told of a cluster that did not answer. */
   readonly suspect: (cluster: ClusterId) => void;
@@ -43,8 +44,12 @@ export class ClusterSummaryReconciler {
   readonly #dependencies: Controller;
   readonly #waits: Waits;
 
-  constructor(private readonly deps: Dependencies) {
-    const { summaries, backoff, clock, log, observer } = deps;
+  constructor(
+    private readonly deps: Dependencies,
+    private readonly env: Environment,
+  ) {
+    const { summaries, backoff } = deps;
+    const { clock, log, observer } = env;
     this.#controller = new Controller({
       name: "deploy",
       concurrency: 32,
@@ -127,7 +132,8 @@ export class ClusterSummaryReconciler {
   }
 
   async #reconcile(key: string, signal: AbortSignal): Promise<Result> {
-    const { summaries, clusters, clock, onPerformed } = this.deps;
+    const { summaries, clusters, onPerformed } = this.deps;
+    const { clock } = this.env;
     const startedAt = clock.now();
     const summary = summaries.get(key);
     const pair = summary && pairOf(summary);
@@ -201,7 +207,8 @@ export class ClusterSummaryReconciler {
     pair: Pair,
     signal: AbortSignal,
   ): Promise<ApplyResult> {
-    const { contexts, revisions, suspect, log } = this.deps;
+    const { contexts, revisions, suspect } = this.deps;
+    const { log } = this.env;
     try {
       const context = await contexts.connect(attempt, work.cluster, signal);
       if (work.type === "withdraw") return await withdraw(context, work.order, await this.#lastRevision(attempt));
@@ -230,14 +237,14 @@ export class ClusterSummaryReconciler {
   #announce(before: ClusterSummary, condition: Condition): void {
     if (observedConditionOf(before)?.reason === condition.reason) return;
     const fields = { summary: keyOf(before.metadata), reason: condition.reason };
-    this.deps.log[isFailure(condition) ? "warn" : "debug"](fields, condition.message);
-    if (isFailure(condition)) this.deps.events.record(before, "Warning", condition.reason, condition.message);
+    this.env.log[isFailure(condition) ? "warn" : "debug"](fields, condition.message);
+    if (isFailure(condition)) this.env.events.record(before, "Warning", condition.reason, condition.message);
   }
 }
 
-/** A fence and a note on dependencies ask nothing of the cluster. */
+/** Everything that could call for work. */
 function wishes(summary: ClusterSummary | undefined): unknown {
   if (!summary) return undefined;
-  const { metadata } = withDesiredState(summary, { ...desiredStateOf(summary), fence: undefined, awaits: undefined });
+  const { metadata } = withNotes(summary, { fence: undefined, awaits: undefined, waiting: undefined });
   return [metadata.uid, metadata.generation, metadata.annotations, metadata.deletionTimestamp];
 }

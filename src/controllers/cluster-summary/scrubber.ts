@@ -8,14 +8,19 @@ import { type ClusterSummary, isRelease } from "../../api/resources/cluster-summ
 import { ownershipKeys, withoutCredentials } from "../../apply/ownership/metadata.ts";
 import { targetFor } from "../../apply/target.ts";
 import { Controller } from "../../runtime/controller.ts";
-import { type LoopDependencies, onAccessChange } from "../shared/workload.ts";
+import type { Environment } from "../shared/environment.ts";
+import { onAccessChange, type WorkloadAccess } from "../shared/workload.ts";
 
 export class Scrubber {
   readonly #controller: Controller;
   readonly #clean = new Set<string>();
 
-  constructor(private readonly deps: LoopDependencies) {
-    const { backoff, clock, log } = deps;
+  constructor(
+    private readonly deps: WorkloadAccess,
+    env: Environment,
+  ) {
+    const { backoff } = deps;
+    const { clock, log } = env;
     const reconcile = (key: string, signal: AbortSignal): Promise<void> => this.#reconcile(key, signal);
     this.#controller = new Controller({
       name: "scrub",

@@ -1,15 +1,9 @@
 /** What each summary is waiting for between passes. Waiting holds no worker. */
 import type { KubeObject } from "../../api/object.ts";
-import { type LabelFilters, passesFilters } from "../../apply/health/checks.ts";
+import { type Interest, passesFilters } from "../../apply/health/checks.ts";
+import { topicKey, type Watches } from "../../cluster/watches.ts";
 import { sameJson } from "../../kube/equal.ts";
 import type { Clock } from "../../runtime/clock.ts";
-import { type Topic, topicKey, type Watches } from "../shared/watches.ts";
-
-/** The objects whose change could end a wait. */
-export interface Interest extends Topic {
-  readonly name?: string;
-  readonly labelFilters?: LabelFilters;
-}
 
 export class Waits {
   readonly #watching = new Map<string, { readonly interest: Interest; readonly cancel: () => void }>();

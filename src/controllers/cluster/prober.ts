@@ -32,9 +32,9 @@ export interface ProbeTimings {
 }
 
 interface Dependencies {
-  readonly clusters: Clusters;
-  readonly connections: Connections;
-  readonly secrets: ContentCache<Secret>;
+  readonly clusters: Pick<Clusters, "changes" | "list" | "get" | "healthOf" | "recordHealth">;
+  readonly connections: Pick<Connections, "open" | "close">;
+  readonly secrets: Pick<ContentCache<Secret>, "onChange">;
   /** The clusters to probe and stay connected to. All by default. */
   readonly covers?: (cluster: Cluster) => boolean;
   readonly timings: ProbeTimings;

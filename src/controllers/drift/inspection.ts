@@ -10,12 +10,12 @@ import { despiteRaces, refusalOf } from "../../apply/errors.ts";
 import { releaseObjects } from "../../apply/helm/objects.ts";
 import { describeRelease, readHistory } from "../../apply/helm/records.ts";
 import { releaseEntry } from "../../apply/helm/summaries.ts";
-import { subjectOf, unknownKind } from "../../apply/plan.ts";
+import { subjectOf } from "../../apply/object-plan.ts";
+import { unknownKind } from "../../apply/plan.ts";
 import type { CachedClient } from "../../kube/cached-client.ts";
 import { isConflict } from "../../kube/errors.ts";
 import { type RevisionObject, secretsOf, type WantedRelease } from "../../revision/revision.ts";
-import type { Clock } from "../../runtime/clock.ts";
-import type { EventRecorder } from "../../runtime/events.ts";
+import type { Environment } from "../shared/environment.ts";
 import { listedObjects, listedReleases, managedObjectOf, recordsOf, watchTargetOf } from "../shared/managed-objects.ts";
 import type { Inspected } from "../shared/watch-loop.ts";
 import type { ObjectWatch, WatchSet } from "../shared/watch-set.ts";
@@ -25,8 +25,6 @@ import type { RepairBackoff } from "./repair-backoff.ts";
 
 export interface InspectionDependencies {
   readonly summaries: CachedClient<ClusterSummary>;
-  readonly events: EventRecorder;
-  readonly clock: Clock;
   readonly onRepair?: (pair: Pair, feature: FeatureID) => void;
 }
 
@@ -36,6 +34,7 @@ export class Inspection {
 
   constructor(
     private readonly deps: InspectionDependencies,
+    private readonly env: Environment,
     private readonly inspected: Inspected,
     private readonly repairs: RepairBackoff,
   ) {}
@@ -46,14 +45,15 @@ export class Inspection {
     for (const release of listedReleases(context, revision)) {
       const subject = describeRelease(release);
       const records = watchSet(subject).watch(recordsOf(context.target, release));
-      if (!watchSet(subject).isDue || this.repairs.isResting(subject, this.deps.clock.now())) continue;
+      if (!watchSet(subject).isDue || this.repairs.isResting(subject, this.env.clock.now())) continue;
       const look = (): Promise<void> => records.read(() => this.#release(watchSet(subject), release, records));
       await this.#tolerate(subject, "all", () => holding(context, [releaseEntry(release)], look));
     }
   }
 
   async #release(watchSet: WatchSet, release: WantedRelease, records: ObjectWatch): Promise<void> {
-    const { summaries, clock } = this.deps;
+    const { summaries } = this.deps;
+    const { clock } = this.env;
     const { target, attempt } = this.inspected.context;
     const subject = describeRelease(release);
     const history = await readHistory(target.client, release);
@@ -83,7 +83,7 @@ export class Inspection {
       if (!managed) throw new ReconcileError("UnknownKind", unknownKind(object).message);
       const watched = (watch = watchSet.watch(watchTargetOf(managed)));
       const subject = describeObject(managed.type.kind, managed.entry);
-      if (!watched.isDue || this.repairs.isResting(subject, this.deps.clock.now())) return;
+      if (!watched.isDue || this.repairs.isResting(subject, this.env.clock.now())) return;
       const look = (): Promise<void> =>
         watched.read(async () => {
           const drift = await driftOf(this.inspected, managed, watched);
@@ -98,7 +98,8 @@ export class Inspection {
 
   /** False if the repair is put off. */
   async #undo(subject: string, feature: FeatureID, { cause, repair }: Drift): Promise<boolean> {
-    const { events, clock, onRepair } = this.deps;
+    const { onRepair } = this.deps;
+    const { events, clock } = this.env;
     const { attempt, target } = this.inspected.context;
     if (!this.repairs.mayRepair(subject, cause, clock.now())) return false;
     await repair();
@@ -117,7 +118,7 @@ export class Inspection {
       if (isConflict(error)) return;
       const isOwn = error instanceof ReconcileError && error.reason !== "ClusterUnreachable";
       const { message } = isOwn ? error : refusalOf(error, "ApplyFailed", subject, secrecy);
-      this.deps.events.record(this.inspected.context.attempt.summary, "Warning", "DriftNotRepaired", message);
+      this.env.events.record(this.inspected.context.attempt.summary, "Warning", "DriftNotRepaired", message);
     }
   }
 }

@@ -2,6 +2,7 @@ import { keyOf } from "../../api/object.ts";
 import type { ClusterSummary } from "../../api/resources/cluster-summary.ts";
 import { isNotFound } from "../../kube/errors.ts";
 import type { Result } from "../../runtime/controller.ts";
+import type { Environment } from "../shared/environment.ts";
 import { type Inspected, WatchLoop, type WatchLoopDependencies } from "../shared/watch-loop.ts";
 import { Inspection, type InspectionDependencies } from "./inspection.ts";
 import { RepairBackoff } from "./repair-backoff.ts";
@@ -11,8 +12,11 @@ export class DriftReconciler {
   readonly #watchLoop: WatchLoop;
   readonly #repairs = new Map<string, RepairBackoff>();
 
-  constructor(private readonly deps: WatchLoopDependencies & InspectionDependencies) {
-    this.#watchLoop = new WatchLoop(deps, {
+  constructor(
+    private readonly deps: WatchLoopDependencies & InspectionDependencies,
+    private readonly env: Environment,
+  ) {
+    this.#watchLoop = new WatchLoop(deps, env, {
       name: "drift",
       covers: detectsDrift,
       inspect: (inspected) => this.#inspect(inspected),
@@ -29,12 +33,13 @@ export class DriftReconciler {
   }
 
   async #inspect(inspected: Inspected): Promise<Result> {
-    const { backoff, clock } = this.deps;
+    const { backoff } = this.deps;
+    const { clock } = this.env;
     const { metadata, status } = inspected.context.attempt.summary;
     const key = keyOf(metadata);
     const repairs = this.#repairs.get(key) ?? new RepairBackoff(backoff, clock.now(), status?.contested);
     this.#repairs.set(key, repairs);
-    const inspection = new Inspection(this.deps, inspected, repairs);
+    const inspection = new Inspection(this.deps, this.env, inspected, repairs);
     await inspection.run();
     if (inspection.isUnfinished) {
       await this.#report(key, repairs.status(clock.now()).complaint);
@@ -48,7 +53,7 @@ export class DriftReconciler {
     const summary = this.deps.summaries.get(key);
     const repairs = this.#repairs.get(key);
     if (summary && repairs && detectsDrift(summary)) {
-      const { complaint } = repairs.status(this.deps.clock.now());
+      const { complaint } = repairs.status(this.env.clock.now());
       await this.#report(key, complaint);
       return complaint === undefined ? undefined : { requeueAfterMs: this.deps.backoff.maxMs };
     }
@@ -57,7 +62,7 @@ export class DriftReconciler {
   }
 
   async #conclude(key: string, repairs: RepairBackoff): Promise<Result> {
-    const { clock } = this.deps;
+    const { clock } = this.env;
     const { complaint, nextAt } = repairs.status(clock.now());
     await this.#report(key, complaint);
     return nextAt === undefined
@@ -66,7 +71,8 @@ export class DriftReconciler {
   }
 
   async #report(key: string, contested: string | undefined): Promise<void> {
-    const { summaries, events } = this.deps;
+    const { summaries } = this.deps;
+    const { events } = this.env;
     const summary = summaries.get(key);
     if (!summary || summary.status?.contested === contested) return;
     try {

@@ -1,6 +1,13 @@
 import pLimit from "p-limit";
 import { isFailure } from "../../api/conditions.ts";
-import { desiredStateOf, isInherited, previewIdOf, previewOf } from "../../api/desired-state.ts";
+import {
+  desiredStateOf,
+  isInherited,
+  previewAskedOf,
+  previewIdOf,
+  previewOf,
+  withNotes,
+} from "../../api/desired-state.ts";
 import { type Pair, pairOf } from "../../api/identity.ts";
 import { annotations } from "../../api/labels.ts";
 import { hasAnnotation } from "../../api/metadata.ts";
@@ -9,7 +16,6 @@ import type { ClusterReport } from "../../api/resources/cluster-report.ts";
 import type { ClusterSummary } from "../../api/resources/cluster-summary.ts";
 import { Superseded } from "../../apply/attempt.ts";
 import type { ApplyContext } from "../../apply/context.ts";
-import type { Adopter } from "../adoption/adopter.ts";
 import { previewChanges } from "../../apply/preview/changes.ts";
 import type { Cluster } from "../../cluster/cluster.ts";
 import type { CachedClient } from "../../kube/cached-client.ts";
@@ -18,14 +24,16 @@ import { ConnectionError, isNotFound } from "../../kube/errors.ts";
 import { timestamp } from "../../runtime/clock.ts";
 import { Controller, type Result } from "../../runtime/controller.ts";
 import { failureOf } from "../../runtime/failure.ts";
-import { type LoopDependencies, onAccessChange } from "../shared/workload.ts";
+import type { Adopter } from "../adoption/adopter.ts";
+import type { Environment } from "../shared/environment.ts";
+import { onAccessChange, type WorkloadAccess } from "../shared/workload.ts";
 import { reportOf } from "./report.ts";
 import { Reports } from "./reports.ts";
 import { type PreviewResult, resultOf, statusWithoutPreview, statusWithPreview } from "./status.ts";
 
-interface Dependencies extends LoopDependencies {
+interface Dependencies extends WorkloadAccess {
   readonly reports: CachedClient<ClusterReport>;
-  readonly adopter?: Adopter;
+  readonly adopter: Adopter;
   readonly previewIntervalMs: number;
 }
 
@@ -39,8 +47,12 @@ export class DryRunReconciler {
   /** Previews share Helm's places with deployments, and take one at most. */
   readonly #inTurn = pLimit(1);
 
-  constructor(private readonly deps: Dependencies) {
-    const { summaries, reports, backoff, clock, log, observer } = deps;
+  constructor(
+    private readonly deps: Dependencies,
+    private readonly env: Environment,
+  ) {
+    const { summaries, reports, backoff } = deps;
+    const { clock, log, observer } = env;
     this.#reports = new Reports(reports, summaries);
     this.#controller = new Controller({
       name: "preview",
@@ -92,18 +104,16 @@ export class DryRunReconciler {
   }
 
   async #attend(summary: ClusterSummary | undefined, signal: AbortSignal): Promise<Result> {
-    const { summaries, clusters, events, clock, previewIntervalMs } = this.deps;
+    const { summaries, clusters, previewIntervalMs } = this.deps;
+    const { events, clock } = this.env;
     const pair = summary && pairOf(summary);
     if (!summary || !pair) return;
-    const id = previewIdOf(summary);
-    if (id === undefined) {
-      await summaries.updateStatus(summary, statusWithoutPreview);
-      return;
-    }
-    const cluster = clusters.get(pair.cluster);
-    if (!cluster || cluster.terminating) return;
+    const decision = decidePreview(summary, clusters.get(pair.cluster));
+    if (decision.type === "clear") await summaries.updateStatus(summary, statusWithoutPreview);
+    if (decision.type !== "compare") return;
 
-    const result = cluster.obstacle ?? (await this.#result(summary, pair, cluster, signal));
+    const { id, cluster } = decision;
+    const result = cluster.obstacle ?? (await this.#compare(summary, pair, cluster, signal));
     await summaries.updateStatus(summary, (current) =>
       previewIdOf(current) === id ? statusWithPreview(current, id, result, timestamp(clock)) : undefined,
     );
@@ -115,9 +125,11 @@ export class DryRunReconciler {
     return isFailure(result) ? { retry: true } : { requeueAfterMs: previewIntervalMs * (0.8 + 0.4 * Math.random()) };
   }
 
-  async #result(summary: ClusterSummary, pair: Pair, cluster: Cluster, signal: AbortSignal): Promise<PreviewResult> {
-    const { revisions, contexts, log } = this.deps;
-    const { preview, assignment } = desiredStateOf(summary);
+  async #compare(summary: ClusterSummary, pair: Pair, cluster: Cluster, signal: AbortSignal): Promise<PreviewResult> {
+    const { revisions, contexts } = this.deps;
+    const { log } = this.env;
+    const { assignment } = desiredStateOf(summary);
+    const preview = previewAskedOf(summary);
     const adopter = isInherited(summary) ? this.deps.adopter : undefined;
     let context: ApplyContext | undefined;
     try {
@@ -158,13 +170,22 @@ export class DryRunReconciler {
   }
 }
 
+type PreviewDecision =
+  { readonly type: "none" | "clear" } | { readonly type: "compare"; readonly id: string; readonly cluster: Cluster };
+
+function decidePreview(summary: ClusterSummary, cluster: Cluster | undefined): PreviewDecision {
+  const id = previewIdOf(summary);
+  if (id === undefined) return { type: "clear" };
+  return !cluster || cluster.terminating ? { type: "none" } : { type: "compare", id, cluster };
+}
+
 function isConcerned(summary: ClusterSummary): boolean {
-  return desiredStateOf(summary).preview !== undefined || summary.status?.preview !== undefined;
+  return desiredStateOf(summary).type === "preview" || summary.status?.preview !== undefined;
 }
 
 /** Leaves out the status, so that an answer does not come back as a question. */
 function requestIn(summary: ClusterSummary | undefined): unknown {
   if (!summary || !isConcerned(summary)) return undefined;
-  const { metadata } = summary;
+  const { metadata } = withNotes(summary, { waiting: undefined });
   return [metadata.uid, metadata.generation, metadata.labels, metadata.annotations];
 }

@@ -1,5 +1,5 @@
 /** Keeps a ClusterReport for each summary that asks for a preview, and for no other. */
-import { desiredStateOf } from "../../api/desired-state.ts";
+import { previewAskedOf } from "../../api/desired-state.ts";
 import { ReconcileError } from "../../api/failure.ts";
 import { clusterKey, type Pair, pairOf } from "../../api/identity.ts";
 import { labels } from "../../api/labels.ts";
@@ -39,9 +39,7 @@ export class Reports {
     const cluster = clusterKey({ type, namespace: metadata.namespace ?? "", name: spec?.clusterName ?? "" });
     return this.summaries.byIndex("cluster", cluster).find((summary) => {
       const pair = pairOf(summary);
-      return (
-        pair && desiredStateOf(summary).preview && isAbout(report, pair) && reportNames(pair).includes(metadata.name)
-      );
+      return pair && previewAskedOf(summary) && isAbout(report, pair) && reportNames(pair).includes(metadata.name);
     });
   }
 

@@ -1,5 +1,5 @@
 import type { Logger } from "pino";
-import { desiredStateOf } from "../../api/desired-state.ts";
+import { previewAskedOf } from "../../api/desired-state.ts";
 import { pairOf } from "../../api/identity.ts";
 import { keyOf } from "../../api/object.ts";
 import type { ClusterReport } from "../../api/resources/cluster-report.ts";
@@ -29,7 +29,7 @@ export class ReportSweeper {
     const reconcile = (key: string): Promise<void> => reports.deleteIfUnwanted(key);
     this.#controller = new Controller({ name: "reports", concurrency: 4, reconcile, backoff, clock, log });
     summaries.onChange((_current, previous) => {
-      const pair = previous && desiredStateOf(previous).preview && pairOf(previous);
+      const pair = previous && previewAskedOf(previous) && pairOf(previous);
       if (pair) this.#enqueue(reports.find(pair));
     });
     deps.reports.onChange((current) => this.#enqueue(current));

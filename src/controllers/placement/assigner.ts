@@ -1,4 +1,11 @@
-import { type Assignment, desiredStateOf, observedConditionOf, previewOf, stageOf } from "../../api/desired-state.ts";
+import {
+  type Assignment,
+  desiredStateOf,
+  observedConditionOf,
+  previewAskedOf,
+  previewOf,
+  stageOf,
+} from "../../api/desired-state.ts";
 import { ReconcileError } from "../../api/failure.ts";
 import type { ClusterSummary } from "../../api/resources/cluster-summary.ts";
 import type { Profile } from "../../api/resources/profile.ts";
@@ -12,7 +19,7 @@ import type { Reader } from "../../revision/references.ts";
 import type { Renderer } from "../../revision/renderer.ts";
 import { chartsOfRevision, isEmpty, type Revision } from "../../revision/revision.ts";
 import type { ProfileSnapshot } from "../../rollout/snapshot.ts";
-import { stateOf } from "../../status/cluster-status-cache.ts";
+import { stateOf } from "../../status/cluster-status.ts";
 
 /** What a cluster should run, and the spec that its summary should show. */
 export interface Proposal {
@@ -59,7 +66,7 @@ export class Assigner {
     if (content.type === "deleted") throw new ReconcileError("InternalError", "a deleted profile has no content");
     if (content.type !== "resolved") throw new ReconcileError(content.failure.reason, content.failure.message);
     const isMissing = [observed, summary && previewOf(summary)].some((each) => each?.reason === "RevisionMissing");
-    const preview = summary && desiredStateOf(summary).preview;
+    const preview = summary && previewAskedOf(summary);
     const shown = typeof preview === "object" && preview.clusterUid === cluster.uid ? preview : undefined;
     const rendered = isMissing || observed?.reason === "RevisionOutdated" ? [] : [held, shown];
     const proposal = await this.#proposeFor(

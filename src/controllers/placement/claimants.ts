@@ -1,7 +1,7 @@
 /** Finds every profile that wants something on a cluster, by rendering what each would deploy there. */
 import { LRUCache } from "lru-cache";
 import pLimit from "p-limit";
-import { desiredStateOf } from "../../api/desired-state.ts";
+import { desiredStateOf, orderOf } from "../../api/desired-state.ts";
 import { type FailureReason, ReconcileError } from "../../api/failure.ts";
 import {
   type ClusterId,
@@ -30,10 +30,11 @@ import { Coalescer } from "../../runtime/coalescer.ts";
 import { failureOf } from "../../runtime/failure.ts";
 import { pauseOf } from "../../status/cluster-status.ts";
 import { allDependentsOf } from "../profile/dependencies.ts";
-import { type Library, readSnapshot } from "../profile/read.ts";
+import { readSnapshot, type SnapshotReaders } from "../profile/read.ts";
 import type { Assigner } from "./assigner.ts";
 
-export interface ClaimSources extends Library {
+export interface ClaimSources {
+  readonly readers: SnapshotReaders;
   readonly assigner: Assigner;
   /** As current as the profile half's own cache, or more so. */
   readonly summariesOn: (cluster: ClusterId) => Promise<readonly ClusterSummary[]>;
@@ -61,7 +62,11 @@ export class Claimants implements ClaimFinder {
   }
 
   async claimantsOn(id: ClusterId, cause: string): Promise<readonly Claimant[]> {
-    const { clusters, apiReader, clock, removalDelayMs } = this.deps;
+    const {
+      readers: { clusters, apiReader },
+      clock,
+      removalDelayMs,
+    } = this.deps;
     // A move is two edits, and the one that drops an object may be applied first.
     const delay = this.#delays.get(cause) ?? sleep(clock, removalDelayMs);
     this.#delays.set(cause, delay);
@@ -78,20 +83,20 @@ export class Claimants implements ClaimFinder {
         ...namespaces.map((namespace) => ({ kind: "Profile", namespace }) as const),
       ];
       await Promise.all(scopes.map((scope) => apiReader.refreshPeers(scope)));
-      const setUsers = this.deps.profiles.list().filter(({ spec }) => spec?.setRefs?.length);
+      const setUsers = this.deps.readers.profiles.list().filter(({ spec }) => spec?.setRefs?.length);
       await Promise.all(setUsers.map((profile) => apiReader.refreshSets(profileIdOf(profile))));
       return this.#find(registrations, () => true, true);
     });
   }
 
   async cachedClaimants(id: ClusterId, isOf: (profile: ProfileId) => boolean): Promise<readonly Claimant[]> {
-    const cluster = this.deps.clusters.get(id);
-    return cluster ? this.#find(this.deps.clusters.registrationsOf(cluster), isOf, false) : [];
+    const cluster = this.deps.readers.clusters.get(id);
+    return cluster ? this.#find(this.deps.readers.clusters.registrationsOf(cluster), isOf, false) : [];
   }
 
   async summaryOf({ pair, summary }: Claimant): Promise<ClusterSummary> {
     if (summary) return summary;
-    const profile = this.deps.profiles.get(pair.profile);
+    const profile = this.deps.readers.profiles.get(pair.profile);
     if (!profile) throw new ReconcileError("APIError", `${describeProfile(pair.profile)} was deleted just now`);
     return this.deps.createSummary(profile, pair);
   }
@@ -101,7 +106,10 @@ export class Claimants implements ClaimFinder {
     isOf: (profile: ProfileId) => boolean,
     live: boolean,
   ): Promise<Claimant[]> {
-    const { profiles, summariesOn } = this.deps;
+    const {
+      readers: { profiles },
+      summariesOn,
+    } = this.deps;
     const summaries = new Map<string, ClusterSummary>();
     for (const summary of (await pLimit(8).map(registrations, summariesOn)).flat()) {
       const pair = pairOf(summary);
@@ -131,15 +139,15 @@ export class Claimants implements ClaimFinder {
   async #read(profile: Profile, live: boolean): Promise<ProfileSnapshot> {
     const id = profileIdOf(profile);
     if (live && !isTerminating(profile)) {
-      const reader = subscribingReader(this.deps, () => {}, true);
+      const reader = subscribingReader(this.deps.readers, () => {}, true);
       await resolveVersion(id, contentSpecOf(id, profile.spec ?? {}), reader).catch(unlessDoubt);
     }
-    return readSnapshot(this.deps, profile, undefined, () => {});
+    return readSnapshot(this.deps.readers, profile, undefined, () => {});
   }
 
   /** It spares reading the sources of profiles that have nothing to do with the cluster. */
   #selectionOf(profile: Profile): (cluster: Cluster) => boolean {
-    const { profiles, capiOnboardAnnotation, sets } = this.deps;
+    const { profiles, capiOnboardAnnotation, sets } = this.deps.readers;
     const selectors = [profile, ...allDependentsOf(profile, profiles.peersOf(profileIdOf(profile)))];
     const selections = selectors.flatMap((each) => {
       try {
@@ -159,7 +167,7 @@ export class Claimants implements ClaimFinder {
   ): Promise<Claimant> {
     const { assigner, isForecast } = this.deps;
     const { id, profile, selection } = snapshot;
-    const { assignment, order } = summary ? desiredStateOf(summary) : { assignment: undefined, order: undefined };
+    const assignment = summary && desiredStateOf(summary).assignment;
     const common = {
       pair: { profile: id, cluster },
       summary,
@@ -173,7 +181,7 @@ export class Claimants implements ClaimFinder {
     const isPaused = snapshot.paused || pauseOf(cluster, summary ?? profile) !== undefined;
     const isCleared = isForecast === true || (summary && mayWithdraw(snapshot, profile.status, summary));
     if (selection && !selection.includes(cluster, cluster)) {
-      const isGoing = !summary || order !== undefined || (isCleared && !isPaused && !selection.doubt);
+      const isGoing = !summary || orderOf(summary) !== undefined || (isCleared && !isPaused && !selection.doubt);
       return isGoing ? { ...common, next: NOTHING, revisions: [] } : { ...common, revisions: running };
     }
 
@@ -207,7 +215,7 @@ export class Claimants implements ClaimFinder {
     live: boolean,
   ): Promise<{ digest: string; revision: Revision } | undefined> {
     const { assigner } = this.deps;
-    const reader = subscribingReader(this.deps, () => {}, live);
+    const reader = subscribingReader(this.deps.readers, () => {}, live);
     const proposal = await assigner.propose(snapshot, cluster, summary, reader).catch(unlessDoubt);
     const revision = proposal && (proposal.revision ?? (await assigner.stored(proposal.assignment)));
     return revision && { digest: proposal.assignment.revision, revision };
@@ -223,7 +231,7 @@ export class Claimants implements ClaimFinder {
     const version = await resolveVersion(
       snapshot.id,
       spec,
-      subscribingReader(this.deps, () => {}),
+      subscribingReader(this.deps.readers, () => {}),
     ).catch(unlessDoubt);
     const content = version && ({ type: "resolved", version, digest: versionDigest(version) } as const);
     return content && (await this.#render({ ...snapshot, content }, cluster, undefined, live))?.revision;

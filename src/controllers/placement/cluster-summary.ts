@@ -1,9 +1,11 @@
+import type { Condition } from "../../api/conditions.ts";
 import {
   assignmentIn,
   desiredAnnotations,
   type DesiredState,
-  nextAttempt,
-  withDesiredState,
+  desiredStateOf,
+  orderOf,
+  withNotes,
 } from "../../api/desired-state.ts";
 import { ReconcileError } from "../../api/failure.ts";
 import {
@@ -28,15 +30,17 @@ import { sameJson } from "../../kube/equal.ts";
 import { isConflict } from "../../kube/errors.ts";
 import type { BlobStore } from "../../revision/blob-store.ts";
 import type { ContentSpec, ProfileVersion } from "../../revision/profile-version.ts";
+import { waitingNote } from "../../status/cluster-status.ts";
 import { configurationEntryOf, inventoryIn } from "../../status/configuration-entry.ts";
-import type { Configurations } from "./cluster-configuration.ts";
+import type { ClusterConfigurations } from "./cluster-configuration.ts";
 import type { Departures } from "./departures.ts";
+import { held } from "./transitions.ts";
 
-/** The two records of a profile on a cluster, its summary and its configuration entry, from birth to end. */
+/** The two records of a profile on a cluster, its summary and its configuration entry, from content to end. */
 export class Records {
   constructor(
     readonly summaries: CachedClient<ClusterSummary>,
-    readonly configurations: Configurations,
+    readonly configurations: ClusterConfigurations,
     private readonly versions: BlobStore<ProfileVersion>,
     readonly departures: Departures,
     private readonly clusters: Clusters,
@@ -56,20 +60,14 @@ export class Records {
     return [...summaries.flatMap((each) => pairOf(each)?.cluster ?? []), ...this.configurations.clustersOf(profile)];
   }
 
-  /** Brings in any summary of the profile that the watch has not delivered yet. */
-  refresh(profile: ProfileId): Promise<void> {
-    const labelSelector = Object.entries(profileLabels(profile)).map(([key, value]) => `${key}=${value}`);
-    return this.summaries.refresh({ namespace: profile.namespace, labelSelector: labelSelector.join(",") });
-  }
-
   /** Returns an existing summary instead, if the pair turns out to have one. */
-  async create(profile: Profile, pair: Pair, birth: Birth): Promise<ClusterSummary> {
+  async create(profile: Profile, pair: Pair, content: NewSummary): Promise<ClusterSummary> {
     const names = summaryNames(pair);
     const cluster = this.clusters.get(pair.cluster);
     const hasReturned = cluster && (await this.departures.includes(cluster));
     for (const name of names) {
       try {
-        return await this.summaries.create(draftSummary(profile, pair, name, { ...birth, hasReturned }));
+        return await this.summaries.create(draftSummary(profile, pair, name, { ...content, hasReturned }));
       } catch (error) {
         const holder = isConflict(error) && (await this.summaries.fetch({ namespace: pair.cluster.namespace, name }));
         if (!holder) throw error;
@@ -78,6 +76,24 @@ export class Records {
       }
     }
     throw new ReconcileError("APIError", `other ClusterSummaries have taken the names ${names.join(" and ")}`);
+  }
+
+  /** For a cluster that matches: replaces a summary that someone else deleted, and ends any order to withdraw. */
+  async revive(profile: Profile, pair: Pair): Promise<ClusterSummary | undefined> {
+    const summary = this.find(pair);
+    if (summary && isTerminating(summary)) {
+      await this.evacuate(profile, pair, summary);
+      return this.find(pair);
+    }
+    if (!summary || !orderOf(summary)) return summary;
+    return this.summaries.update(summary, (current) => (orderOf(current) ? held(current) : current));
+  }
+
+  /** Puts on record why the cluster waits, if its summary does not show that already. */
+  async noteWaiting(pair: Pair, condition: Condition): Promise<void> {
+    const summary = this.find(pair);
+    if (!summary || sameJson(desiredStateOf(summary).waiting, waitingNote(summary, condition))) return;
+    await this.summaries.update(summary, (current) => withNotes(current, { waiting: waitingNote(current, condition) }));
   }
 
   /** Lets go of a summary that someone else deleted, once its inventory is safe in the configuration. */
@@ -101,9 +117,7 @@ export class Records {
     const seeded = await this.summaries.updateStatus(blank, ({ status }) =>
       status?.inventory ? undefined : { ...status, inventory: inventoryIn(entry) },
     );
-    return this.summaries.update(seeded, (current) =>
-      withDesiredState(current, { attempt: nextAttempt(current), assignment, held: true }),
-    );
+    return this.summaries.update(seeded, (current) => held(current, assignment));
   }
 
   /**
@@ -157,7 +171,7 @@ function annotationsFor(profile: Profile, own: StringMap = {}): StringMap | unde
   return Object.keys(all).length > 0 ? all : undefined;
 }
 
-export interface Birth {
+export interface NewSummary {
   readonly spec: ContentSpec | undefined;
   readonly desired?: DesiredState;
   /** Whether its cluster was registered before. */
@@ -169,7 +183,7 @@ export function draftSummary(
   profile: Profile,
   pair: Pair,
   name: string,
-  { spec, desired, hasReturned }: Birth,
+  { spec, desired, hasReturned }: NewSummary,
 ): Draft<ClusterSummary> {
   const { cluster } = pair;
   return {
@@ -205,9 +219,4 @@ export function following(summary: ClusterSummary, profile: Profile): ClusterSum
   const stopMatchingBehavior = profile.spec?.stopMatchingBehavior ?? "WithdrawPolicies";
   const clusterProfileSpec = { ...summary.spec.clusterProfileSpec, stopMatchingBehavior };
   return { ...annotated, spec: { ...summary.spec, clusterProfileSpec } };
-}
-
-export function withContent(summary: ClusterSummary, content: ContentSpec): ClusterSummary {
-  const stopMatchingBehavior = summary.spec.clusterProfileSpec?.stopMatchingBehavior;
-  return { ...summary, spec: { ...summary.spec, clusterProfileSpec: { ...content, stopMatchingBehavior } } };
 }

@@ -14,9 +14,9 @@ import {
 import type { ClusterSummary } from "../../api/resources/cluster-summary.ts";
 import type { Clusters } from "../../cluster/clusters.ts";
 import type { CachedClient } from "../../kube/cached-client.ts";
-import type { ProfileSnapshot } from "../../rollout/snapshot.ts";
 import { Listeners } from "../../runtime/listeners.ts";
 import { Subscriptions } from "../../runtime/subscriptions.ts";
+import type { ClusterStatuses, FleetStatus } from "../../status/cluster-status-cache.ts";
 import type { ProfileSnapshots } from "../profile/snapshots.ts";
 
 /** Keeps the order of `dependsOn` on each cluster: prerequisites arrive first and leave last. */
@@ -27,6 +27,7 @@ export class Prerequisites {
 
   constructor(
     private readonly snapshots: ProfileSnapshots,
+    private readonly statuses: FleetStatus,
     private readonly summaries: CachedClient<ClusterSummary>,
     private readonly clusters: Clusters,
   ) {
@@ -54,7 +55,8 @@ export class Prerequisites {
       this.#askers.add(pairKey(pair), profileKey(profile));
       this.#askers.add(pairKey(pair), pairKey({ ...pair, profile }));
       // One change often touches both profiles, and the prerequisite's old result must not let the dependent go.
-      const problem = problemWith(await this.snapshots.latest(profile), pair.cluster, isFirstDeployment);
+      const snapshot = await this.snapshots.latest(profile);
+      const problem = problemWith(snapshot && this.statuses.of(snapshot), pair.cluster, isFirstDeployment);
       if (problem) return { reason: "AwaitingDependency", message: `it needs ${describeProfile(profile)}, ${problem}` };
     }
     return undefined;
@@ -97,18 +99,17 @@ function leaving(pair: Pair): string {
 }
 
 function problemWith(
-  snapshot: ProfileSnapshot | undefined,
+  statuses: ClusterStatuses | undefined,
   cluster: ClusterId,
   isFirstDeployment: boolean,
 ): string | undefined {
-  if (!snapshot) return "which does not exist";
-  const clusterStatus = snapshot.ledger.get(cluster);
+  if (!statuses) return "which does not exist";
+  const clusterStatus = statuses.get(cluster);
   if (!clusterStatus?.matched) return "which does not select this cluster";
   // A cluster that joins while its prerequisite's rollout is held back would otherwise be left without the dependent.
   const isHeldBack =
     clusterStatus.condition.reason === "AwaitingWave" || clusterStatus.condition.reason === "AwaitingRollout";
   const isGoodEnough = isFirstDeployment && isHeldBack && clusterStatus.member?.update?.state === "healthy";
-  const isMet =
-    (clusterStatus.condition.reason === "Provisioned" || isGoodEnough) && !snapshot.ledger.isInDoubt(cluster);
+  const isMet = (clusterStatus.condition.reason === "Provisioned" || isGoodEnough) && !statuses.isInDoubt(cluster);
   return isMet ? undefined : "which is not ready on this cluster";
 }

@@ -1,6 +1,6 @@
 /** The two cases in which a cluster is compared before, or instead of, being changed: DryRun and taking over. */
 import type { Condition } from "../../api/conditions.ts";
-import { desiredStateOf, isInherited, type Preview, previewOf, withDesiredState } from "../../api/desired-state.ts";
+import { desiredStateOf, isInherited, type Preview, previewOf, withPreview } from "../../api/desired-state.ts";
 import { shortDigest } from "../../api/digest.ts";
 import { annotations } from "../../api/labels.ts";
 import { isTerminating } from "../../api/object.ts";
@@ -8,13 +8,10 @@ import type { ClusterSummary } from "../../api/resources/cluster-summary.ts";
 import type { ContentSpec } from "../../revision/profile-version.ts";
 import { updateOf } from "../../rollout/member.ts";
 import { isDryRun, type ProfileSnapshot } from "../../rollout/snapshot.ts";
-import { type PlacementResult, PREVIEWING } from "../../status/cluster-status.ts";
+import { PREVIEWING } from "../../status/cluster-status.ts";
 import type { Proposal } from "./assigner.ts";
-import { withContent } from "./cluster-summary.ts";
-import { keep, type Placement } from "./place.ts";
-import { held, started } from "./transitions.ts";
-
-type Parties = Pick<Placement, "snapshot" | "status" | "records">;
+import { keep, type PlacementResult, type PlacementScope, type Placing } from "./scope.ts";
+import { held, started, withContent } from "./transitions.ts";
 
 const UNDELETABLE: Condition = {
   reason: "Paused",
@@ -22,30 +19,35 @@ const UNDELETABLE: Condition = {
 };
 
 /** A preview takes no slot and is never the revision that the cluster is meant to run. */
-export async function dryRun(placement: Placement, existing: ClusterSummary | undefined): Promise<PlacementResult> {
-  const { snapshot, pair, cluster, records, assigner, reader } = placement;
+export async function dryRun(scope: Placing, existing: ClusterSummary | undefined): Promise<PlacementResult> {
+  const { snapshot, pair, cluster, records, assigner, reader } = scope;
   // First, so that nothing is deployed or repaired even if there turns out to be nothing to preview.
-  const still = await keep(placement, existing, frozen);
+  const still = await keep(scope, existing, frozen);
   if (cluster.obstacle) return { summary: still, condition: cluster.obstacle, position: "away" };
   const proposal = await assigner.propose(snapshot, cluster, still, reader);
   await assigner.store(proposal);
   const { assignment, spec } = proposal;
   const blank =
-    still ?? (await records.create(snapshot.profile, pair, { spec, desired: { attempt: 0, preview: assignment } }));
-  const summary = await request(placement, blank, assignment, spec);
+    still ??
+    (await records.create(snapshot.profile, pair, {
+      spec,
+      desired: { type: "preview", attempt: 0, preview: assignment, suspended: { type: "unassigned" } },
+    }));
+  const summary = await request(scope, blank, assignment, spec);
   return { summary, condition: previewOf(summary) ?? PREVIEWING, position: "away" };
 }
 
 /** Puts back the spec that goes with the revision which the cluster runs. */
-export async function endDryRun(placement: Placement, summary: ClusterSummary): Promise<ClusterSummary> {
-  const { snapshot, cluster, records, assigner } = placement;
-  const { assignment, preview } = desiredStateOf(summary);
+export async function endDryRun(scope: Placing, summary: ClusterSummary): Promise<ClusterSummary> {
+  const { snapshot, cluster, records, assigner } = scope;
+  const { type, assignment } = desiredStateOf(summary);
   const shown = summary.spec.clusterProfileSpec;
-  if (isDryRun(snapshot) || isInherited(summary) || (!preview && shown?.syncMode !== "DryRun")) return summary;
+  if (isDryRun(snapshot) || isInherited(summary) || (type !== "preview" && shown?.syncMode !== "DryRun"))
+    return summary;
   const spec = assignment ? (await assigner.proposeAgain(assignment, cluster, summary)).spec : shown;
   const syncMode = spec?.syncMode === "DryRun" ? "Continuous" : spec?.syncMode;
   return records.summaries.update(summary, (current) =>
-    withContent(withDesiredState(current, { ...desiredStateOf(current), preview: undefined }), { ...spec, syncMode }),
+    withContent(withPreview(current, undefined), { ...spec, syncMode }),
   );
 }
 
@@ -54,34 +56,34 @@ export async function endDryRun(placement: Placement, summary: ClusterSummary): 
  * nothing will change. Returns the summary instead of an outcome once its differences have been approved.
  */
 export async function adopt(
-  placement: Placement,
+  scope: Placing,
   inherited: ClusterSummary,
   proposal: Proposal,
 ): Promise<PlacementResult | ClusterSummary> {
-  await placement.assigner.store(proposal);
-  const summary = await request(placement, inherited, proposal.assignment, proposal.spec);
-  const condition = objectionTo(placement, summary);
+  await scope.assigner.store(proposal);
+  const summary = await request(scope, inherited, proposal.assignment, proposal.spec);
+  const condition = objectionTo(scope, summary);
   if (condition) return { summary, condition, position: "behind" };
   if (previewOf(summary)?.changes) return summary;
   const baseline = (current: ClusterSummary): ClusterSummary =>
     isInherited(current) && previewOf(current)?.changes === 0 ? started(current, proposal) : current;
-  return { summary: await keep(placement, summary, baseline), condition: PREVIEWING, position: "current" };
+  return { summary: await keep(scope, summary, baseline), condition: PREVIEWING, position: "current" };
 }
 
 /** Why no order to withdraw may be given yet. An inherited summary has no inventory until it has been previewed. */
-export async function previewWithdrawal(parties: Parties, before: ClusterSummary): Promise<Condition | undefined> {
-  const { snapshot } = parties;
+export async function previewWithdrawal(scope: PlacementScope, before: ClusterSummary): Promise<Condition | undefined> {
+  const { snapshot } = scope;
   const isDeleted = isTerminating(snapshot.profile);
   if (isDryRun(snapshot)) {
-    const summary = await request(parties, (await keep(parties, before, frozen)) ?? before, "withdrawal");
+    const summary = await request(scope, (await keep(scope, before, frozen)) ?? before, "withdrawal");
     return isDeleted ? UNDELETABLE : (previewOf(summary) ?? PREVIEWING);
   }
   if (!isInherited(before)) return undefined;
-  const objection = objectionTo(parties, await request(parties, before, "withdrawal"));
+  const objection = objectionTo(scope, await request(scope, before, "withdrawal"));
   return isDeleted && objection?.reason === "AdoptionBlocked" ? undefined : objection;
 }
 
-function objectionTo({ snapshot }: Parties, summary: ClusterSummary): Condition | undefined {
+function objectionTo({ snapshot }: PlacementScope, summary: ClusterSummary): Condition | undefined {
   const preview = previewOf(summary);
   if (preview?.reason !== "Previewed") return preview ?? PREVIEWING;
   const rollout = rolloutOf(snapshot);
@@ -96,16 +98,16 @@ function rolloutOf({ content }: ProfileSnapshot): string | undefined {
 }
 
 async function request(
-  parties: Parties,
+  scope: PlacementScope,
   summary: ClusterSummary,
   preview: Preview,
   spec?: ContentSpec,
 ): Promise<ClusterSummary> {
   const ask = (current: ClusterSummary): ClusterSummary => {
-    const assigned = withDesiredState(current, { ...desiredStateOf(current), preview });
+    const assigned = withPreview(current, preview);
     return spec ? withContent(assigned, spec) : assigned;
   };
-  return (await keep(parties, summary, ask)) ?? summary;
+  return (await keep(scope, summary, ask)) ?? summary;
 }
 
 /** Calls off an update or a withdrawal that is under way, and with the mode, the repair of drift. */

@@ -1,9 +1,10 @@
-import type { Logger } from "pino";
+import { type Condition, isReady } from "../../api/conditions.ts";
 import { desiredStateOf } from "../../api/desired-state.ts";
 import { isRetriable } from "../../api/failure.ts";
 import {
   type ClusterId,
   clusterKey,
+  ownerReferenceTo,
   type Pair,
   pairKey,
   pairOf,
@@ -11,73 +12,55 @@ import {
   parseProfileKey,
   type ProfileId,
 } from "../../api/identity.ts";
+import { isTerminating } from "../../api/object.ts";
 import type { ProfileStatus } from "../../api/resources/profile.ts";
+import type { Cluster } from "../../cluster/cluster.ts";
 import { sameJson } from "../../kube/equal.ts";
 import { isNotFound } from "../../kube/errors.ts";
 import { subscribingReader } from "../../revision/references.ts";
 import { epochOf } from "../../rollout/decide.ts";
 import type { Member } from "../../rollout/member.ts";
-import { topologyOf, waveOf } from "../../rollout/policy.ts";
-import { describes, guardsWithdrawals, isDryRun, isGoverned, type ProfileSnapshot } from "../../rollout/snapshot.ts";
-import { Controller, type ControllerObserver, type Priority, type Result } from "../../runtime/controller.ts";
+import { describes, isGoverned, type ProfileSnapshot } from "../../rollout/snapshot.ts";
+import { Controller, type Priority, type Result } from "../../runtime/controller.ts";
 import { failureOf } from "../../runtime/failure.ts";
-import { Listeners } from "../../runtime/listeners.ts";
 import { Subscriptions } from "../../runtime/subscriptions.ts";
-import type { Objects } from "../../source/objects.ts";
-import type { Sources } from "../../source/sources.ts";
-import { type PlacementResult, PROVISIONING } from "../../status/cluster-status.ts";
-import { type ClusterStatus, hasResult, stateOf } from "../../status/cluster-status-cache.ts";
-import { changedMembers, clusterOf } from "../../status/configuration-entry.ts";
+import type { Readers } from "../../source/create.ts";
+import { type ClusterStatus, hasResult, PROVISIONING } from "../../status/cluster-status.ts";
+import type { ClusterStatusCaches } from "../../status/cluster-status-cache.ts";
+import { changedMembers, clusterOf, configurationEntryOf } from "../../status/configuration-entry.ts";
 import type { Profiles } from "../profile/profiles.ts";
-import { settle, type Settlement } from "./place.ts";
-import { updateOn } from "./transitions.ts";
-import { releaseOrphan } from "./withdraw.ts";
+import type { Environment } from "../shared/environment.ts";
+import { decidePlacement, isRestored, memberOf } from "./decide.ts";
+import { place } from "./place.ts";
+import { reattach } from "./restore.ts";
+import type { PlacementResult, PlacementScope, PlacementServices, Placing } from "./scope.ts";
+import { awaitCluster, forgetCluster, isRoutine, releaseOrphan, withdrawFrom } from "./withdraw.ts";
 
-interface Dependencies extends SettlerDependencies {
-  readonly log: Logger;
-  readonly observer?: ControllerObserver;
+interface Dependencies {
+  readonly services: PlacementServices;
+  readonly profiles: Profiles;
+  readonly statuses: ClusterStatusCaches;
+  readonly readers: Pick<Readers, "sources" | "objects">;
+  readonly readmitMs: number;
 }
 
-/** Carries out plans. It queues one pass for each profile and cluster, so that no cluster's trouble is another's. */
+/** Reconciles each profile on each cluster separately, so that one cluster's trouble is no other's. */
 export class PlacementReconciler {
-  /** Fires when a plan's ledger may have changed. */
-  readonly progress = new Listeners<[profile: ProfileId]>();
-  readonly #readers = new Subscriptions();
-  readonly #settler: Settler;
+  /** What each pair read when it was last reconciled. */
+  readonly #subscriptions = new Subscriptions();
   readonly #controller: Controller;
 
-  constructor(private readonly deps: Dependencies) {
-    const { snapshots, profiles, clusters, sources, records, prerequisites, slotGate, clock, log, observer } = deps;
-    this.#settler = new Settler(deps, this.#readers, this.progress);
-    const reconcile = (key: string): Promise<Result> => this.#settler.reconcile(parsePairKey(key));
-    // Passes for one cluster that run together share their writes to its ClusterConfiguration.
+  constructor(
+    private readonly deps: Dependencies,
+    private readonly env: Environment,
+  ) {
+    const { clock, log, observer } = env;
+    const reconcile = (key: string): Promise<Result> => this.#reconcile(parsePairKey(key));
+    // The profiles of one cluster that run together share their writes to its ClusterConfiguration.
     const groupOf = (key: string): string => clusterKey(parsePairKey(key).cluster);
     const options = { concurrency: 32, patienceMs: 3000, groupOf, reconcile, clock, log, observer };
     this.#controller = new Controller({ name: "placement", ...options });
-
-    clusters.changes.add((cluster) => {
-      for (const snapshot of snapshots.list()) this.#consider(snapshot, cluster);
-    });
-    for (const { changes } of [sources, deps.objects]) {
-      changes.add((topic) => {
-        for (const key of this.#readers.keysFor(topic)) this.#doubt(parsePairKey(key));
-      });
-    }
-    profiles.onChange((id, current, previous) => this.#onStatus(id, current?.status, previous?.status));
-    prerequisites.changes.add((pair) => this.#wake(pair));
-    slotGate.grants.add((pair) => this.#wake(pair));
-    records.summaries.onChange((current, previous) => {
-      const [pair, formerPair] = [current, previous].map((summary) => summary && pairOf(summary));
-      for (const each of [pair, formerPair]) if (each) this.#wake(each);
-      if (pair && hasResult(current) && !hasResult(previous)) this.#hasten(pair.cluster);
-    });
-    records.configurations.cachedClient.onChange((current, previous) => {
-      const configuration = current ?? previous;
-      if (!configuration) return;
-      for (const member of changedMembers(previous, current)) {
-        this.#wake({ profile: parseProfileKey(member), cluster: clusterOf(configuration) });
-      }
-    });
+    this.#watch();
   }
 
   get isIdle(): boolean {
@@ -88,204 +71,243 @@ export class PlacementReconciler {
     return this.#controller.run(signal);
   }
 
-  adopt(snapshot: ProfileSnapshot): void {
-    const { snapshots, clusters, records, prerequisites } = this.deps;
-    // A pass under the old plan may be creating records at this moment, so its clusters are looked at again.
-    const earlier = (snapshots.get(snapshot.id)?.ledger.list() ?? []).map(({ cluster }) => cluster);
-    // After a restart, a profile that was edited meanwhile goes ahead of those that were not.
-    const priority = !snapshots.get(snapshot.id) && describes(snapshot.profile, snapshot) ? "resync" : "change";
-    snapshots.set(snapshot);
-    for (const cluster of [...clusters.list(), ...(snapshot.selection?.named ?? [])])
-      this.#consider(snapshot, cluster, priority);
-    for (const cluster of [...earlier, ...records.clustersOf(snapshot.id)])
-      this.#wake({ profile: snapshot.id, cluster }, priority);
-    snapshot.ledger.start(this.deps.clock.now());
-    prerequisites.announce(snapshot.id);
-    this.progress.notify(snapshot.id);
-  }
+  async #reconcile(pair: Pair): Promise<Result> {
+    const { services, profiles, statuses } = this.deps;
+    const { records, slotGate } = services;
+    this.#subscriptions.clear(pairKey(pair));
+    services.prerequisites.forget(pair);
+    const snapshot = services.snapshots.get(pair.profile);
+    if (!snapshot) return profiles.get(pair.profile) ? undefined : this.#releaseOrphan(pair);
 
-  /** For a profile that no longer exists. */
-  drop(profile: ProfileId): void {
-    const { snapshots, records, prerequisites } = this.deps;
-    snapshots.delete(profile);
-    for (const cluster of records.clustersOf(profile)) this.#wake({ profile, cluster });
-    prerequisites.announce(profile);
-    this.progress.notify(profile);
-  }
-
-  #wake(pair: Pair, priority?: Priority): void {
-    const snapshot = this.deps.snapshots.get(pair.profile);
-    snapshot?.ledger.expect(pair.cluster, this.#settler.isMatched(snapshot, pair.cluster));
-    this.#controller.enqueue(pairKey(pair), priority);
-  }
-
-  /**
-   * Behind the first passes of a large fleet, results would go uncounted for minutes. Those of one cluster go ahead
-   * only once all are in, so that they still share a write.
-   */
-  #hasten(cluster: ClusterId): void {
-    const { snapshots, records } = this.deps;
-    const awaited = snapshots
-      .list()
-      .filter(({ ledger }) => ledger.isUpdating(cluster))
-      .map(({ id }) => ({ profile: id, cluster }));
-    if (!awaited.every((pair) => hasResult(records.find(pair)))) return;
-    for (const pair of awaited) this.#wake(pair, "answer");
-  }
-
-  /** For a change that may have put the cluster behind, so that nothing is decided from its old standing. */
-  #doubt(pair: Pair, priority?: Priority): void {
-    this.deps.snapshots.get(pair.profile)?.ledger.doubt(pair.cluster);
-    this.#wake(pair, priority);
-  }
-
-  #consider(snapshot: ProfileSnapshot, cluster: ClusterId, priority?: Priority): void {
-    const isConcerned = snapshot.ledger.get(cluster) !== undefined || this.#settler.isMatched(snapshot, cluster);
-    if (isConcerned) this.#doubt({ profile: snapshot.id, cluster }, priority);
-  }
-
-  #onStatus(profile: ProfileId, current: ProfileStatus | undefined, previous: ProfileStatus | undefined): void {
-    const snapshot = this.deps.snapshots.get(profile);
-    if (!snapshot) return;
-    const matters = isGoverned(snapshot, current) || isGoverned(snapshot, previous);
-    const isNewEpoch = matters && epochOf(current?.rollout) !== epochOf(previous?.rollout);
-    if (!isNewEpoch && sameJson(current?.withdrawals, previous?.withdrawals)) return;
-    for (const { cluster, member } of snapshot.ledger.list()) {
-      if (isNewEpoch || !member || member.withdrawal) this.#doubt({ profile, cluster });
-    }
-  }
-}
-
-export interface SettlerDependencies
-  extends Omit<Settlement, "snapshot" | "status" | "pair" | "reader" | "onOutdated"> {
-  readonly profiles: Profiles;
-  readonly sources: Sources;
-  readonly objects: Objects;
-}
-
-/** Makes the pass for one profile and cluster, and notes its outcome in the plan's ledger. The Placer says when. */
-export class Settler {
-  /** Each pass leaves in `readers` what it read, by the pair's key. */
-  constructor(
-    private readonly deps: SettlerDependencies,
-    private readonly readers: Subscriptions,
-    private readonly progress: Listeners<[profile: ProfileId]>,
-  ) {}
-
-  /** Where the selection cannot be read, the clusters stay as they are. */
-  isMatched({ id, selection }: ProfileSnapshot, cluster: ClusterId): boolean {
-    const { clusters, records } = this.deps;
-    return selection?.includes(cluster, clusters.get(cluster)) ?? records.has({ profile: id, cluster });
-  }
-
-  async reconcile(pair: Pair): Promise<Result> {
-    const { snapshots, profiles, records, prerequisites, slotGate } = this.deps;
-    const snapshot = snapshots.get(pair.profile);
-    this.readers.clear(pairKey(pair));
-    prerequisites.forget(pair);
-    if (snapshot) return this.#context(snapshot, pair);
-    if (profiles.get(pair.profile)) return;
-    const orphan = records.find(pair);
-    if (orphan) await slotGate.fence(pair, orphan, undefined);
-    await releaseOrphan({ ...this.deps, pair });
-  }
-
-  async #context(snapshot: ProfileSnapshot, pair: Pair): Promise<Result> {
-    const { profiles, records, slotGate, clock } = this.deps;
-    const matched = this.isMatched(snapshot, pair.cluster);
-    const hadSummary = records.find(pair) !== undefined;
-    const status = profiles.get(snapshot.id)?.status;
-    const liftDoubt = snapshot.ledger.look(pair.cluster);
-    const conclude = async (outcome: PlacementResult | undefined): Promise<void> => {
-      // If the cluster was relabelled meanwhile, this is old news and another pass is queued.
-      if (matched !== this.isMatched(snapshot, pair.cluster) && snapshot.selection) return;
-      this.#record(
-        snapshot,
-        pair,
-        outcome && {
-          matched,
-          condition: outcome.condition,
-          member: this.#memberOf(snapshot, status, pair, { ...outcome, isNew: !hadSummary }),
-        },
-        liftDoubt,
-      );
+    const scope = { ...services, snapshot, pair, status: profiles.get(snapshot.id)?.status };
+    const matched = this.#matches(snapshot, pair.cluster);
+    const isNew = records.find(pair) === undefined;
+    const liftDoubt = statuses.of(snapshot).look(pair.cluster);
+    const conclude = async (result: PlacementResult | undefined): Promise<void> => {
+      // If the cluster was relabelled meanwhile, this is old news and another reconcile is queued.
+      if (matched !== this.#matches(snapshot, pair.cluster) && snapshot.selection) return;
+      const status = result && { matched, condition: result.condition, member: this.#memberOf(scope, result, isNew) };
+      this.#record(snapshot, pair, status, liftDoubt);
       const summary = records.find(pair);
-      if (summary) await slotGate.fence(pair, summary, outcome?.wants ? snapshot : undefined);
+      if (summary) await slotGate.fence(pair, summary, result?.wants ? snapshot : undefined);
+      if (result) await records.noteWaiting(pair, result.condition);
     };
     try {
-      const outcome = await settle({ ...this.deps, ...this.#hooks(snapshot, pair), snapshot, status, pair }, matched);
-      await conclude(outcome);
+      const result = await this.#place(scope, matched);
+      await conclude(result);
       // Nothing announces the end of an uninstall that was called off.
-      if (outcome?.condition.reason === "Uninstalling") return { retry: true };
-      const until = outcome?.until ?? Infinity;
-      return until === Infinity ? undefined : { requeueAfterMs: Math.max(until - clock.now(), 1) };
+      if (result?.condition.reason === "Uninstalling") return { retry: true };
+      const until = result?.until ?? Infinity;
+      return until === Infinity ? undefined : { requeueAfterMs: Math.max(until - this.env.clock.now(), 1) };
     } catch (error) {
       const failure = failureOf(error);
-      // A summary deleted under us is no failure, and the next pass deals with it.
-      if (isNotFound(error) && hadSummary && !records.find(pair)) return { retry: true };
+      // A summary deleted under us is no failure, and the next reconcile deals with it.
+      if (isNotFound(error) && !isNew && !records.find(pair)) return { retry: true };
       await conclude({ condition: failure, position: matched ? "broken" : "leaving" });
       if (isRetriable(failure)) throw error;
     }
   }
 
-  #hooks(snapshot: ProfileSnapshot, pair: Pair): Pick<Settlement, "reader" | "onOutdated"> {
-    const live = snapshot.isSync && !snapshot.ledger.get(pair.cluster)?.member;
-    const reader = subscribingReader(this.deps, (topic) => this.readers.add(pairKey(pair), topic), live);
-    const onOutdated = (): void => {
-      const before = snapshot.ledger.get(pair.cluster);
-      if (before && stateOf(before.condition) === "ready")
-        this.#record(snapshot, pair, { ...before, condition: PROVISIONING });
-    };
-    return { reader, onOutdated };
+  /** Where the selection cannot be read, the clusters stay as they are. */
+  #matches({ id, selection }: ProfileSnapshot, cluster: ClusterId): boolean {
+    const { clusters, records } = this.deps.services;
+    return selection?.includes(cluster, clusters.get(cluster)) ?? records.has({ profile: id, cluster });
   }
 
-  #record(
-    { id, ledger }: ProfileSnapshot,
-    { cluster }: Pair,
-    clusterStatus: Omit<ClusterStatus, "cluster"> | undefined,
-    liftDoubt?: () => void,
-  ): void {
-    const news = (): unknown => [
-      ledger.get(cluster)?.condition.reason,
-      ledger.get(cluster)?.member?.update?.state,
-      ledger.isInDoubt(cluster),
-    ];
-    const before = news();
-    ledger.record(cluster, clusterStatus);
-    liftDoubt?.();
-    if (!sameJson(news(), before)) this.deps.prerequisites.announce(id, cluster);
-    this.progress.notify(id);
+  /** Undefined once the profile has no more to do with the cluster. */
+  async #place(scope: PlacementScope, matched: boolean): Promise<PlacementResult | undefined> {
+    const { snapshot, status, pair, records, clusters } = scope;
+    const { profile } = snapshot;
+    const observed = { snapshot, status, cluster: clusters.get(pair.cluster), summary: records.find(pair) };
+    const decision = decidePlacement(observed, matched, records.has(pair));
+    if (decision.type === "report") return decision.result;
+    if (decision.type === "refuse") {
+      if (decision.cleanUp === "cluster") await forgetCluster(scope);
+      if (decision.cleanUp === "summary" && observed.summary) await records.evacuate(profile, pair, observed.summary);
+      return matched || records.has(pair) ? { condition: decision.failure, position: "broken" } : undefined;
+    }
+    if (observed.summary && observed.cluster && isRestored(observed))
+      await reattach(scope, observed.summary, observed.cluster);
+    if (decision.type === "awaitCluster") return { condition: await awaitCluster(scope), position: "away" };
+    if (decision.type === "withdraw") {
+      const condition = await withdrawFrom(scope);
+      return condition && { condition, position: "leaving", isRoutine: await isRoutine(scope) };
+    }
+
+    const summary = await records.revive(profile, pair);
+    if (summary && isTerminating(summary)) return { condition: HELD_BY_FINALIZER, position: "away" };
+    // A summary's inventory is copied once it has come to rest, which saves a write for each deployment.
+    const reported = summary && hasResult(summary) ? configurationEntryOf(summary) : undefined;
+    const entry = await records.configurations.join(pair, ownerReferenceTo(profile), reported);
+    const isLost = entry.assignment && !(summary && desiredStateOf(summary).assignment);
+    return place(
+      this.#placing(scope, decision.cluster),
+      isLost ? await records.restore(profile, pair, entry) : summary,
+    );
+  }
+
+  #placing(scope: PlacementScope, cluster: Cluster): Placing {
+    const { snapshot, pair } = scope;
+    const { readers, readmitMs } = this.deps;
+    const statuses = this.deps.statuses.of(snapshot);
+    const live = snapshot.isSync && !statuses.get(cluster)?.member;
+    const reader = subscribingReader(readers, (topic) => this.#subscriptions.add(pairKey(pair), topic), live);
+    const onOutdated = (): void => {
+      const before = statuses.get(cluster);
+      if (before && isReady(before.condition)) this.#record(snapshot, pair, { ...before, condition: PROVISIONING });
+    };
+    return { ...scope, cluster, reader, onOutdated, readmitMs, clock: this.env.clock };
+  }
+
+  async #releaseOrphan(pair: Pair): Promise<undefined> {
+    const { records, slotGate, apiReader } = this.deps.services;
+    const orphan = records.find(pair);
+    if (orphan) await slotGate.fence(pair, orphan, undefined);
+    await releaseOrphan({ records, apiReader, pair });
   }
 
   #memberOf(
-    snapshot: ProfileSnapshot,
-    status: ProfileStatus | undefined,
-    pair: Pair,
-    outcome: PlacementResult & { readonly isNew: boolean },
+    { snapshot, status, pair, clusters, records }: PlacementScope,
+    result: PlacementResult,
+    isNew: boolean,
   ): Member {
-    const { clusters, records, clock } = this.deps;
-    const { position, sources, wants, summary = records.find(pair) } = outcome;
-    const cluster = clusters.get(pair.cluster);
-    const labels = cluster?.labels ?? {};
-    const awaitsOrder =
-      position === "leaving" && summary !== undefined && !desiredStateOf(summary).order && !isDryRun(snapshot);
-    const isWithdrawal =
-      outcome.isWithdrawal || (awaitsOrder && cluster?.terminating === false && guardsWithdrawals(snapshot, status));
-    const before = snapshot.ledger.get(pair.cluster)?.member;
-    // What the first pass under a plan finds is that plan's doing, however long the pass waited in line.
-    const now = snapshot.ledger.wasExpected(pair.cluster) ? snapshot.ledger.startedAt : clock.now();
-    return {
-      cluster: clusterKey(pair.cluster),
-      wave: waveOf(snapshot.policy, labels),
-      topology: topologyOf(snapshot.policy, labels),
-      update: summary && updateOn(cluster?.uid, summary),
-      withdrawal: isWithdrawal
-        ? { since: before?.withdrawal?.since ?? now, isRoutine: before?.withdrawal?.isRoutine || outcome.isRoutine }
-        : undefined,
-      joinedAt: before ? before.joinedAt : outcome.isNew ? now : undefined,
-      position,
-      sources,
-      wants,
+    const statuses = this.deps.statuses.of(snapshot);
+    const observed = {
+      snapshot,
+      status,
+      cluster: clusters.get(pair.cluster),
+      summary: result.summary ?? records.find(pair),
     };
+    // What the first reconcile under a snapshot finds is that snapshot's doing, however long it waited in line.
+    const since = statuses.wasExpected(pair.cluster) ? statuses.startedAt : this.env.clock.now();
+    return memberOf(observed, pair.cluster, result, { before: statuses.get(pair.cluster)?.member, since, isNew });
+  }
+
+  #record(
+    snapshot: ProfileSnapshot,
+    { cluster }: Pair,
+    status: Omit<ClusterStatus, "cluster"> | undefined,
+    liftDoubt?: () => void,
+  ): void {
+    const statuses = this.deps.statuses.of(snapshot);
+    const news = (): unknown => [
+      statuses.get(cluster)?.condition.reason,
+      statuses.get(cluster)?.member?.update?.state,
+      statuses.isInDoubt(cluster),
+    ];
+    const before = news();
+    statuses.record(cluster, status);
+    liftDoubt?.();
+    if (!sameJson(news(), before)) this.deps.services.prerequisites.announce(snapshot.id, cluster);
+    this.deps.statuses.changes.notify(snapshot.id);
+  }
+
+  #watch(): void {
+    const {
+      profiles,
+      readers,
+      services: { snapshots, clusters, records, prerequisites, slotGate },
+    } = this.deps;
+    snapshots.changes.add((id, previous) => this.#onSnapshot(id, previous));
+    clusters.changes.add((cluster) => {
+      for (const snapshot of snapshots.list()) this.#consider(snapshot, cluster);
+    });
+    for (const { changes } of [readers.sources, readers.objects]) {
+      changes.add((topic) => {
+        for (const key of this.#subscriptions.keysFor(topic)) this.#doubt(parsePairKey(key));
+      });
+    }
+    profiles.onChange((id, current, previous) => this.#onStatus(id, current?.status, previous?.status));
+    prerequisites.changes.add((pair) => this.#enqueue(pair));
+    slotGate.grants.add((pair) => this.#enqueue(pair));
+    records.summaries.onChange((current, previous) => {
+      const [pair, formerPair] = [current, previous].map((summary) => summary && pairOf(summary));
+      for (const each of [pair, formerPair]) if (each) this.#enqueue(each);
+      if (pair && hasResult(current) && !hasResult(previous)) this.#hasten(pair.cluster);
+    });
+    records.configurations.cache.onChange((current, previous) => {
+      const configuration = current ?? previous;
+      if (!configuration) return;
+      for (const member of changedMembers(previous, current)) {
+        this.#enqueue({ profile: parseProfileKey(member), cluster: clusterOf(configuration) });
+      }
+    });
+  }
+
+  #onSnapshot(profile: ProfileId, previous: ProfileSnapshot | undefined): void {
+    const {
+      statuses,
+      services: { snapshots, clusters, records, prerequisites },
+    } = this.deps;
+    const snapshot = snapshots.get(profile);
+    // After a restart, a profile that was edited meanwhile goes ahead of those that were not.
+    const priority = snapshot && !previous && describes(snapshot.profile, snapshot) ? "resync" : "change";
+    // A reconcile under the old snapshot may be creating records at this moment, so its clusters are looked at again.
+    const earlier =
+      snapshot && previous
+        ? statuses
+            .of(previous)
+            .list()
+            .map(({ cluster }) => cluster)
+        : [];
+    if (snapshot) {
+      for (const cluster of [...clusters.list(), ...(snapshot.selection?.named ?? [])])
+        this.#consider(snapshot, cluster, priority);
+    }
+    for (const cluster of [...earlier, ...records.clustersOf(profile)]) this.#enqueue({ profile, cluster }, priority);
+    if (snapshot) statuses.of(snapshot).start(this.env.clock.now());
+    prerequisites.announce(profile);
+    statuses.changes.notify(profile);
+  }
+
+  #onStatus(profile: ProfileId, current: ProfileStatus | undefined, previous: ProfileStatus | undefined): void {
+    const snapshot = this.deps.services.snapshots.get(profile);
+    if (!snapshot) return;
+    const matters = isGoverned(snapshot, current) || isGoverned(snapshot, previous);
+    const isNewEpoch = matters && epochOf(current?.rollout) !== epochOf(previous?.rollout);
+    if (!isNewEpoch && sameJson(current?.withdrawals, previous?.withdrawals)) return;
+    for (const { cluster, member } of this.deps.statuses.of(snapshot).list()) {
+      if (isNewEpoch || !member || member.withdrawal) this.#doubt({ profile, cluster });
+    }
+  }
+
+  #consider(snapshot: ProfileSnapshot, cluster: ClusterId, priority?: Priority): void {
+    const isConcerned = this.deps.statuses.of(snapshot).get(cluster) !== undefined || this.#matches(snapshot, cluster);
+    if (isConcerned) this.#doubt({ profile: snapshot.id, cluster }, priority);
+  }
+
+  /** For a change that may have put the cluster behind, so that nothing is decided from its old status. */
+  #doubt(pair: Pair, priority?: Priority): void {
+    const snapshot = this.deps.services.snapshots.get(pair.profile);
+    if (snapshot) this.deps.statuses.of(snapshot).doubt(pair.cluster);
+    this.#enqueue(pair, priority);
+  }
+
+  #enqueue(pair: Pair, priority?: Priority): void {
+    const snapshot = this.deps.services.snapshots.get(pair.profile);
+    if (snapshot) this.deps.statuses.of(snapshot).expect(pair.cluster, this.#matches(snapshot, pair.cluster));
+    this.#controller.enqueue(pairKey(pair), priority);
+  }
+
+  /**
+   * Behind the first reconciles of a large fleet, results would go uncounted for minutes. Those of one cluster go ahead
+   * only once all are in, so that they still share a write.
+   */
+  #hasten(cluster: ClusterId): void {
+    const {
+      statuses,
+      services: { snapshots, records },
+    } = this.deps;
+    const awaited = snapshots
+      .list()
+      .filter((snapshot) => statuses.of(snapshot).isUpdating(cluster))
+      .map(({ id }) => ({ profile: id, cluster }));
+    if (!awaited.every((pair) => hasResult(records.find(pair)))) return;
+    for (const pair of awaited) this.#enqueue(pair, "answer");
   }
 }
+
+const HELD_BY_FINALIZER: Condition = {
+  reason: "AwaitingDeletion",
+  message: "its ClusterSummary was deleted, and is held by another finalizer",
+};

@@ -1,5 +1,5 @@
 import type { Condition } from "../../api/conditions.ts";
-import { desiredStateOf, nextAttempt, withDesiredState } from "../../api/desired-state.ts";
+import { nextAttempt, withNotes } from "../../api/desired-state.ts";
 import { type Pair, parseClusterKey, parseProfileKey } from "../../api/identity.ts";
 import type { ClusterSummary } from "../../api/resources/cluster-summary.ts";
 import type { RolloutPolicy } from "../../api/resources/rollout-policy.ts";
@@ -58,7 +58,7 @@ export class SlotGate {
     const fence = Math.max(0, ...slots.map(({ attempt }) => attempt));
     if (fence < nextAttempt(summary)) return;
     await this.summaries.update(summary, (current) =>
-      fence < nextAttempt(current) ? undefined : withDesiredState(current, { ...desiredStateOf(current), fence }),
+      fence < nextAttempt(current) ? undefined : withNotes(current, { fence }),
     );
   }
 

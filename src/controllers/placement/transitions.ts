@@ -1,20 +1,24 @@
-/** The changes that placement makes to a summary's stamp. Every function is pure. */
+/** The changes that placement makes to a summary's desired state. Every function is pure. */
 import {
   deploysTheSame,
   desiredStateOf,
+  type Instruction,
+  instructionOf,
   nextAttempt,
   observedConditionOf,
+  type Order,
+  orderOf,
   stageOf,
   type Terms,
   withDesiredState,
 } from "../../api/desired-state.ts";
 import type { ClusterSummary } from "../../api/resources/cluster-summary.ts";
 import type { RolloutRecord } from "../../api/resources/rollout-status.ts";
+import type { ContentSpec } from "../../revision/profile-version.ts";
 import type { Start } from "../../rollout/directive.ts";
 import { isTouched, type Update, updateOf } from "../../rollout/member.ts";
 import type { Policy } from "../../rollout/policy.ts";
 import type { Proposal } from "./assigner.ts";
-import { withContent } from "./cluster-summary.ts";
 
 /** A cluster re-created under the same name has had no update, whatever its predecessor had. */
 export function updateOn(clusterUid: string | undefined, summary: ClusterSummary): Update {
@@ -24,41 +28,49 @@ export function updateOn(clusterUid: string | undefined, summary: ClusterSummary
   return isInherited ? { ...update, state: "unassigned", terms: undefined, hasSucceeded: false } : update;
 }
 
-/** Whether the deploy half has been told to run the proposal. A missed deadline binds only while a policy does. */
+/** Whether the cluster has been told to run the proposal. A missed deadline binds only while a policy does. */
 export function carries(summary: ClusterSummary, { assignment }: Proposal, keepsDeadlines: boolean): boolean {
-  const desired = desiredStateOf(summary);
+  const instruction = instructionOf(summary);
   const hasLapsed = !keepsDeadlines && observedConditionOf(summary)?.reason === "ProgressDeadlineExceeded";
-  return deploysTheSame(desired.assignment, assignment) && !desired.held && !desired.order && !hasLapsed;
+  return instruction.type === "deploy" && deploysTheSame(instruction.assignment, assignment) && !hasLapsed;
 }
 
 export function started(summary: ClusterSummary, { assignment, spec }: Proposal, terms?: Terms): ClusterSummary {
-  return withContent(withDesiredState(summary, { attempt: nextAttempt(summary), assignment, terms }), spec);
+  return withContent(
+    withDesiredState(summary, { type: "deploy", attempt: nextAttempt(summary), assignment, terms }),
+    spec,
+  );
 }
 
 /** Notes that the revision it runs now stands for a newer rollout. The deploy half has nothing to do. */
 export function renewed(summary: ClusterSummary, { assignment, spec }: Proposal): ClusterSummary {
-  return withContent(withDesiredState(summary, { ...desiredStateOf(summary), assignment, awaits: undefined }), spec);
+  return withContent(
+    withDesiredState(summary, { ...desiredStateOf(summary), type: "deploy", assignment, awaits: undefined }),
+    spec,
+  );
 }
 
-/** Calls off whatever the deploy half was told last. The assignment stays, as a record of what may be there. */
-export function held(summary: ClusterSummary): ClusterSummary {
-  const { assignment, terms } = desiredStateOf(summary);
+/** Calls off whatever the cluster was told last. The assignment stays, as a record of what may be there. */
+export function held(summary: ClusterSummary, assignment = desiredStateOf(summary).assignment): ClusterSummary {
+  const instruction: Instruction = assignment ? { type: "held", assignment } : { type: "unassigned" };
   return withDesiredState(summary, {
+    ...instruction,
     attempt: nextAttempt(summary),
-    assignment,
-    terms,
-    held: assignment !== undefined,
+    terms: desiredStateOf(summary).terms,
   });
 }
 
 export function lifted(summary: ClusterSummary): ClusterSummary {
-  const { assignment, held } = desiredStateOf(summary);
-  return held ? withDesiredState(summary, { attempt: nextAttempt(summary), assignment }) : summary;
+  const { type, assignment } = instructionOf(summary);
+  return type === "held"
+    ? withDesiredState(summary, { type: "deploy", attempt: nextAttempt(summary), assignment })
+    : summary;
 }
 
-export function awaiting(summary: ClusterSummary, awaits: string | undefined): ClusterSummary {
-  const desired = desiredStateOf(summary);
-  return desired.awaits === awaits ? summary : withDesiredState(summary, { ...desired, awaits });
+export function ordered(summary: ClusterSummary, order: Order): ClusterSummary {
+  const { attempt, assignment, terms } = desiredStateOf(summary);
+  const next = orderOf(summary) === order ? attempt : nextAttempt(summary);
+  return withDesiredState(summary, { type: "withdraw", order, attempt: next, assignment, terms });
 }
 
 /** Takes back an update that has not touched its cluster yet, so that a cluster that is away takes no slot. */
@@ -77,4 +89,9 @@ export function termsFor(
   const isProven = update.hasSucceeded && !isTouched(update, record);
   const fallback = isProven ? desiredStateOf(summary).assignment : update.terms?.fallback;
   return { purpose, run, deadline: now + policy.deadlineMs, waitForWorkloads: policy.waitForWorkloads, fallback };
+}
+
+export function withContent(summary: ClusterSummary, content: ContentSpec): ClusterSummary {
+  const stopMatchingBehavior = summary.spec.clusterProfileSpec?.stopMatchingBehavior;
+  return { ...summary, spec: { ...summary.spec, clusterProfileSpec: { ...content, stopMatchingBehavior } } };
 }

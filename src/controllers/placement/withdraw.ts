@@ -1,111 +1,76 @@
-/** Takes a profile off a cluster. Each step that cannot be undone is first confirmed against the API server. */
+/** Takes a profile off a cluster that no longer matches, and ends a pair whose cluster or profile has gone. */
 import { type Condition, isFailure } from "../../api/conditions.ts";
-import {
-  desiredStateOf,
-  isInherited,
-  nextAttempt,
-  observedConditionOf,
-  withDesiredState,
-} from "../../api/desired-state.ts";
-import { ownerReferenceTo, type Pair } from "../../api/identity.ts";
+import { desiredStateOf, isInherited, observedConditionOf, orderOf } from "../../api/desired-state.ts";
+import { ownerReferenceTo } from "../../api/identity.ts";
 import { annotations } from "../../api/labels.ts";
 import { hasAnnotation } from "../../api/metadata.ts";
-import { isTerminating, type KubeObject } from "../../api/object.ts";
+import { isTerminating } from "../../api/object.ts";
 import type { ClusterSummary } from "../../api/resources/cluster-summary.ts";
-import type { ProfileStatus } from "../../api/resources/profile.ts";
-import type { Cluster } from "../../cluster/cluster.ts";
-import type { Clusters } from "../../cluster/clusters.ts";
-import { isDryRun, mayWithdraw, type ProfileSnapshot } from "../../rollout/snapshot.ts";
-import { pauseOf, PROFILE_PAUSED, WITHDRAWING } from "../../status/cluster-status.ts";
-import type { ApiReader } from "../profile/api-reader.ts";
-import type { ProfileSnapshots } from "../profile/snapshots.ts";
-import { following, type Records, withContent } from "./cluster-summary.ts";
-import type { Prerequisites } from "./prerequisites.ts";
+import { isNamespaceTerminating, isNotFound } from "../../kube/errors.ts";
+import { isDryRun, mayWithdraw } from "../../rollout/snapshot.ts";
+import { AWAITING_APPROVAL, pauseOf, PROFILE_PAUSED, WITHDRAWING } from "../../status/cluster-status.ts";
+import { following } from "./cluster-summary.ts";
+import { decideWithdrawal, isAbandoned } from "./decide.ts";
 import { previewWithdrawal } from "./previews.ts";
-
-export interface Withdrawal extends Parting {
-  readonly status: ProfileStatus | undefined;
-  readonly snapshots: ProfileSnapshots;
-  readonly prerequisites: Prerequisites;
-}
+import type { PlacementScope } from "./scope.ts";
+import { ordered, withContent } from "./transitions.ts";
 
 /** See `PendingWithdrawal`. */
-export async function isRoutine({ snapshot, pair, clusters, prerequisites }: Withdrawal): Promise<boolean> {
+export async function isRoutine({ snapshot, pair, clusters, prerequisites }: PlacementScope): Promise<boolean> {
   const cluster = clusters.get(pair.cluster);
   const isDown = cluster?.obstacle !== undefined && isFailure(cluster.obstacle);
   return (isDown && snapshot.selection?.isStandby?.(cluster) === true) || prerequisites.followsDependent(pair);
 }
 
-export const AWAITING_APPROVAL: Condition = {
-  reason: "AwaitingApproval",
-  message: "the limit on withdrawals has yet to allow it",
-};
 const UNINSTALLING: Condition = {
   reason: "Uninstalling",
   message: "one of Fleetwright's CRDs is being deleted or is gone, so nothing is removed from any cluster",
 };
 
 /** Undefined once nothing is left of the pair. A live read that disagrees with the plan has queued another pass. */
-export async function withdrawFrom(withdrawal: Withdrawal): Promise<Condition | undefined> {
-  const { snapshot, status, pair, records, clusters, prerequisites, apiReader } = withdrawal;
+export async function withdrawFrom(scope: PlacementScope): Promise<Condition | undefined> {
+  const { snapshot, status, pair, records, clusters, prerequisites, apiReader } = scope;
   if (!records.has(pair)) return undefined;
   const cluster = clusters.get(pair.cluster);
-  if (!cluster || cluster.terminating) return forgetCluster(withdrawal);
-
   let summary = records.find(pair);
-  const deployedTo = summary && desiredStateOf(summary).assignment?.clusterUid;
-  if (deployedTo !== undefined && deployedTo !== cluster.uid) return leaveBehind(withdrawal);
-  if (summary && isOver(summary, snapshot, cluster)) return release(withdrawal);
-  const isOrdered = summary !== undefined && desiredStateOf(summary).order !== undefined;
+  const decision = decideWithdrawal({ snapshot, status, cluster, summary });
+  if (decision !== "order") return { forget: forgetCluster, leaveBehind, release }[decision](scope);
+
+  const isOrdered = orderOf(summary) !== undefined;
   const isDeletion = isTerminating(snapshot.profile) || (summary !== undefined && isTerminating(summary));
   // Only deletions are worth the look while an order stands or none can be given: they would hold up the CRD.
   if ((isDeletion || !(isOrdered || snapshot.paused)) && (await apiReader.isUninstalling())) {
-    return isDeletion ? release(withdrawal) : UNINSTALLING;
+    return isDeletion ? release(scope) : UNINSTALLING;
   }
   if (snapshot.paused && !isOrdered) return PROFILE_PAUSED;
 
   if (!summary || !desiredStateOf(summary).assignment) {
     const entry = await records.configurations.join(pair, ownerReferenceTo(snapshot.profile));
     if (entry.assignment) summary = await records.restore(snapshot.profile, pair, entry);
-    else if (!summary || !(summary.status?.inventory || isInherited(summary))) return release(withdrawal);
+    else if (!summary || !(summary.status?.inventory || isInherited(summary))) return release(scope);
   }
-  const objection = await previewWithdrawal(withdrawal, summary);
-  if (objection) return isAbandoned(summary, snapshot.profile) ? release(withdrawal) : objection;
+  const objection = await previewWithdrawal(scope, summary);
+  if (objection) return isAbandoned(summary, snapshot.profile) ? release(scope) : objection;
   if (!isOrdered) {
     if (snapshot.selection?.doubt) return snapshot.selection.doubt;
     if (!mayWithdraw(snapshot, status, summary)) return AWAITING_APPROVAL;
     const needed = prerequisites.stillNeeded(pair);
-    if (needed) return isAbandoned(summary, snapshot.profile) ? release(withdrawal) : needed;
-    if (!(await isUnwanted(withdrawal))) return WITHDRAWING;
+    if (needed) return isAbandoned(summary, snapshot.profile) ? release(scope) : needed;
+    if (!(await isUnwanted(scope))) return WITHDRAWING;
   }
 
   const order = snapshot.profile.spec?.stopMatchingBehavior ?? "WithdrawPolicies";
-  const ordered = await records.summaries.update(summary, (current) => {
-    const desired = desiredStateOf(current);
-    const attempt = desired.order === order ? desired.attempt : nextAttempt(current);
-    const withOrder = withDesiredState(current, {
-      attempt,
-      assignment: desired.assignment,
-      terms: desired.terms,
-      order,
-    });
+  const leaving = await records.summaries.update(summary, (current) => {
     // No rollout will reach it any more, and a check that can never pass has to be correctable.
     const { preDeleteChecks, postDeleteChecks } = snapshot.profile.spec ?? {};
     const spec = { ...current.spec.clusterProfileSpec, preDeleteChecks, postDeleteChecks };
-    return following(withContent(withOrder, spec), snapshot.profile);
+    return following(withContent(ordered(current, order), spec), snapshot.profile);
   });
-  return pauseOf(cluster, ordered) ?? observedConditionOf(ordered) ?? WITHDRAWING;
-}
-
-function isOver(summary: ClusterSummary, { profile }: ProfileSnapshot, cluster: Cluster): boolean {
-  const { order } = desiredStateOf(summary);
-  if (order && observedConditionOf(summary)?.reason === "Withdrawn") return true;
-  const isStuck = cluster.paused || observedConditionOf(summary)?.reason === "WithdrawalBlocked";
-  return order !== undefined && isStuck && isAbandoned(summary, profile);
+  return (cluster && pauseOf(cluster, leaving)) ?? observedConditionOf(leaving) ?? WITHDRAWING;
 }
 
 /** A policy, a set or a dependent that the live lists turn up leads to a new plan, which then has the say. */
-async function isUnwanted({ snapshot, pair, snapshots, clusters, apiReader }: Withdrawal): Promise<boolean> {
+async function isUnwanted({ snapshot, pair, snapshots, clusters, apiReader }: PlacementScope): Promise<boolean> {
   const [profile, cluster] = await Promise.all([
     apiReader.profile(pair.profile),
     clusters.fetch(pair.cluster),
@@ -121,27 +86,24 @@ async function isUnwanted({ snapshot, pair, snapshots, clusters, apiReader }: Wi
   return isAsPlanned && cluster?.terminating === false && snapshot.selection?.includes(pair.cluster, cluster) === false;
 }
 
-async function release({ records, pair }: Withdrawal): Promise<undefined> {
+async function release({ records, pair }: PlacementScope): Promise<undefined> {
   await records.release(pair);
   return undefined;
 }
 
-export interface Parting {
-  readonly snapshot: ProfileSnapshot;
-  readonly pair: Pair;
-  readonly records: Records;
-  readonly clusters: Clusters;
-  readonly apiReader: ApiReader;
-}
-
 /** For a cluster that seems to be gone or going. Undefined once its records have been dropped. */
-export async function forgetCluster(parting: Parting): Promise<Condition | undefined> {
-  const live = await parting.clusters.fetch(parting.pair.cluster);
-  return live && !live.terminating ? WITHDRAWING : leaveBehind(parting);
+export async function forgetCluster(scope: PlacementScope): Promise<Condition | undefined> {
+  const live = await scope.clusters.fetch(scope.pair.cluster);
+  return live && !live.terminating ? WITHDRAWING : leaveBehind(scope);
 }
 
 /** What the profile put in the management cluster for this cluster would otherwise stay there for good. */
-export async function leaveBehind({ snapshot, pair, records, apiReader }: Parting): Promise<Condition | undefined> {
+export async function leaveBehind({
+  snapshot,
+  pair,
+  records,
+  apiReader,
+}: PlacementScope): Promise<Condition | undefined> {
   const summary = records.find(pair);
   const isKept = isDryRun(snapshot) || snapshot.profile.spec?.stopMatchingBehavior === "LeavePolicies";
   if (
@@ -151,13 +113,10 @@ export async function leaveBehind({ snapshot, pair, records, apiReader }: Partin
     !isAbandoned(summary, snapshot.profile) &&
     !(await apiReader.isUninstalling())
   ) {
-    const ordered = await records.summaries.update(summary, (current) => {
-      const { order, assignment } = desiredStateOf(current);
-      return order === "WithdrawLocal"
-        ? undefined
-        : withDesiredState(current, { attempt: nextAttempt(current), assignment, order: "WithdrawLocal" });
-    });
-    return observedConditionOf(ordered) ?? WITHDRAWING;
+    const leaving = await records.summaries.update(summary, (current) =>
+      orderOf(current) === "WithdrawLocal" ? undefined : ordered(current, "WithdrawLocal"),
+    );
+    return observedConditionOf(leaving) ?? WITHDRAWING;
   }
   const assignment = summary?.status?.inventory && desiredStateOf(summary).assignment;
   if (assignment) await records.departures.add(pair.cluster, assignment.endpoint);
@@ -166,19 +125,32 @@ export async function leaveBehind({ snapshot, pair, records, apiReader }: Partin
 }
 
 function owesLocal(summary: ClusterSummary): boolean {
-  const isDone = desiredStateOf(summary).order !== undefined && observedConditionOf(summary)?.reason === "Withdrawn";
+  const isDone = orderOf(summary) !== undefined && observedConditionOf(summary)?.reason === "Withdrawn";
   return !isDone && (summary.status?.inventory?.some(({ local }) => local) ?? false);
 }
 
 /**
- * For a pair whose profile is gone without our having finalized it. Nobody ordered a withdrawal, so the content
+ * For a pair whose profile is gone without our having finalized it. Nobody ordered a scope, so the content
  * stays. So does a summary that is not being deleted: its profile may be on its way back from a backup.
  */
-export async function releaseOrphan({ pair, records, apiReader }: Omit<Parting, "snapshot">): Promise<void> {
+export async function releaseOrphan({
+  pair,
+  records,
+  apiReader,
+}: Pick<PlacementScope, "pair" | "records" | "apiReader">): Promise<void> {
   const summary = records.find(pair);
   if (summary && isTerminating(summary) && !(await apiReader.profile(pair.profile))) await records.release(pair);
 }
 
-export function isAbandoned(...objects: readonly KubeObject[]): boolean {
-  return objects.some(({ metadata }) => metadata.annotations?.[annotations.abandon] === "true");
+/** A cluster in `clusterRefs` gets its configuration at once, if its namespace can take one. */
+export async function awaitCluster(scope: PlacementScope): Promise<Condition> {
+  const { snapshot, pair, records } = scope;
+  const leaving = records.find(pair) && (await forgetCluster(scope));
+  if (leaving) return leaving;
+  try {
+    if (!snapshot.paused) await records.configurations.join(pair, ownerReferenceTo(snapshot.profile));
+  } catch (error) {
+    if (!isNotFound(error) && !isNamespaceTerminating(error)) throw error;
+  }
+  return { reason: "ClusterNotReady", message: "the cluster is named in clusterRefs, but is not registered" };
 }

@@ -28,12 +28,11 @@ import { type Content, type ProfileSnapshot, syncOf } from "../../rollout/snapsh
 import { failureOf } from "../../runtime/failure.ts";
 import type { Objects } from "../../source/objects.ts";
 import type { Sources } from "../../source/sources.ts";
-import { ClusterStatusCache } from "../../status/cluster-status-cache.ts";
 import type { ApiReader } from "./api-reader.ts";
 import { allDependentsOf, refuseCycle } from "./dependencies.ts";
 import type { Profiles } from "./profiles.ts";
 
-export interface Library {
+export interface SnapshotReaders {
   readonly profiles: Profiles;
   readonly policies: CachedClient<RolloutPolicy>;
   readonly clusters: Clusters;
@@ -49,7 +48,7 @@ export interface Library {
 
 /** Never throws: what is wrong ends up in the plan's content. `subscribe` is told of each source before it is read. */
 export async function readSnapshot(
-  library: Library,
+  readers: SnapshotReaders,
   profile: Profile,
   earlier: ProfileSnapshot | undefined,
   subscribe: (topic: string) => void,
@@ -61,21 +60,20 @@ export async function readSnapshot(
     profile,
     paused: hasAnnotation(profile, annotations.profilePaused),
     isSync,
-    ledger: new ClusterStatusCache(),
   };
-  const peers = library.profiles.peersOf(id);
-  const dependents = dependentsOf(library, profile, peers);
+  const peers = readers.profiles.peersOf(id);
+  const dependents = dependentsOf(readers, profile, peers);
   let selection: Selection | undefined;
   try {
     const live = isSync || needsLiveRead(profile, earlier);
     const selectors = [profile, ...dependents];
     if (live && !isTerminating(profile) && selectors.some(({ spec }) => spec?.setRefs?.length))
-      await library.apiReader.refreshSets(id);
-    selection = unionOf(selectors.map((each) => selectionOf(each, library.capiOnboardAnnotation, library.sets)));
+      await readers.apiReader.refreshSets(id);
+    selection = unionOf(selectors.map((each) => selectionOf(each, readers.capiOnboardAnnotation, readers.sets)));
     if (!isTerminating(profile)) refuse(profile, peers);
-    const content = await readContent(library, profile, selection, { live, subscribe });
+    const content = await readContent(readers, profile, selection, { live, subscribe });
     const isNews = live || (content.type === "resolved" && content.digest !== profile.status?.rollout?.id);
-    return { ...common, selection, dependents, content, policy: await readPolicy(library, profile, isNews) };
+    return { ...common, selection, dependents, content, policy: await readPolicy(readers, profile, isNews) };
   } catch (error) {
     return { ...common, selection, dependents, content: { type: "refused", failure: failureOf(error) } };
   }
@@ -95,8 +93,8 @@ function refuse(profile: Profile, peers: readonly Profile[]): void {
 }
 
 /** A dependent that is refused or in DryRun asks for nothing new. Where it already runs, its summaries keep this profile from leaving. */
-function dependentsOf(library: Library, profile: Profile, peers: readonly Profile[]): Profile[] {
-  if (library.autoDeployDependencies === false || isTerminating(profile)) return [];
+function dependentsOf(readers: SnapshotReaders, profile: Profile, peers: readonly Profile[]): Profile[] {
+  if (readers.autoDeployDependencies === false || isTerminating(profile)) return [];
   const isSound = (dependent: Profile): boolean => {
     try {
       selectionOf(dependent);
@@ -124,7 +122,7 @@ function needsLiveRead(profile: Profile, earlier: ProfileSnapshot | undefined): 
 }
 
 async function readContent(
-  { clusters, sources, objects, versions, chartStore }: Library,
+  { clusters, sources, objects, versions, chartStore }: SnapshotReaders,
   profile: Profile,
   selection: Selection,
   { live, subscribe }: { readonly live: boolean; readonly subscribe: (topic: string) => void },
@@ -163,7 +161,7 @@ async function pinned(versions: BlobStore<ProfileVersion>, profile: Profile, dig
 
 /** Throws unless it is sure. A policy that went with its CRD has not been lifted, but must not hold up a deletion. */
 async function readPolicy(
-  { policies, apiReader }: Library,
+  { policies, apiReader }: SnapshotReaders,
   profile: Profile,
   live: boolean,
 ): Promise<Policy | undefined> {

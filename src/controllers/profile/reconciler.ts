@@ -1,39 +1,42 @@
-import type { Logger } from "pino";
 import { isRetriable } from "../../api/failure.ts";
 import { pairOf, parseProfileKey, type ProfileId, profileIdOf, profileKey } from "../../api/identity.ts";
 import { annotations, finalizers } from "../../api/labels.ts";
 import { withFinalizer, withMetadata } from "../../api/metadata.ts";
 import type { KubeObject } from "../../api/object.ts";
+import type { ClusterSummary } from "../../api/resources/cluster-summary.ts";
 import { type Profile, undoIn } from "../../api/resources/profile.ts";
+import type { CachedClient } from "../../kube/cached-client.ts";
 import { sameJson } from "../../kube/equal.ts";
 import { isSuperseded } from "../../rollout/decide.ts";
 import type { ProfileSnapshot } from "../../rollout/snapshot.ts";
-import type { Clock } from "../../runtime/clock.ts";
-import { Controller, type ControllerObserver, type Result } from "../../runtime/controller.ts";
+import { Controller, type Result } from "../../runtime/controller.ts";
 import { Subscriptions } from "../../runtime/subscriptions.ts";
-import type { Records } from "../placement/cluster-summary.ts";
-import type { PlacementReconciler } from "../placement/reconciler.ts";
-import { restoreStop } from "../placement/restore.ts";
+import type { Environment } from "../shared/environment.ts";
 import { allPrerequisitesOf } from "./dependencies.ts";
-import { type Library, readSnapshot } from "./read.ts";
+import { readSnapshot, type SnapshotReaders } from "./read.ts";
 import type { ProfileSnapshots } from "./snapshots.ts";
+import { restoreStop } from "./stops.ts";
 
-interface Dependencies extends Library {
-  readonly records: Records;
+interface Dependencies {
+  readonly readers: SnapshotReaders;
+  readonly summaries: CachedClient<ClusterSummary>;
   readonly snapshots: ProfileSnapshots;
-  readonly placer: PlacementReconciler;
-  readonly clock: Clock;
-  readonly log: Logger;
-  readonly observer?: ControllerObserver;
 }
 
 /** Reads a profile again whenever something that its plan rests on changes, and hands every new plan to the placer. */
 export class ProfileReconciler {
-  readonly #readers = new Subscriptions();
+  readonly #subscriptions = new Subscriptions();
   readonly #controller: Controller;
 
-  constructor(private readonly deps: Dependencies) {
-    const { profiles, policies, sets, sources, snapshots, clock, log, observer } = deps;
+  constructor(
+    private readonly deps: Dependencies,
+    env: Environment,
+  ) {
+    const {
+      snapshots,
+      readers: { profiles, policies, sets, sources },
+    } = deps;
+    const { clock, log, observer } = env;
     const reconcile = (key: string): Promise<Result> =>
       snapshots.reading(parseProfileKey(key), () => this.#reconcile(key));
     const options = { concurrency: 8, patienceMs: 500, reconcile, clock, log, observer };
@@ -49,7 +52,7 @@ export class ProfileReconciler {
       for (const profile of profiles.list()) if (profile.spec?.setRefs) this.#enqueue(profileIdOf(profile));
     });
     sources.changes.add((source) => {
-      for (const key of this.#readers.keysFor(source)) this.#enqueue(parseProfileKey(key));
+      for (const key of this.#subscriptions.keysFor(source)) this.#enqueue(parseProfileKey(key));
     });
   }
 
@@ -58,8 +61,12 @@ export class ProfileReconciler {
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    const { profiles, records, snapshots } = this.deps;
-    const named = records.summaries.list().flatMap((summary) => pairOf(summary)?.profile ?? []);
+    const {
+      readers: { profiles },
+      summaries,
+      snapshots,
+    } = this.deps;
+    const named = summaries.list().flatMap((summary) => pairOf(summary)?.profile ?? []);
     for (const id of [...profiles.list().map(profileIdOf), ...named]) this.#enqueue(id);
     await this.#controller.run(signal);
     snapshots.close();
@@ -69,7 +76,7 @@ export class ProfileReconciler {
     if (current?.status?.rollout?.run !== previous?.status?.rollout?.run) this.#enqueue(id);
     if (sameJson(wishes(current), wishes(previous))) return;
     this.#enqueue(id);
-    const peers = this.deps.profiles.peersOf(id);
+    const peers = this.deps.readers.profiles.peersOf(id);
     // Its prerequisites follow its selection, and whoever was in a cycle with it is among them too.
     for (const version of [current, previous]) {
       for (const peer of version ? allPrerequisitesOf(version, peers) : []) this.#enqueue(profileIdOf(peer));
@@ -82,18 +89,18 @@ export class ProfileReconciler {
   }
 
   async #reconcile(key: string): Promise<Result> {
-    const { profiles, snapshots, placer } = this.deps;
+    const { readers, snapshots } = this.deps;
+    const { profiles, versions } = readers;
     const id = parseProfileKey(key);
     const cached = profiles.get(id);
-    this.#readers.clear(key);
-    if (!cached) return placer.drop(id);
+    this.#subscriptions.clear(key);
+    if (!cached) return snapshots.replace(id, undefined);
 
-    const restored = await restoreStop(profiles, this.deps.versions, cached);
+    const restored = await restoreStop(profiles, versions, cached);
     const profile = await profiles.of(id).update(restored, (current) => withFinalizer(current, finalizers[id.kind]));
     const earlier = snapshots.get(id);
-    const snapshot = await readSnapshot(this.deps, profile, earlier, (topic) => this.#readers.add(key, topic));
-    if (!earlier || isSuperseded(earlier, profile) || !sameJson(essence(earlier), essence(snapshot)))
-      placer.adopt(snapshot);
+    const snapshot = await readSnapshot(readers, profile, earlier, (topic) => this.#subscriptions.add(key, topic));
+    if (isNews(snapshot, earlier)) snapshots.replace(id, snapshot);
     if (snapshot.content.type === "resolved" && !snapshot.content.isUndo) await this.#unpin(snapshot);
     return "failure" in snapshot.content && isRetriable(snapshot.content.failure) ? { retry: true } : undefined;
   }
@@ -102,7 +109,7 @@ export class ProfileReconciler {
   async #unpin({ id, profile }: ProfileSnapshot): Promise<void> {
     const stale = undoIn(profile);
     if (!stale) return;
-    await this.deps.profiles.of(id).update(profile, (current) => {
+    await this.deps.readers.profiles.of(id).update(profile, (current) => {
       const { [annotations.undo]: _, ...others } = current.metadata.annotations ?? {};
       return sameJson(undoIn(current), stale) ? withMetadata(current, { annotations: others }) : undefined;
     });
@@ -114,6 +121,11 @@ function wishes(object: KubeObject | undefined): unknown {
   const { uid, generation, labels, finalizers, deletionTimestamp } = object?.metadata ?? {};
   const { [annotations.stopped]: _copyOfStatus, ...written } = object?.metadata.annotations ?? {};
   return [uid, generation, labels, written, finalizers, deletionTimestamp];
+}
+
+/** A new snapshot has every cluster reconciled again, so one that says nothing new is dropped. */
+function isNews(snapshot: ProfileSnapshot, earlier: ProfileSnapshot | undefined): boolean {
+  return !earlier || isSuperseded(earlier, snapshot.profile) || !sameJson(essence(earlier), essence(snapshot));
 }
 
 function essence({ profile, content, policy, selection, dependents = [] }: ProfileSnapshot): unknown {

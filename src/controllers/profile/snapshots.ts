@@ -1,17 +1,20 @@
 import { type ProfileId, profileKey } from "../../api/identity.ts";
 import type { ProfileSnapshot } from "../../rollout/snapshot.ts";
+import { Listeners } from "../../runtime/listeners.ts";
 
-interface Debt {
-  readonly paid: Promise<void>;
-  readonly pay: () => void;
+interface PendingRead {
+  readonly done: Promise<void>;
+  readonly finish: () => void;
   /** Whether the profile has changed again since its reading began. */
   isRenewed: boolean;
 }
 
 /** The plan in force for each profile, and whether a newer one is on its way. */
 export class ProfileSnapshots {
+  /** Fires with the snapshot that was in force before, once a profile has a new one or none. */
+  readonly changes = new Listeners<[profile: ProfileId, previous: ProfileSnapshot | undefined]>();
   readonly #snapshots = new Map<string, ProfileSnapshot>();
-  readonly #debts = new Map<string, Debt>();
+  readonly #pending = new Map<string, PendingRead>();
   #isClosed = false;
 
   get(profile: ProfileId): ProfileSnapshot | undefined {
@@ -22,45 +25,45 @@ export class ProfileSnapshots {
     return [...this.#snapshots.values()];
   }
 
-  set(snapshot: ProfileSnapshot): void {
-    this.#snapshots.set(profileKey(snapshot.id), snapshot);
-  }
-
-  delete(profile: ProfileId): void {
-    this.#snapshots.delete(profileKey(profile));
+  /** Without a snapshot, the profile no longer exists. */
+  replace(profile: ProfileId, snapshot: ProfileSnapshot | undefined): void {
+    const previous = this.get(profile);
+    if (snapshot) this.#snapshots.set(profileKey(profile), snapshot);
+    else this.#snapshots.delete(profileKey(profile));
+    this.changes.notify(profile, previous);
   }
 
   /** The plan, once every change seen so far has been read into it. */
   async latest(profile: ProfileId): Promise<ProfileSnapshot | undefined> {
-    await this.#debts.get(profileKey(profile))?.paid;
+    await this.#pending.get(profileKey(profile))?.done;
     return this.get(profile);
   }
 
   /** Notes that the profile has to be read again. */
   outdate(profile: ProfileId): void {
     if (this.#isClosed) return;
-    const debt = this.#debts.get(profileKey(profile));
-    if (debt) {
-      debt.isRenewed = true;
+    const pending = this.#pending.get(profileKey(profile));
+    if (pending) {
+      pending.isRenewed = true;
       return;
     }
-    let pay = (): void => {};
-    const paid = new Promise<void>((resolve) => {
-      pay = resolve;
+    let finish = (): void => {};
+    const done = new Promise<void>((resolve) => {
+      finish = resolve;
     });
-    this.#debts.set(profileKey(profile), { paid, pay, isRenewed: true });
+    this.#pending.set(profileKey(profile), { done, finish, isRenewed: true });
   }
 
   /** Runs a reading of the profile, and afterwards releases those who wait for it. */
   async reading<R>(profile: ProfileId, read: () => Promise<R>): Promise<R> {
-    const debt = this.#debts.get(profileKey(profile));
-    if (debt) debt.isRenewed = false;
+    const pending = this.#pending.get(profileKey(profile));
+    if (pending) pending.isRenewed = false;
     try {
       return await read();
     } finally {
-      if (debt && !debt.isRenewed) {
-        this.#debts.delete(profileKey(profile));
-        debt.pay();
+      if (pending && !pending.isRenewed) {
+        this.#pending.delete(profileKey(profile));
+        pending.finish();
       }
     }
   }
@@ -69,7 +72,7 @@ export class ProfileSnapshots {
   close(): void {
     this.#isClosed = true;
     this.#snapshots.clear();
-    for (const { pay } of this.#debts.values()) pay();
-    this.#debts.clear();
+    for (const { finish } of this.#pending.values()) finish();
+    this.#pending.clear();
   }
 }

@@ -8,11 +8,12 @@ import { isOwnedBy } from "../../apply/helm/labels.ts";
 import { releaseObjects } from "../../apply/helm/objects.ts";
 import { describeRelease, readHistory } from "../../apply/helm/records.ts";
 import { releaseEntry } from "../../apply/helm/summaries.ts";
-import { subjectOf } from "../../apply/plan.ts";
+import { subjectOf } from "../../apply/object-plan.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { isConflict } from "../../kube/errors.ts";
 import type { RevisionObject, WantedRelease } from "../../revision/revision.ts";
 import type { Result } from "../../runtime/controller.ts";
+import type { Environment } from "../shared/environment.ts";
 import {
   isTaken,
   listedObjects,
@@ -35,12 +36,15 @@ interface Dependencies extends WatchLoopDependencies {
 }
 
 /** Restarts a profile's workloads when the data that their pods read at start has changed. */
-export class Reloader {
+export class ReloadReconciler {
   readonly #watchLoop: WatchLoop;
   #key: Promise<Buffer> | undefined;
 
-  constructor(private readonly deps: Dependencies) {
-    this.#watchLoop = new WatchLoop(deps, {
+  constructor(
+    private readonly deps: Dependencies,
+    private readonly env: Environment,
+  ) {
+    this.#watchLoop = new WatchLoop(deps, env, {
       name: "reload",
       covers: ({ spec }) => spec.clusterProfileSpec?.reloader === true,
       inspect: (inspected) => this.#inspect(inspected),
@@ -92,7 +96,7 @@ export class Reloader {
     } catch (error) {
       if (isConflict(error)) return false;
       const { message } = refusalOf(error, "ApplyFailed", subject);
-      this.deps.events.record(context.attempt.summary, "Warning", "ReloadFailed", message);
+      this.env.events.record(context.attempt.summary, "Warning", "ReloadFailed", message);
       return false;
     }
   }
@@ -147,7 +151,7 @@ export class Reloader {
     baseline: string,
     changed: readonly string[],
   ): Promise<void> {
-    const { events, clock } = this.deps;
+    const { events, clock } = this.env;
     const template = { metadata: { annotations: { [RELOADED]: new Date(clock.now()).toISOString() } } };
     const metadata = { resourceVersion, annotations: { [BASELINE]: baseline } };
     checkpoint();

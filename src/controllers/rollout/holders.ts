@@ -3,16 +3,17 @@ import { keyOf, type ObjectName } from "../../api/object.ts";
 import type { ClusterSummary } from "../../api/resources/cluster-summary.ts";
 import type { Slot } from "../../api/resources/rollout-status.ts";
 import type { CachedClient } from "../../kube/cached-client.ts";
+import type { HolderOf } from "../../rollout/decide.ts";
 import { updateOf } from "../../rollout/member.ts";
 import type { Holder } from "../../rollout/slots.ts";
+import type { FleetStatus } from "../../status/cluster-status-cache.ts";
 import type { ProfileSnapshots } from "../profile/snapshots.ts";
-
-export type HolderOf = (slot: Slot) => Holder;
 
 /** Finds out what has become of the updates that slots were given for. */
 export class Holders {
   constructor(
     private readonly snapshots: ProfileSnapshots,
+    private readonly statuses: FleetStatus,
     private readonly summaries: CachedClient<ClusterSummary>,
   ) {}
 
@@ -27,7 +28,8 @@ export class Holders {
 
   /** The ledger speaks before the cache, so that a failure frees its slot no sooner than it halts its rollout. */
   #known(slot: Slot): Holder {
-    const clusterStatus = this.snapshots.get(parseProfileKey(slot.profile))?.ledger.get(parseClusterKey(slot.cluster));
+    const snapshot = this.snapshots.get(parseProfileKey(slot.profile));
+    const clusterStatus = snapshot && this.statuses.of(snapshot).get(parseClusterKey(slot.cluster));
     const update = clusterStatus?.member?.update;
     if (clusterStatus) return update?.uid === slot.uid ? update : undefined;
     const summary = this.#cached(slot);

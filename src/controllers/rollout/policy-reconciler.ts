@@ -1,4 +1,3 @@
-import type { Logger } from "pino";
 import { type Condition, conditionsFor } from "../../api/conditions.ts";
 import {
   describeCluster,
@@ -6,45 +5,36 @@ import {
   parseClusterKey,
   parseProfileKey,
   type ProfileId,
+  profileIdOf,
   profileKey,
 } from "../../api/identity.ts";
 import type { ClusterSummary } from "../../api/resources/cluster-summary.ts";
+import type { Profile } from "../../api/resources/profile.ts";
 import type { PolicyStatus, RolloutPolicy } from "../../api/resources/rollout-policy.ts";
 import type { Slot } from "../../api/resources/rollout-status.ts";
 import { firstFew } from "../../api/wording.ts";
 import type { CachedClient } from "../../kube/cached-client.ts";
 import { isNotFound } from "../../kube/errors.ts";
-import { isExpedited, isSuperseded, isUndecided, policyRequests } from "../../rollout/decide.ts";
+import { type HolderOf, isExpedited, isSuperseded, isUndecided, policyRequests } from "../../rollout/decide.ts";
 import { compilePolicy, hasSlots, type Policy } from "../../rollout/policy.ts";
-import {
-  type Admission,
-  admitToPolicy,
-  grants,
-  type Holder,
-  isSpent,
-  type PolicySlots,
-  type Queue,
-} from "../../rollout/slots.ts";
-import { type Clock, timestamp } from "../../runtime/clock.ts";
-import { Controller, type ControllerObserver, type Result } from "../../runtime/controller.ts";
-import type { EventRecorder } from "../../runtime/events.ts";
+import { type Admission, admitToPolicy, grants, isSpent, type PolicySlots, type Queue } from "../../rollout/slots.ts";
+import type { ProfileSnapshot } from "../../rollout/snapshot.ts";
+import { timestamp } from "../../runtime/clock.ts";
+import { Controller, type Result } from "../../runtime/controller.ts";
 import { failureOf } from "../../runtime/failure.ts";
-import type { PlacementReconciler } from "../placement/reconciler.ts";
+import type { ClusterStatuses, FleetStatus } from "../../status/cluster-status-cache.ts";
 import type { Profiles } from "../profile/profiles.ts";
 import type { ProfileSnapshots } from "../profile/snapshots.ts";
-import type { HolderOf, Holders } from "./holders.ts";
+import type { Environment } from "../shared/environment.ts";
+import type { Holders } from "./holders.ts";
 
 interface Dependencies {
   readonly policies: CachedClient<RolloutPolicy>;
   readonly summaries: CachedClient<ClusterSummary>;
   readonly profiles: Profiles;
   readonly snapshots: ProfileSnapshots;
-  readonly placer: PlacementReconciler;
+  readonly statuses: FleetStatus;
   readonly holders: Holders;
-  readonly events: EventRecorder;
-  readonly clock: Clock;
-  readonly log: Logger;
-  readonly observer?: ControllerObserver;
 }
 
 const MAX_NAMED = 10;
@@ -53,15 +43,19 @@ const MAX_NAMED = 10;
 export class RolloutPolicyReconciler {
   readonly #controller: Controller;
 
-  constructor(private readonly deps: Dependencies) {
-    const { policies, summaries, profiles, placer, clock, log, observer } = deps;
+  constructor(
+    private readonly deps: Dependencies,
+    private readonly env: Environment,
+  ) {
+    const { policies, summaries, profiles, statuses } = deps;
+    const { clock, log, observer } = env;
     const reconcile = (name: string): Promise<Result> => this.#reconcile(name);
     const options = { concurrency: 8, minIntervalMs: 10, reconcile, clock, log, observer };
     this.#controller = new Controller({ name: "admission", ...options });
     policies.onChange((current) => this.#wake(current ? [current] : []));
     summaries.onChange((_, previous) => this.#wake(policies.byIndex("summary", previous?.metadata.uid ?? "")));
     profiles.onChange((id) => this.#onProfile(id));
-    placer.progress.add((id) => this.#onProfile(id));
+    statuses.changes.add((id) => this.#onProfile(id));
   }
 
   get isIdle(): boolean {
@@ -85,14 +79,15 @@ export class RolloutPolicyReconciler {
   }
 
   async #reconcile(name: string): Promise<Result> {
-    const { policies, holders, events, clock } = this.deps;
+    const { policies, holders } = this.deps;
+    const { events, clock } = this.env;
     const before = policies.get(name);
     if (!before) return;
     const holderOf = await holders.lookUp(before.status?.slots);
     let nextStart: number | undefined;
     try {
       const written = await policies.updateStatus(before, (current) => {
-        const { admission, condition } = this.#decide(current, holderOf);
+        const { admission, condition } = decideAdmission(current, this.#readProfiles(), holderOf, clock.now());
         nextStart = admission.nextStart;
         return statusFor(current, admission, condition, timestamp(clock));
       });
@@ -104,56 +99,77 @@ export class RolloutPolicyReconciler {
     return nextStart === undefined ? undefined : { requeueAfterMs: Math.max(nextStart - clock.now(), 1) };
   }
 
-  #decide(object: RolloutPolicy, holderOf: HolderOf): { admission: Admission; condition: Condition } {
-    const { slots = [], lastStartTime = "", lastProfile = "" } = object.status ?? {};
-    const kept = slots.filter((slot) => !this.#isFree(slot, holderOf(slot)));
-    const taken = { slots: kept, lastStart: Date.parse(lastStartTime) || 0, lastProfile };
-    let policy: Policy;
-    try {
-      policy = compilePolicy(object);
-    } catch (error) {
-      return { admission: taken, condition: failureOf(error) };
-    }
-    const admission = hasSlots(policy) ? this.#admit(policy, taken) : taken;
-    const message = admission.slots.length > 0 ? `in flight: ${describeHolders(admission.slots)}` : "no slot is taken";
-    return { admission, condition: { reason: "Enforced", message } };
-  }
-
-  /** A failure keeps its slot until its halt is on record, or another controller could give the room away. */
-  #isFree(slot: Slot, holder: Holder): boolean {
-    const hasFailed = typeof holder === "object" && holder.state === "failed";
-    return isSpent(slot, holder, "policy") && !(hasFailed && this.#isUndecided(parseProfileKey(slot.profile)));
-  }
-
-  #isUndecided(id: ProfileId): boolean {
-    const { snapshots, profiles, clock } = this.deps;
-    const [snapshot, profile] = [snapshots.get(id), profiles.get(id)];
-    return (
-      profile !== undefined &&
-      (!snapshot || isSuperseded(snapshot, profile) || isUndecided(snapshot, profile, clock.now()))
+  #readProfiles(): Map<string, ObservedProfile> {
+    const { profiles, snapshots, statuses } = this.deps;
+    return new Map(
+      profiles.list().map((profile) => {
+        const id = profileIdOf(profile);
+        const snapshot = snapshots.get(id);
+        return [profileKey(id), { profile, read: snapshot && { snapshot, statuses: statuses.of(snapshot) } }];
+      }),
     );
   }
+}
 
-  #admit(policy: Policy, taken: PolicySlots): Admission {
-    const { snapshots, profiles, clock } = this.deps;
-    const now = clock.now();
-    const governed = snapshots.list().filter((snapshot) => snapshot.policy?.name === policy.name);
-    const queues = governed.flatMap((snapshot): Queue[] => {
-      const profile = profiles.get(snapshot.id);
-      if (!profile || this.#isUndecided(snapshot.id) || snapshot.policy?.version !== policy.version) return [];
-      const requests = policyRequests(snapshot, profile);
-      return [{ profile: profileKey(snapshot.id), requests, skipsInterval: isExpedited(snapshot) }];
-    });
-    // Admitted by a policy that has since been replaced, or before this one had a cap.
-    const strays = governed
-      .flatMap(({ ledger }) => ledger.list())
-      .flatMap(({ member: { update, topology } = {} }) =>
-        update?.state === "busy" && update.terms && !update.hasSucceeded ? [{ uid: update.uid, topology }] : [],
-      );
-    const { maxConcurrent, maxPerTopology, minIntervalMs } = policy;
-    const caps = { maxConcurrent, maxPerTopology: maxPerTopology?.max, minIntervalMs };
-    return admitToPolicy(taken, queues, { caps, strays, now });
+interface ObservedProfile {
+  readonly profile: Profile;
+  /** Undefined until the profile has been read. */
+  readonly read?: { readonly snapshot: ProfileSnapshot; readonly statuses: ClusterStatuses };
+}
+
+/** `profiles` is by key. */
+function decideAdmission(
+  object: RolloutPolicy,
+  profiles: ReadonlyMap<string, ObservedProfile>,
+  holderOf: HolderOf,
+  now: number,
+): { admission: Admission; condition: Condition } {
+  const { slots = [], lastStartTime = "", lastProfile = "" } = object.status ?? {};
+  // A failure keeps its slot until its halt is on record, or another controller could give the room away.
+  const isFree = (slot: Slot): boolean => {
+    const [holder, profile] = [holderOf(slot), profiles.get(slot.profile)];
+    const hasFailed = typeof holder === "object" && holder.state === "failed";
+    return isSpent(slot, holder, "policy") && !(hasFailed && profile && mayHalt(profile, now));
+  };
+  const taken = {
+    slots: slots.filter((slot) => !isFree(slot)),
+    lastStart: Date.parse(lastStartTime) || 0,
+    lastProfile,
+  };
+  let policy: Policy;
+  try {
+    policy = compilePolicy(object);
+  } catch (error) {
+    return { admission: taken, condition: failureOf(error) };
   }
+  const admission = hasSlots(policy) ? admit(policy, taken, [...profiles.values()], now) : taken;
+  const message = admission.slots.length > 0 ? `in flight: ${describeHolders(admission.slots)}` : "no slot is taken";
+  return { admission, condition: { reason: "Enforced", message } };
+}
+
+function mayHalt({ profile, read }: ObservedProfile, now: number): boolean {
+  return (
+    !read || isSuperseded(read.snapshot, profile) || isUndecided(read.snapshot, profile, read.statuses.members(), now)
+  );
+}
+
+function admit(policy: Policy, taken: PolicySlots, profiles: readonly ObservedProfile[], now: number): Admission {
+  const governed = profiles.filter(({ read }) => read?.snapshot.policy?.name === policy.name);
+  const queues = governed.flatMap(({ profile, read }): Queue[] => {
+    if (read?.snapshot.policy?.version !== policy.version || mayHalt({ profile, read }, now)) return [];
+    const { snapshot, statuses } = read;
+    const requests = policyRequests(snapshot, profile, statuses.members());
+    return [{ profile: profileKey(snapshot.id), requests, skipsInterval: isExpedited(snapshot) }];
+  });
+  // Admitted by a policy that has since been replaced, or before this one had a cap.
+  const strays = governed
+    .flatMap(({ read }) => read?.statuses.list() ?? [])
+    .flatMap(({ member: { update, topology } = {} }) =>
+      update?.state === "busy" && update.terms && !update.hasSucceeded ? [{ uid: update.uid, topology }] : [],
+    );
+  const { maxConcurrent, maxPerTopology, minIntervalMs } = policy;
+  const caps = { maxConcurrent, maxPerTopology: maxPerTopology?.max, minIntervalMs };
+  return admitToPolicy(taken, queues, { caps, strays, now });
 }
 
 function statusFor(

@@ -9,14 +9,15 @@ import { Superseded } from "../../apply/attempt.ts";
 import type { ApplyContext } from "../../apply/context.ts";
 import { currentConditionOf } from "../../apply/summary-status.ts";
 import type { Cluster } from "../../cluster/cluster.ts";
+import type { Watches } from "../../cluster/watches.ts";
 import { sameJson } from "../../kube/equal.ts";
 import type { Revision } from "../../revision/revision.ts";
 import { Controller, type Result } from "../../runtime/controller.ts";
+import type { Environment } from "./environment.ts";
 import { WatchSet } from "./watch-set.ts";
-import type { Watches } from "./watches.ts";
-import { type LoopDependencies, onAccessChange } from "./workload.ts";
+import { onAccessChange, type WorkloadAccess } from "./workload.ts";
 
-export interface WatchLoopDependencies extends LoopDependencies {
+export interface WatchLoopDependencies extends WorkloadAccess {
   readonly watches: Watches;
 }
 
@@ -51,9 +52,11 @@ export class WatchLoop {
 
   constructor(
     private readonly deps: WatchLoopDependencies,
+    env: Environment,
     private readonly orders: WatchLoopOptions,
   ) {
-    const { summaries, backoff, clock, log, observer } = deps;
+    const { summaries, backoff } = deps;
+    const { clock, log, observer } = env;
     this.#controller = new Controller({
       name: orders.name,
       concurrency: 16,
@@ -155,8 +158,8 @@ export class WatchLoop {
 
 /** The revision that the cluster has been given in full, unless something forbids touching it now. */
 export function revisionToKeep(summary: ClusterSummary, cluster: Cluster | undefined): string | undefined {
-  const { assignment, held, order, preview } = desiredStateOf(summary);
-  if (!assignment || held || order || preview) return undefined;
+  const { type, assignment } = desiredStateOf(summary);
+  if (type !== "deploy") return undefined;
   if (isTerminating(summary) || hasAnnotation(summary, annotations.paused)) return undefined;
   if (!cluster || cluster.paused || cluster.terminating || cluster.obstacle) return undefined;
   // Another cluster under the same name gets its first deployment through the rollout.

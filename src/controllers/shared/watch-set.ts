@@ -1,7 +1,7 @@
 /** Knows which of some objects may have changed since they were last read. It holds none of their contents. */
 import { canonicalJson, sha256 } from "../../api/digest.ts";
 import type { KubeObject, StringMap } from "../../api/object.ts";
-import { type Topic, topicKey, type Watches } from "./watches.ts";
+import { type Topic, topicKey, type Watches } from "../../cluster/watches.ts";
 
 export interface WatchTarget extends Topic {
   /** Either names the object, or gives labels that pick some out. */

@@ -1,5 +1,4 @@
 /** What the loops of the deploy half have in common. */
-import type { Logger } from "pino";
 import { type ClusterId, clusterKey } from "../../api/identity.ts";
 import type { ClusterSummary } from "../../api/resources/cluster-summary.ts";
 import type { ApplyContexts } from "../../apply/contexts.ts";
@@ -11,28 +10,21 @@ import { sameJson } from "../../kube/equal.ts";
 import type { BlobStore } from "../../revision/blob-store.ts";
 import type { Revision } from "../../revision/revision.ts";
 import type { Backoff } from "../../runtime/backoff.ts";
-import type { Clock } from "../../runtime/clock.ts";
-import type { ControllerObserver } from "../../runtime/controller.ts";
-import type { EventRecorder } from "../../runtime/events.ts";
 
-export interface LoopDependencies {
+export interface WorkloadAccess {
   readonly summaries: CachedClient<ClusterSummary>;
   readonly clusters: Clusters;
   readonly connections: Connections;
   readonly revisions: BlobStore<Revision>;
   readonly contexts: ApplyContexts;
-  readonly events: EventRecorder;
   readonly backoff: Backoff;
-  readonly clock: Clock;
-  readonly log: Logger;
-  readonly observer?: ControllerObserver;
 }
 
 type Cause = "availability" | "connection";
 
 /** Calls back for each summary of a cluster that has become more or less available, or has a new connection. */
 export function onAccessChange(
-  { summaries, clusters, connections }: LoopDependencies,
+  { summaries, clusters, connections }: WorkloadAccess,
   wake: (summary: ClusterSummary, cause: Cause) => void,
 ): void {
   const wakeAll = (cluster: ClusterId, cause: Cause): void => {

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { expect, test } from "vitest";
-import { Configurations } from "../../../src/controllers/placement/cluster-configuration.ts";
+import { ClusterConfigurations } from "../../../src/controllers/placement/cluster-configuration.ts";
 import { profileOwners } from "../../../src/status/configuration-entry.ts";
 import { Admin } from "../../support/admin.ts";
 import { connect, keepRunning } from "../../support/kube.ts";
@@ -15,8 +15,8 @@ async function setUp() {
   const proxy = await startProxy(server);
   const cluster = { type: "Sveltos", namespace: uniqueName("joins"), name: "oslo" } as const;
   await new Admin(server.client, cluster.namespace).createNamespace();
-  const configurations = new Configurations(await connect(proxy.kubeconfig()), new Logs().logger);
-  await keepRunning(configurations.cachedClient).whenSynced();
+  const configurations = new ClusterConfigurations(await connect(proxy.kubeconfig()), new Logs().logger);
+  await keepRunning(configurations.cache).whenSynced();
   const uids = new Map(names.map((name) => [name, randomUUID()]));
   const pair = (name: string) => ({ profile: { kind: "ClusterProfile", name } as const, cluster });
   const join = (name: string, entry?: object) => {
@@ -24,7 +24,7 @@ async function setUp() {
     return configurations.join(pair(name), owner, entry);
   };
   const leaveAll = () => Promise.all(names.map((name) => configurations.leave(pair(name))));
-  const stored = () => configurations.cachedClient.get(`${cluster.namespace}/sveltos--oslo`);
+  const stored = () => configurations.cache.get(`${cluster.namespace}/sveltos--oslo`);
   return { proxy, join, leaveAll, stored };
 }
 

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
 import { configMaps } from "../../../src/api/resources/builtin.ts";
-import { Watches } from "../../../src/controllers/shared/watches.ts";
+import { Watches } from "../../../src/cluster/watches.ts";
 import { defaultBackoff } from "../../../src/runtime/backoff.ts";
 import { eventually } from "../../support/eventually.ts";
 import { JumpingClock } from "../../support/jumping-clock.ts";

@@ -69,25 +69,10 @@ test("a dropped object goes to the lowest tier that asks, which removes it even 
   expect(await oslo.names("ConfigMap")).toEqual(["own"]);
 });
 
-test("an exempt object and its Namespace outlive the profile, and legacy marks are honoured and cleared", async () => {
+test("an exempt object and its Namespace outlive the profile", async () => {
   const { fleet, oslo } = await startOslo();
-  await oslo.createNamespace();
-  await oslo.apply(fleet.configMap("old"));
-  const ownerReferences = [
-    { apiVersion: "config.projectsveltos.io/v1beta1", kind: "ClusterProfile", name: "web", uid: "1" },
-  ];
-  await oslo.patch("ConfigMap", "old", {
-    metadata: { ownerReferences, labels: { "projectsveltos.io/reference-name": "web" } },
-  });
-  await fleet.deploy("other", fleet.configMap("old"));
-  expect((await fleet.reason("other", "OwnershipConflict")).message).toContain("belongs to ClusterProfile web");
-  await fleet.deleteProfile("other");
-
   const namespace = { apiVersion: "v1", kind: "Namespace", metadata: { name: fleet.target } };
-  await fleet.deploy("web", [namespace, fleet.configMap("old"), fleet.configMap("kept")]);
-  await fleet.ready("web");
-  const { metadata } = await oslo.find("ConfigMap", "old");
-  expect([metadata.ownerReferences, metadata.labels]).toEqual([undefined, { "projectsveltos.io/reason": "Resources" }]);
+  await fleet.ready(await fleet.deploy("web", [namespace, fleet.configMap("old"), fleet.configMap("kept")]));
 
   await oslo.patch("ConfigMap", "kept", { metadata: { annotations: { "fleetwright.io/prune": "disabled" } } });
   await fleet.deleteProfile("web");

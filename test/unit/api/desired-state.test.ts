@@ -1,39 +1,61 @@
 import { expect, test } from "vitest";
 import { conditionsFor } from "../../../src/api/conditions.ts";
-import { desiredStateOf, nextAttempt, observedConditionOf, withDesiredState } from "../../../src/api/desired-state.ts";
+import {
+  desiredStateOf,
+  nextAttempt,
+  observedConditionOf,
+  withDesiredState,
+  withPreview,
+} from "../../../src/api/desired-state.ts";
 
 const assignment = { revision: "r2", rollout: "v2", inputs: "i", clusterUid: "u", endpoint: "e" };
 const terms = { purpose: "update", run: 2, deadline: 1000, waitForWorkloads: true, fallback: assignment };
 const blank = { metadata: { name: "web", annotations: { note: "mine" } }, spec: {} };
 
-test("a stamp reads back as written, and the next replaces all of it and nothing else", () => {
-  const desired = { attempt: 3, assignment, terms, held: true, order: "LeavePolicies", fence: 4, awaits: "db" };
-  const assigned = withDesiredState(blank, desired);
+const states = [
+  { type: "unassigned" },
+  { type: "deploy", assignment, terms },
+  { type: "held", assignment, terms },
+  { type: "withdraw", order: "LeavePolicies", assignment },
+  { type: "preview", preview: "withdrawal", assignment, suspended: { type: "held", assignment } },
+];
+const notes = { attempt: 3, fence: 4, awaits: "db", waiting: { reason: "AwaitingSlot", message: "one: two\nthree" } };
 
-  expect(desiredStateOf(assigned)).toEqual(desired);
-  expect(withDesiredState(assigned, { attempt: 5 }).metadata.annotations).toEqual({
+test.each(states)("$type reads back as written, and the next state replaces all of it and nothing else", (state) => {
+  const written = withDesiredState(blank, { ...state, ...notes });
+
+  expect(desiredStateOf(written)).toEqual({ ...state, ...notes });
+  expect(withDesiredState(written, { type: "unassigned", attempt: 5 }).metadata.annotations).toEqual({
     note: "mine",
     "fleetwright.io/attempt": "5",
   });
 });
 
-test("an attempt that was stamped, fenced or answered is never used again", () => {
+test.each(states.slice(0, -1))("$type applies again when a preview ends", (state) => {
+  const before = withDesiredState(blank, { ...state, ...notes });
+  const previewing = withPreview(before, assignment);
+
+  expect(desiredStateOf(previewing).type).toBe("preview");
+  expect(withPreview(previewing, undefined)).toEqual(before);
+});
+
+test("an attempt that was started, fenced or observed is never used again", () => {
   expect(nextAttempt(blank)).toBe(1);
   expect(nextAttempt(withDesiredState(blank, { attempt: 3 }))).toBe(4);
   expect(nextAttempt(withDesiredState(blank, { attempt: 3, fence: 5 }))).toBe(6);
   expect(nextAttempt({ ...blank, status: { attempt: 7 } })).toBe(8);
 });
 
-test("an answer counts only for the attempt and revision that it quotes", () => {
+test("a status counts only for the attempt and revision that it quotes", () => {
   const condition = { reason: "CheckFailed", message: "db" };
   const conditions = conditionsFor(condition, 1, undefined, "2030-01-01T00:00:00Z");
-  const answered = (attempt, revision) =>
+  const observed = (attempt, revision) =>
     observedConditionOf({
       ...withDesiredState(blank, { attempt: 3, assignment }),
       status: { attempt, revision, conditions },
     });
 
-  expect([answered(3, "r2"), answered(2, "r2"), answered(3, "r1")]).toEqual([condition, undefined, undefined]);
+  expect([observed(3, "r2"), observed(2, "r2"), observed(3, "r1")]).toEqual([condition, undefined, undefined]);
 });
 
 test.each(["{", "null", "7", '{"deadline":"soon"}'])("annotations spoilt by hand to %s order nothing", (text) => {
@@ -41,5 +63,5 @@ test.each(["{", "null", "7", '{"deadline":"soon"}'])("annotations spoilt by hand
     ["attempt", "terms", "withdraw"].map((key) => [`fleetwright.io/${key}`, text]),
   );
 
-  expect(desiredStateOf({ metadata: { annotations } })).toMatchObject({ terms: undefined, order: undefined });
+  expect(desiredStateOf({ metadata: { annotations } })).toMatchObject({ type: "unassigned", terms: undefined });
 });

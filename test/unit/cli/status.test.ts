@@ -35,8 +35,13 @@ function profile(name, names, status = {}, spec = {}, annotations = {}) {
   };
 }
 
-function summary(owner, name, rollout, reason = "Provisioned", message = "fine") {
-  const annotations = desiredAnnotations({ attempt: 1, assignment: { revision: "r", rollout } });
+function summary(owner, name, rollout, reason = "Provisioned", message = "fine", waiting?) {
+  const annotations = desiredAnnotations({
+    type: "deploy",
+    attempt: 1,
+    assignment: { revision: "r", rollout },
+    waiting,
+  });
   return {
     metadata: { namespace: "fleet", labels: profileLabels({ kind: "ClusterProfile", name: owner }), annotations },
     spec: { clusterNamespace: "fleet", clusterName: name, clusterType: "Sveltos" },
@@ -61,6 +66,7 @@ function largeFleet() {
   const spec = { waves, maxPerTopology: { key: "region", max: 1 } };
   const waiting = [group("AwaitingSlot", names.slice(1, 200)), group("AwaitingWave", names.slice(200, -1))];
   const web = profile("web", names, { policy: "prod", waiting, failures: [group("CheckFailed", ["c0000"])] });
+  const waitingAt = (at) => at < 1199 && { reason: at < 200 ? "AwaitingSlot" : "AwaitingWave", message: "" };
   const view = new FleetView({
     profiles: [web],
     policies: [{ metadata: { name: "prod" }, spec, status: { slots } }],
@@ -68,7 +74,9 @@ function largeFleet() {
       cluster(name, { region: "north", ring: at < 200 ? "1" : "2" }, { paused: at === 1199 }),
     ),
     summaries: names.map((name, at) =>
-      at ? summary("web", name, A) : summary("web", name, B, "CheckFailed", "no pods"),
+      at
+        ? summary("web", name, A, undefined, undefined, waitingAt(at))
+        : summary("web", name, B, "CheckFailed", "no pods"),
     ),
   });
   return { view, web };

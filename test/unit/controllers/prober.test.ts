@@ -39,12 +39,15 @@ test("while a fleet takes minutes to connect to, no connection is left to go idl
       healthOf: () => ({}),
       recordHealth: async () => {},
     },
-    connections: { open: async ({ key }) => ({ client: { server: key, version: () => version(key) } }) },
+    connections: {
+      open: async ({ key }) => ({ client: { server: key, version: () => version(key), find: async () => undefined } }),
+      close: async () => {},
+    },
     secrets: { onChange: () => () => {} },
     timings,
     clock,
     log: new Logs().logger,
-  } as never);
+  });
 
   void prober.run(new AbortController().signal);
   await clock.advance(240_000);

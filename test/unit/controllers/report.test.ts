@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { reportOf } from "../../../src/controllers/dry-run/report.ts";
-import { answerTo } from "../../../src/controllers/dry-run/status.ts";
+import { resultOf } from "../../../src/controllers/dry-run/status.ts";
 
 const change = (name, action, diff) => ({
   type: "object",
@@ -19,7 +19,7 @@ test("a huge preview fits in one object, keeps its deletions and is counted in f
   expect(Buffer.byteLength(JSON.stringify(report))).toBeLessThan(2 ** 20);
   expect(report.resourceReports.at(0)).toMatchObject({ action: "Update", message: expect.stringMatching(/cut short/) });
   expect(report.resourceReports.at(-1)).toMatchObject({ action: "Delete" });
-  expect(answerTo(changes)).toMatchObject({ changes: 2501, message: expect.stringMatching(/^1 Delete, 2500 Update/) });
+  expect(resultOf(changes)).toMatchObject({ changes: 2501, message: expect.stringMatching(/^1 Delete, 2500 Update/) });
 });
 
 test("a release that Helm refuses is reported as an error, and counts as a change", () => {
@@ -29,5 +29,5 @@ test("a release that Helm refuses is reported as an error, and counts as a chang
   expect(reportOf([refused]).releaseReports).toEqual([
     { chartName: "web", releaseNamespace: "web", chartVersion: "", message: "Error: bad values" },
   ]);
-  expect(answerTo([change("same", "No Action"), refused]).changes).toBe(1);
+  expect(resultOf([change("same", "No Action"), refused]).changes).toBe(1);
 });

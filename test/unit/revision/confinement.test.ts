@@ -2,11 +2,11 @@
 import { expect, test } from "vitest";
 import { definitions } from "../../../src/api/crd/definitions.ts";
 import { openApiSchemaOf } from "../../../src/api/crd/generate.ts";
-import { refuseUnsupported } from "../../../src/cluster/cluster.ts";
 import { selectionOf } from "../../../src/cluster/selection.ts";
 import { Sets } from "../../../src/cluster/sets.ts";
 import { allPrerequisitesOf } from "../../../src/controllers/profile/dependencies.ts";
 import { Profiles } from "../../../src/controllers/profile/profiles.ts";
+import { refuseUnsupportedFields } from "../../../src/controllers/profile/read.ts";
 import { contentSpecOf, resolveVersion, versionDigest, withCharts } from "../../../src/revision/profile-version.ts";
 import { Logs } from "../../support/logs.ts";
 import { cluster, newRenderer, source } from "./fixtures.ts";
@@ -187,7 +187,7 @@ test.each(Object.entries(references))("the name in %s cannot be a path to anothe
 });
 
 test.each(Object.entries(refused))("a Profile that uses %s is refused", (path, spec) => {
-  expect(() => refuseUnsupported(profileWith(tenant, spec))).toThrow(path.replace("[]", "[0]"));
+  expect(() => refuseUnsupportedFields(profileWith(tenant, spec))).toThrow(path.replace("[]", "[0]"));
 });
 
 test("a Profile's templates are denied cluster-scoped kinds", async () => {

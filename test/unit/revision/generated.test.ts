@@ -112,7 +112,7 @@ describe.each([
       fields("password: {{ randAlphaNum 16 }}"),
     );
 
-    expect(after).toEqual({ password: before.context });
+    expect(after).toEqual({ password: before.pass });
   });
 
   test("a hash follows its password when that is edited", async () => {

@@ -10,7 +10,7 @@ const down = { ...cluster, obstacle: { reason: "ClusterUnreachable", message: ""
 const assignment = { revision: "r", rollout: "o", inputs: "i", clusterUid: "u", endpoint: "e" };
 
 function summary({ order, observed, metadata, limit, annotated } = {}) {
-  const desired = desiredAnnotations({ attempt: 1, assignment, order });
+  const desired = desiredAnnotations({ type: order ? "withdraw" : "deploy", attempt: 1, assignment, order });
   const spec = { clusterProfileSpec: { maxConsecutiveFailures: limit } };
   const report = { condition: { reason: observed, message: "" }, inventory: [entry("a")], failures: 2 };
   const status = observed && statusFor({ metadata: { annotations: desired }, spec }, report, "now");

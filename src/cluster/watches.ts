@@ -1,11 +1,11 @@
 /** Watches on workload clusters. They hold no objects: they only tell a subscriber when to read again. */
 import type { Logger } from "pino";
-import { messageOf } from "../../api/failure.ts";
-import type { KubeObject, ResourceType } from "../../api/object.ts";
-import type { KubeClient, WatchEvent } from "../../kube/client.ts";
-import { ApiError } from "../../kube/errors.ts";
-import { type Backoff, backoffMs } from "../../runtime/backoff.ts";
-import { type Clock, sleep } from "../../runtime/clock.ts";
+import { messageOf } from "../api/failure.ts";
+import type { KubeObject, ResourceType } from "../api/object.ts";
+import type { KubeClient, WatchEvent } from "../kube/client.ts";
+import { ApiError } from "../kube/errors.ts";
+import { type Backoff, backoffMs } from "../runtime/backoff.ts";
+import { type Clock, sleep } from "../runtime/clock.ts";
 
 export interface Topic {
   readonly client: KubeClient;

@@ -4,7 +4,7 @@ import { annotations } from "../../../src/api/labels.ts";
 import { entriesOf } from "../../../src/apply/inventory.ts";
 import { dependenciesOf, statusFor } from "../../../src/apply/summary-status.ts";
 import { nextWork, withDeadline } from "../../../src/controllers/cluster-summary/decide.ts";
-import { entry, object } from "./fixtures.ts";
+import { entry, object } from "../apply/fixtures.ts";
 
 const cluster = { uid: "u" };
 const down = { ...cluster, obstacle: { reason: "ClusterUnreachable", message: "no route" } };
@@ -15,9 +15,12 @@ const [EARLY, LATE] = [99, 100];
 const EXPIRED = "ProgressDeadlineExceeded";
 
 const assigned = (desired = {}, spec = {}) =>
-  withDesiredState({ metadata: {}, spec: { clusterProfileSpec: spec } }, { attempt: 1, assignment, terms, ...desired });
+  withDesiredState(
+    { metadata: {}, spec: { clusterProfileSpec: spec } },
+    { type: "deploy", attempt: 1, assignment, terms, ...desired },
+  );
 
-function answered(reason, stage?, summary = assigned()) {
+function reported(reason, stage?, summary = assigned()) {
   const report = { condition: { reason, message: "the last problem" }, stage, features: ["Resources"] };
   return { ...summary, status: statusFor(summary, report, "now") };
 }
@@ -31,28 +34,28 @@ function next(summary, target, now) {
   return work.report ? withDeadline(work.report.condition, summary, now) : { reason: work.type };
 }
 
-const healthy = answered("Provisioned");
+const healthy = reported("Provisioned");
 const verifying = assigned({ terms: { ...terms, purpose: "verify" } });
-const leaving = (order) => assigned({ order }, { postDeleteChecks: [{ featureID: "Resources" }] });
-const removed = (order) => answered("WithdrawalBlocked", "Started", leaving(order));
+const leaving = (order) => assigned({ type: "withdraw", order }, { postDeleteChecks: [{ featureID: "Resources" }] });
+const removed = (order) => reported("WithdrawalBlocked", "Started", leaving(order));
 
 test.each([
-  ["a failed check before the apply", "deploy", answered("CheckFailed"), cluster, EARLY],
-  ["a failed check after it", "resume", answered("CheckFailed", "Applied"), cluster, EARLY],
-  ["an outage in mid-wait", "resume", answered("ClusterUnreachable", "Applied"), cluster, EARLY],
-  ["a retrigger in mid-wait", "deploy", retriggered(answered("AwaitingHealth", "Applied")), cluster, EARLY],
+  ["a failed check before the apply", "deploy", reported("CheckFailed"), cluster, EARLY],
+  ["a failed check after it", "resume", reported("CheckFailed", "Applied"), cluster, EARLY],
+  ["an outage in mid-wait", "resume", reported("ClusterUnreachable", "Applied"), cluster, EARLY],
+  ["a retrigger in mid-wait", "deploy", retriggered(reported("AwaitingHealth", "Applied")), cluster, EARLY],
   ["a verification", "verify", verifying, cluster, EARLY],
   ["a late verification", "verify", verifying, cluster, LATE],
-  ["a held stamp", "AwaitingSlot", assigned({ held: true }), cluster, LATE],
-  ["lateness with everything applied", "resume", answered("AwaitingHealth", "Applied"), cluster, LATE],
+  ["a held revision", "AwaitingSlot", assigned({ type: "held" }), cluster, LATE],
+  ["lateness with everything applied", "resume", reported("AwaitingHealth", "Applied"), cluster, LATE],
   ["lateness before the start", EXPIRED, assigned(), cluster, LATE],
-  ["lateness in mid-apply", EXPIRED, answered("ApplyFailed", "Started"), cluster, LATE],
-  ["lateness of a cluster that is down", EXPIRED, answered("AwaitingHealth", "Applied"), down, LATE],
-  ["lateness of a paused cluster", EXPIRED, answered("AwaitingHealth", "Applied"), paused, LATE],
-  ["a retrigger after the deadline", EXPIRED, retriggered(answered(EXPIRED, "Applied")), cluster, LATE],
-  ["a clock set back after the deadline", EXPIRED, answered(EXPIRED, "Started"), cluster, EARLY],
+  ["lateness in mid-apply", EXPIRED, reported("ApplyFailed", "Started"), cluster, LATE],
+  ["lateness of a cluster that is down", EXPIRED, reported("AwaitingHealth", "Applied"), down, LATE],
+  ["lateness of a paused cluster", EXPIRED, reported("AwaitingHealth", "Applied"), paused, LATE],
+  ["a retrigger after the deadline", EXPIRED, retriggered(reported(EXPIRED, "Applied")), cluster, LATE],
+  ["a clock set back after the deadline", EXPIRED, reported(EXPIRED, "Started"), cluster, EARLY],
   ["a late repair", "deploy", retriggered(healthy), cluster, LATE],
-  ["a late repair that waits", "resume", answered("CheckFailed", "Applied", healthy), cluster, LATE],
+  ["a late repair that waits", "resume", reported("CheckFailed", "Applied", healthy), cluster, LATE],
   ["a late withdrawal with checks to pass", "withdraw", removed("WithdrawPolicies"), cluster, LATE],
   ["leaving the objects behind", "Withdrawn", removed("LeavePolicies"), cluster, LATE],
   ["no stamp", "none", { metadata: {}, spec: {} }, cluster, LATE],
@@ -62,17 +65,18 @@ test.each([
 });
 
 test("a missed deadline quotes the last problem", () => {
-  expect(next(answered("OwnershipConflict", "Started"), cluster, LATE).message).toContain("the last problem");
+  expect(next(reported("OwnershipConflict", "Started"), cluster, LATE).message).toContain("the last problem");
   expect(next(assigned(), down, LATE).message).toContain("no route");
   expect(next(assigned(), paused, LATE).message).toContain("its window is shut");
 });
 
 test("the stage never goes back within an attempt, and a new attempt starts without one", () => {
-  expect(stageOf(answered("Provisioning", "Started", answered("CheckFailed", "Applied")))).toBe("Applied");
-  expect(stageOf(answered("ApplyFailed", "Started", healthy))).toBe("Healthy");
-  expect(answered("CheckFailed", undefined, withDesiredState(healthy, { attempt: 2, assignment })).status.stage).toBe(
-    undefined,
-  );
+  expect(stageOf(reported("Provisioning", "Started", reported("CheckFailed", "Applied")))).toBe("Applied");
+  expect(stageOf(reported("ApplyFailed", "Started", healthy))).toBe("Healthy");
+  expect(
+    reported("CheckFailed", undefined, withDesiredState(healthy, { type: "deploy", attempt: 2, assignment })).status
+      .stage,
+  ).toBe(undefined);
 });
 
 test("the status names the prerequisite that is awaited, if any", () => {
