@@ -1542,7 +1542,7 @@ spec:
                   description: The revision that this status is about.
                   type: string
                 attempt:
-                  description: The fleetwright.io/attempt annotation that this status answers.
+                  description: The fleetwright.io/attempt annotation that this status is about.
                   type: integer
                 stage:
                   description: How far that attempt has come.
@@ -1560,7 +1560,7 @@ spec:
                     - message
                   properties:
                     id:
-                      description: Which request for a preview this answers.
+                      description: Which request for a preview this is the result of.
                       type: string
                     reason:
                       description: Previewed, or why there is no preview.

@@ -1493,12 +1493,12 @@ spec:
                 observedGeneration: -1
               properties:
                 observedGeneration:
-                  description: The metadata.generation that this describes; -1 before the first pass.
+                  description: The metadata.generation that this describes; -1 before the first reconcile.
                   type: integer
                   default: -1
                   format: int64
                 observedSync:
-                  description: The fleetwright.io/sync annotation that this status answers.
+                  description: The fleetwright.io/sync annotation that this status is about.
                   type: string
                 conditions:
                   description: The standard conditions Ready, Reconciling and Stalled.
@@ -1562,10 +1562,10 @@ spec:
                         - RollingBack
                         - RolledBack
                     run:
-                      description: Counts the profile's rollouts and their retries. Each update is stamped with it.
+                      description: Counts the profile's rollouts and their retries. Each update records it.
                       type: integer
                     firstRun:
-                      description: Updates stamped with this run or a later one are those that a rollback undoes.
+                      description: Updates of this run or a later one are those that a rollback undoes.
                       type: integer
                     wave:
                       description: The index of the latest wave to have begun.
@@ -1664,7 +1664,7 @@ spec:
                         description: That ClusterSummary's UID.
                         type: string
                       attempt:
-                        description: The one stamp that the slot allows, by its number.
+                        description: The one desired state that the slot allows, by its number.
                         type: integer
                       revision:
                         description: The revision that it allows.

@@ -277,7 +277,7 @@ spec:
                         description: That ClusterSummary's UID.
                         type: string
                       attempt:
-                        description: The one stamp that the slot allows, by its number.
+                        description: The one desired state that the slot allows, by its number.
                         type: integer
                       revision:
                         description: The revision that it allows.

@@ -214,7 +214,7 @@ export function withPreview(summary: ClusterSummary, preview: Preview | undefine
   return withDesiredState(summary, { ...state, attempt, terms, fence, awaits, waiting });
 }
 
-/** Counts on from the status as well, so that a stamp erased by hand cannot be matched with an old answer. */
+/** Counts on from the status as well, so that a desired state erased by hand cannot be matched with an old status. */
 export function nextAttempt(summary: ClusterSummary): number {
   const { attempt, fence = 0 } = desiredStateOf(summary);
   return Math.max(attempt, fence, summary.status?.attempt ?? 0) + 1;
@@ -225,12 +225,12 @@ export function deploysTheSame(a: Assignment | undefined, b: Assignment): boolea
   return a?.revision === b.revision && a.clusterUid === b.clusterUid && a.endpoint === b.endpoint;
 }
 
-/** The deploy half's answer to the current stamp; undefined until it has given one. */
+/** The condition that the status gives for the current attempt, once it gives one. */
 export function observedConditionOf(summary: ClusterSummary): Condition | undefined {
   return conditionIn(observedStatusOf(summary)?.conditions);
 }
 
-/** How far the deploy half has come with the current stamp; undefined while it has written nothing to the cluster. */
+/** How far the current attempt has come. Undefined while nothing has been written to the cluster. */
 export function stageOf(summary: ClusterSummary): SummaryStatus["stage"] {
   return observedStatusOf(summary)?.stage;
 }
@@ -247,7 +247,7 @@ export function previewIdOf(summary: ClusterSummary): string | undefined {
   return preview && `${preview === "withdrawal" ? preview : preview.revision}/${summary.metadata.generation}`;
 }
 
-/** The answer to the current request for a preview; undefined until there is one. */
+/** The result of the preview that is asked for; undefined until there is one. */
 export function previewOf(summary: ClusterSummary): (Condition & { readonly changes?: number }) | undefined {
   const { id, reason, message = "", changes } = summary.status?.preview ?? {};
   return id !== undefined && id === previewIdOf(summary) ? { reason: reason as Reason, message, changes } : undefined;

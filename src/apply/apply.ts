@@ -11,10 +11,9 @@ import { failureOf } from "../runtime/failure.ts";
 import type { ApplyContext } from "./context.ts";
 import { objectionToReplacing } from "./deletion/decide.ts";
 import { type Problem, RACES, refusalOf, withLocalHint } from "./errors.ts";
-import { type Apply, awaitingDeletion, keepingExcluded, type Step, subjectOf } from "./object-plan.ts";
 import { FIELD_MANAGER, ownershipKeys, tierOf } from "./ownership/metadata.ts";
 import { takeOver } from "./ownership/transfer.ts";
-import { unknownKind } from "./plan.ts";
+import { type Apply, awaitingDeletion, keepingExcluded, type Step, subjectOf, unknownKind } from "./plan.ts";
 import { DEFINITION_WAITS_MS } from "./provisions.ts";
 import { type Target, targetFor } from "./target.ts";
 

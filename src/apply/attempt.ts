@@ -16,27 +16,27 @@ import { isNotFound } from "../kube/errors.ts";
 import { type Clock, timestamp } from "../runtime/clock.ts";
 import { expiryOf } from "./deadline.ts";
 import { type Inventory, pendingIn, union, without } from "./inventory.ts";
-import { type Report, type Stage, statusFor } from "./summary-status.ts";
+import { type AttemptStage, type Report, statusFor } from "./summary-status.ts";
 
-/** Ends a pass whose summary now asks for something else. The change that caused it has queued another pass. */
+/** Ends a reconcile whose summary now asks for something else. The change that caused it has queued another reconcile. */
 export class Superseded extends Error {}
 
 /** A replica's right to the summaries that it works on, and what it must know beside them. */
 export interface Tenure {
   /** Reads the Lease live. */
   isHeld(): Promise<boolean>;
-  /** Resolves once the neighbours that a pass may ask about are known. */
+  /** Resolves once the neighbours that a reconcile may ask about are known. */
   prepare?(summary: ClusterSummary): Promise<void>;
 }
 
 type Notes = Pick<Report, "inventory" | "releases">;
 
-/** One pass's hold on a summary. Nothing that it reports can be taken for the answer to another stamp. */
+/** One reconcile's hold on a summary. Nothing that it reports can be taken for the status of another attempt. */
 export class Attempt {
   readonly desired: DesiredState;
   readonly #request: unknown;
   #summary: ClusterSummary;
-  #stage: Stage | undefined;
+  #stage: AttemptStage | undefined;
   #notes: Notes = {};
   #tenure: Tenure | undefined;
 
@@ -51,7 +51,7 @@ export class Attempt {
     this.desired = desiredStateOf(summary);
   }
 
-  /** As of this pass's last write. */
+  /** As of this reconcile's last write. */
   get summary(): ClusterSummary {
     return this.#summary;
   }
@@ -70,7 +70,7 @@ export class Attempt {
   }
 
   /** Costs no write of its own: it goes out with the next report, whatever that says. */
-  reach(stage: Stage): void {
+  reach(stage: AttemptStage): void {
     this.#stage = stage;
   }
 
@@ -79,7 +79,7 @@ export class Attempt {
       const full = { stage: this.#stage, ...this.#notes, ...report };
       const known = this.#summary.status?.inventory ?? [];
       this.#summary = await this.summaries.updateStatus(this.#summary, (current) => {
-        // A neighbour may have handed something over since this pass last looked.
+        // A neighbour may have handed something over since this reconcile last looked.
         const received = without(pendingIn(current.status?.inventory), pendingIn(known));
         const inventory = full.inventory && union(full.inventory, received);
         return statusFor(this.#unlessSuperseded(current), { ...full, inventory }, timestamp(this.clock));
@@ -90,7 +90,7 @@ export class Attempt {
     }
   }
 
-  /** Puts the inventory on record now, under the verdict that stands. */
+  /** Puts the inventory on record now, under the condition that stands. */
   list(inventory: Inventory): Promise<void> {
     const condition = observedConditionOf(this.#summary) ?? {
       reason: "Provisioning",
@@ -129,7 +129,7 @@ function requestIn(summary: ClusterSummary): unknown {
     isHeld: instructionOf(summary).type === "held",
     order: orderOf(summary),
     preview: previewAskedOf(summary),
-    // Another controller that believes it leads may have given this answer, and the slot is then gone.
+    // Another controller that believes it leads may have reported this, and the slot is then gone.
     hasExpired: expiryOf(summary) !== undefined,
     retrigger: summary.metadata.annotations?.[annotations.retrigger],
     paused: hasAnnotation(summary, annotations.paused),

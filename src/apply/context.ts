@@ -19,7 +19,7 @@ export interface ApplyContext extends Checker {
 }
 
 export interface ApplyResult extends Report {
-  /** Set when the pass stopped at a gate. */
+  /** Set when the reconcile stopped at a gate. */
   readonly hold?: Hold;
 }
 

@@ -56,7 +56,7 @@ export class ApplyContexts {
     return this.connect(new Attempt(summary, this.deps.summaries, this.tools.clock, signal), cluster, signal);
   }
 
-  /** For a summary as it would be after an edit. It is on no server, so the pass can report nothing. */
+  /** For a summary as it would be after an edit. It is on no server, so the reconcile can report nothing. */
   rehearse(summary: ClusterSummary, cluster: Cluster, signal: AbortSignal): Promise<ApplyContext> {
     const detached = {
       get: () => summary,

@@ -15,7 +15,7 @@ export function isOverdue(summary: ClusterSummary, now: number): boolean {
   return now >= (deadlineOf(summary) ?? Infinity);
 }
 
-/** This answer frees a slot, so nothing but a new stamp undoes it: not even a retrigger. */
+/** This condition frees a slot, so nothing but a new attempt undoes it: not even a retrigger. */
 export function expiryOf(summary: ClusterSummary): Condition | undefined {
   const observed = observedConditionOf(summary);
   return observed?.reason === "ProgressDeadlineExceeded" ? observed : undefined;

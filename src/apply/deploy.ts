@@ -19,8 +19,7 @@ import { firstUnready, firstUnreadyRelease } from "./health/workloads.ts";
 import { applyReleases, isInConflict, noteIntent, obstacleTo } from "./helm/releases.ts";
 import { releaseEntry } from "./helm/summaries.ts";
 import { entriesOf, type Inventory, pendingIn, union, without } from "./inventory.ts";
-import type { ObjectPlan } from "./object-plan.ts";
-import { observe, planObjects, planRevision, pruningFor, type RevisionPlan } from "./plan.ts";
+import { type ObjectPlan, observe, planObjects, planRevision, pruningFor, type RevisionPlan } from "./plan.ts";
 import { consecutiveFailures, currentConditionOf, featuresOf, isExhausted, type Report } from "./summary-status.ts";
 import { targetFor } from "./target.ts";
 
@@ -52,7 +51,7 @@ export async function deploy(context: ApplyContext, revision: Revision): Promise
 }
 
 /** Goes on from a revision that has been applied. */
-export async function resume(context: ApplyContext, revision: Revision): Promise<ApplyResult> {
+export async function resumeDeployment(context: ApplyContext, revision: Revision): Promise<ApplyResult> {
   const { attempt, target } = context;
   const unhealthy = await examine(context, revision);
   if (unhealthy) return unhealthy;
@@ -197,7 +196,7 @@ export interface Delivered extends Applied {
  * of them may be bringing the CRD that the first one lacks. `announce` gives the condition to show meanwhile, told
  * whether something is already known to stand in the way.
  */
-export function deliver(
+function deliver(
   context: ApplyContext,
   revision: Revision,
   announce: (isObstructed: boolean) => Condition,
@@ -212,7 +211,7 @@ export function deliver(
       if (planned.isBlocked) return { plan: planned };
       // Recorded first: if we die after this, a listed object that was never created costs one 404 at prune time,
       // while an unlisted one would run on for ever.
-      // The first such write always changes the stage, so it is a compare-and-swap against a stamp that holds us back.
+      // The first such write always changes the stage, so it is a compare-and-swap against a desired state that holds us back.
       const isObstructed = refusalsIn(planned).length > 0 || planned.releases.some(obstacleTo);
       const inventory = union(union(planned.found, attempt.inventory), planned.wanted);
       await attempt.report({ condition: announce(isObstructed), features, inventory, stage: "Started" });
@@ -228,7 +227,7 @@ export function deliver(
   });
 }
 
-/** Applies the objects once more within a pass. It reports only if more of them can now be created. */
+/** Applies the objects once more within a reconcile. It reports only if more of them can now be created. */
 function reapply(context: ApplyContext, revision: Revision, condition: Condition): Promise<Delivered> {
   const { attempt, target } = context;
   return holding(context, contested(context, revision.objects), async () => {
@@ -241,7 +240,7 @@ function reapply(context: ApplyContext, revision: Revision, condition: Condition
 }
 
 /** What other profiles have taken from a revision that was applied. It writes nothing to the cluster. */
-export function findLosses(context: ApplyContext, revision: Revision): Promise<Problem[]> {
+function findLosses(context: ApplyContext, revision: Revision): Promise<Problem[]> {
   const { objects, releases = [] } = revision;
   // A rival lists what it wants before it takes it, and holds these locks until it has.
   return holding(context, [...releases.map(releaseEntry), ...contested(context, objects)], async () => {
@@ -253,7 +252,7 @@ export function findLosses(context: ApplyContext, revision: Revision): Promise<P
 }
 
 /**
- * The passes of other clusters may be waiting for a Local object, and must not wait for this cluster too. So it is
+ * The reconciles of other clusters may be waiting for a Local object, and must not wait for this cluster too. So it is
  * locked only while it is looked at once more and applied.
  */
 async function applyObjects(

@@ -39,7 +39,7 @@ async function read({ client, discovery }: Connection, of: Document["of"]): Prom
 }
 
 /**
- * Another profile may have put its own value there since the revision was rendered. The answer has it rendered again,
+ * Another profile may have put its own value there since the revision was rendered. The condition has it rendered again,
  * from what the cluster holds. `deployed` is what `of` replaces, if that goes by another name.
  */
 export async function outdatedValueIn(

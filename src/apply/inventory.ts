@@ -102,4 +102,4 @@ export function pendingIn(inventory: Inventory = []): InventoryEntry[] {
 }
 
 /** With `release`, it is an object that Helm would delete for that release. */
-export type Candidate = InventoryEntry & { readonly release?: Required<ObjectName> };
+export type RemovalCandidate = InventoryEntry & { readonly release?: Required<ObjectName> };

@@ -17,9 +17,9 @@ import { isNotFound } from "../kube/errors.ts";
 import { isAbout } from "./helm/summaries.ts";
 import type { Inventory } from "./inventory.ts";
 
-export type Stage = NonNullable<SummaryStatus["stage"]>;
+export type AttemptStage = NonNullable<SummaryStatus["stage"]>;
 
-const STAGES: readonly Stage[] = ["Started", "Applied", "Healthy"];
+const STAGES: readonly AttemptStage[] = ["Started", "Applied", "Healthy"];
 
 /** Whatever is left out stays as it is. */
 export interface Report {
@@ -30,15 +30,15 @@ export interface Report {
   /** The features that a failure is about, where it is not about all of them. */
   readonly culprits?: readonly FeatureID[];
   readonly failures?: number;
-  /** Within one attempt the stage never goes back. `Healthy` follows from the verdict. */
-  readonly stage?: Stage;
+  /** Within one attempt the stage never goes back. `Healthy` follows from the condition. */
+  readonly stage?: AttemptStage;
   /** Whether the cluster was just written to. */
   readonly applied?: boolean;
   /** Why work is suspended. Unlike the others, it is cleared when left out. */
   readonly suspension?: string;
 }
 
-/** The answer on record, unless someone has asked for a fresh deployment since. */
+/** The observed condition, unless someone has asked for a fresh deployment since. */
 export function currentConditionOf(summary: ClusterSummary): Condition | undefined {
   const { metadata, status } = summary;
   const isRetriggered = metadata.annotations?.[annotations.retrigger] !== status?.retrigger;
@@ -99,7 +99,7 @@ export function statusFor(summary: ClusterSummary, report: Report, now: string):
     contested: previous.attempt === attempt ? previous.contested : undefined,
     retrigger: metadata.annotations?.[annotations.retrigger],
     conditions: conditionsFor(condition, generation, previous.conditions, now),
-    dependencies: dependenciesOf(summary),
+    dependencies: describeDependencies(summary),
     featureSummaries: unlessEmpty(featureSummaries),
     inventory: unlessEmpty(inventory),
     deployedGVKs: unlessEmpty(deployedKinds(inventory.filter((entry) => !isRelease(entry)))),
@@ -138,7 +138,7 @@ function deployedKinds(inventory: Inventory): NonNullable<SummaryStatus["deploye
   });
 }
 
-export function dependenciesOf(summary: ClusterSummary): string {
+function describeDependencies(summary: ClusterSummary): string {
   const { awaits, assignment } = desiredStateOf(summary);
   if (awaits) return awaits;
   const areMet = assignment && summary.spec.clusterProfileSpec?.dependsOn?.length;
@@ -152,7 +152,7 @@ export async function showDependencies(summaries: CachedClient<ClusterSummary>, 
   try {
     await summaries.updateStatus(
       summary,
-      (current) => current.status && { ...current.status, dependencies: dependenciesOf(current) },
+      (current) => current.status && { ...current.status, dependencies: describeDependencies(current) },
     );
   } catch (error) {
     if (!isNotFound(error)) throw error;

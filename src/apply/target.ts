@@ -5,7 +5,7 @@ import type { Connection } from "../cluster/connections.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { AddressRule } from "../source/address.ts";
 
-/** A cluster, as one profile sees it during one pass. */
+/** A cluster, as one profile sees it during one reconcile. */
 export interface Target extends Connection {
   /** Whether this is the management cluster, for objects with `deploymentType: Local`. */
   readonly isLocal: boolean;
@@ -21,9 +21,9 @@ export interface Target extends Connection {
   /** See `targetFor`. */
   readonly openLocal: () => Promise<Connection>;
   readonly clock: Clock;
-  /** Aborts when the controller stops, and while Helm may be running, at the stamp's deadline too. */
+  /** Aborts when the controller stops, and while Helm may be running, at the desired state's deadline too. */
   readonly signal: AbortSignal;
-  /** Throws once the pass has been overtaken or the controller is stopping. Call it before each write. */
+  /** Throws once the reconcile has been superseded or the controller is stopping. Call it before each write. */
   readonly checkpoint: () => void;
 }
 
@@ -38,7 +38,7 @@ export async function targetFor(
 }
 
 export interface AuditLog {
-  deleted(entry: InventoryEntry, why: string): void;
-  kept(entry: InventoryEntry, why: string, isNoteworthy?: boolean): void;
-  handedOver(entry: InventoryEntry, to: Pair): void;
+  deleted(entry: Omit<InventoryEntry, "featureID">, why: string): void;
+  kept(entry: Omit<InventoryEntry, "featureID">, why: string, isNoteworthy?: boolean): void;
+  handedOver(entry: Omit<InventoryEntry, "featureID">, to: Pair): void;
 }

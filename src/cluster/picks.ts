@@ -8,7 +8,7 @@ import { compileSelector } from "../api/selector.ts";
 import type { Cluster } from "./cluster.ts";
 import { clusterIn } from "./references.ts";
 
-export type Candidate = Pick<Cluster, "key" | "obstacle">;
+export type SetCandidate = Pick<Cluster, "key" | "obstacle">;
 
 /** Throws `InvalidSpec` rather than match fewer clusters than were meant. */
 export function matcherOf(
@@ -31,7 +31,7 @@ export function matcherOf(
  * In order of preference: earlier picks that are not down, ready clusters by key, and earlier picks that are down.
  * The last keep their content when there is nowhere to move it. The result is oldest pick first.
  */
-export function pick<T extends Candidate>(matching: readonly T[], earlier: readonly string[], max: number): T[] {
+export function pick<T extends SetCandidate>(matching: readonly T[], earlier: readonly string[], max: number): T[] {
   const others = new Map(matching.map((cluster) => [cluster.key, cluster]));
   const held = earlier.flatMap((key) => {
     const cluster = others.get(key);
@@ -43,10 +43,10 @@ export function pick<T extends Candidate>(matching: readonly T[], earlier: reado
   return [...held, ...fresh].filter((cluster) => chosen.has(cluster));
 }
 
-export function byKey(a: Candidate, b: Candidate): number {
+export function byKey(a: SetCandidate, b: SetCandidate): number {
   return a.key < b.key ? -1 : 1;
 }
 
-function isDown({ obstacle }: Candidate): boolean {
+function isDown({ obstacle }: SetCandidate): boolean {
   return obstacle !== undefined && isFailure(obstacle);
 }

@@ -20,7 +20,7 @@ import { type ManagerOptions, timingsOf } from "./options.ts";
 export interface Caches {
   /** To be run, and synced before anything else is read. */
   readonly informers: readonly { run(signal: AbortSignal): Promise<void>; whenSynced(): Promise<void> }[];
-  /** Those that the deploy half needs, apart from its summaries. */
+  /** Those that a shard needs, apart from its summaries. */
   readonly shardInformers: Caches["informers"];
   readonly clusters: Clusters;
   readonly sets: Sets;

@@ -5,7 +5,7 @@ import type { ChangeListener } from "../kube/reflector.ts";
 import type { Clock } from "../runtime/clock.ts";
 import { type Family, formatLabels, type Sample } from "../runtime/exposition.ts";
 import type { Caches } from "./caches.ts";
-import { profileLabels } from "./overview-series.ts";
+import { seriesLabels } from "./overview-series.ts";
 
 /** Few, because each is a series for every cluster. */
 const BUCKETS = [1, 10, 60];
@@ -54,7 +54,7 @@ export class ClusterSeries {
         this.deps.profiles
           .list()
           .map(profileIdOf)
-          .map((id) => [formatLabels(profileLabels(id)), this.#repairsByProfile.get(profileKey(id)) ?? 0]),
+          .map((id) => [formatLabels(seriesLabels(id)), this.#repairsByProfile.get(profileKey(id)) ?? 0]),
     },
   ];
 
@@ -141,7 +141,7 @@ export class ClusterSeries {
     this.#repairsByProfile.set(profile, (this.#repairsByProfile.get(profile) ?? 0) + 1);
   }
 
-  /** A pass can outlive its summary, and nothing would then remove what it counted. */
+  /** A reconcile can outlive its summary, and nothing would then remove what it counted. */
   #exists(pair: Pair): boolean {
     return this.deps.summaries.byIndex("pair", pairKey(pair)).length > 0;
   }
@@ -178,7 +178,7 @@ export class ClusterSeries {
       const key = pairKey(pair);
       if (seen.has(key)) continue;
       seen.add(key);
-      const labels = `${clusterLabels(pair.cluster)},${formatLabels(profileLabels(pair.profile))}`;
+      const labels = `${clusterLabels(pair.cluster)},${formatLabels(seriesLabels(pair.profile))}`;
       for (const feature of summary.status?.featureSummaries ?? []) {
         yield* read(`${labels},feature="${feature.featureID}"`, this.#byPair.get(key)?.[feature.featureID], feature);
       }

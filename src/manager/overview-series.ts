@@ -10,14 +10,14 @@ type Reading = readonly [labels: Labels, value: number];
 const PROFILE_STATES = ["ready", "updating", "waiting", "failed", "unreachable", "paused"] as const;
 const CLUSTER_STATES = ["ready", "not_ready", "unreachable", "paused"] as const;
 
-export function profileLabels({ kind, namespace, name }: ProfileId): Labels {
+export function seriesLabels({ kind, namespace, name }: ProfileId): Labels {
   return { profile_kind: kind, profile_namespace: namespace, profile_name: name };
 }
 
 export function overviewSeries({ profiles, policies, clusters }: Caches): Family[] {
   const perProfile = (read: (profile: Profile) => Reading[]) => (): Reading[] =>
     profiles.list().flatMap((profile) => {
-      const own = profileLabels(profileIdOf(profile));
+      const own = seriesLabels(profileIdOf(profile));
       return read(profile).map(([labels, value]): Reading => [{ ...own, ...labels }, value]);
     });
   return [

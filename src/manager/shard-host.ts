@@ -1,4 +1,4 @@
-/** Runs the deploy half once for each shard that this replica holds, over caches and limits that they share. */
+/** Runs the reconcilers of clusters once for each shard that this replica holds, over caches and limits that they share. */
 import { once } from "node:events";
 import type { ClusterSummary } from "../api/resources/cluster-summary.ts";
 import { shardOf, usesLocal } from "../api/shard.ts";

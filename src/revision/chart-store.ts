@@ -6,12 +6,12 @@ import type { Source } from "../source/sources.ts";
 import { unpack } from "../source/tree.ts";
 import type { BlobStore } from "./blob-store.ts";
 
-/** One package of a chart, by its digest in the archive. */
+/** One package of a chart, by its digest in the store. */
 export interface Pin extends ChartInfo {
   readonly digest: string;
 }
 
-/** Gets charts into the archive, from which the deploy half takes them. */
+/** Gets charts into the store, from which they are deployed. */
 export class ChartStore {
   readonly #digests = new WeakMap<Chart, string>();
   readonly #packed = new LRUCache<string, Promise<Chart>>({ max: 16 });
@@ -21,7 +21,7 @@ export class ChartStore {
     private readonly store: Pick<BlobStore<Chart>, "save" | "find" | "distrust">,
   ) {}
 
-  /** With an earlier pin, the answer is that same version, and nothing is downloaded while it is still stored. */
+  /** With an earlier pin, the result is that same version, and nothing is downloaded while it is still stored. */
   async pin(request: ChartRequest, earlier?: Pin): Promise<Pin> {
     if (earlier && (await this.keep(earlier.digest))) return earlier;
     try {

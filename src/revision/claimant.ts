@@ -1,4 +1,4 @@
-/** Who wants what on a cluster. The deploy half asks before it removes anything, or takes it from its owner. */
+/** Who wants what on a cluster. It is asked before anything is removed, or taken from its owner. */
 import type { ClusterId, Pair, ProfileId } from "../api/identity.ts";
 import type { ObjectName } from "../api/object.ts";
 import type { ClusterSummary } from "../api/resources/cluster-summary.ts";

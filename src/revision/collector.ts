@@ -74,7 +74,7 @@ const REFERRERS: readonly ResourceType[] = [clusterProfiles, profiles, clusterSu
  * Every digest that one of our objects mentions, from live lists. It searches whole objects rather than known
  * fields: keeping a revision too long is harmless, and a field added later cannot be forgotten here.
  */
-export async function referencedDigests(client: KubeClient): Promise<ReadonlySet<string>> {
+async function referencedDigests(client: KubeClient): Promise<ReadonlySet<string>> {
   const digests = new Set<string>();
   for (const type of REFERRERS) {
     for (const object of (await client.list(type)).items) {

@@ -133,11 +133,7 @@ function withoutNamespace(manifest: Manifest): Manifest {
   return { ...manifest, metadata: { ...manifest.metadata, namespace: undefined } };
 }
 
-export async function manifestObjects(
-  input: ManifestInput,
-  deps: RenderDeps,
-  textOf: TextOf,
-): Promise<RevisionObject[]> {
+async function manifestObjects(input: ManifestInput, deps: RenderDeps, textOf: TextOf): Promise<RevisionObject[]> {
   const { id, lua } = input;
   const source =
     id.kind === "URL"
@@ -151,7 +147,7 @@ export async function manifestObjects(
   return objects;
 }
 
-export async function kustomizedObjects(
+async function kustomizedObjects(
   input: KustomizeInput,
   { kustomize, templates }: RenderDeps,
   textOf: TextOf,

@@ -4,10 +4,9 @@ import type { StringMap } from "../api/object.ts";
 import type { Cluster } from "../cluster/cluster.ts";
 import { FADING } from "../runtime/fading.ts";
 import { manifestFiles } from "../source/tree.ts";
-import { type Found, Gatherer } from "./gatherer.ts";
 import type { ClusterHistory } from "./generated/history.ts";
 import { type Render, renderKeepingValues } from "./generated/values.ts";
-import { gatherInputs, type Inputs } from "./inputs.ts";
+import { type Found, Gatherer, gatherInputs, type Inputs } from "./inputs.ts";
 import type { NamedVersion } from "./profile-version.ts";
 import type { Reader } from "./references.ts";
 import { renderRevision } from "./render.ts";
@@ -37,7 +36,7 @@ export class Renderer {
 
   constructor(private readonly deps: RenderDeps) {}
 
-  /** Cheap enough for every pass: it runs templates, but parses no YAML and starts no program. */
+  /** Cheap enough for every reconcile: it runs templates, but parses no YAML and starts no program. */
   gather(content: NamedVersion, cluster: Cluster, reader: Reader): Promise<Inputs> {
     const gatherer = new Gatherer(content, cluster, reader, this.deps.templates);
     return gatherInputs(content.version, gatherer, (found, path) => this.#filesOf(found, path));

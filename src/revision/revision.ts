@@ -55,7 +55,7 @@ export interface WantedRelease extends ReleaseEntry {
 }
 
 export interface PinnedChart extends ChartInfo {
-  /** Names its package in the archive of charts. */
+  /** Names its package in the store of charts. */
   readonly digest: string;
   readonly repositoryURL: string;
   readonly repositoryName?: string;

@@ -23,10 +23,10 @@ export interface Fragment {
   readonly written?: string;
 }
 
-/** Gives a passage's final text. */
+/** Gives a fragment's final text. */
 export type TextOf = (fragment: Fragment) => Promise<string>;
 
-/** Those of the values made from a passage that may have come from a Secret. */
+/** Those of the values made from a fragment that may have come from a Secret. */
 export function secretsAmong(value: unknown, { sensitive, written = "" }: Fragment): string[] {
   return sensitive ? valuesIn(value).filter((text) => !written.includes(text)) : [];
 }

@@ -27,7 +27,7 @@ export function epochOf(record: RolloutRecord | undefined): string {
   return [record?.id, record?.run, record?.phase, record?.wave, record?.soakUntil].join();
 }
 
-/** Whether the profile or its record has moved on since the plan was read, so that a new plan is on its way. */
+/** Whether the profile or its record has moved on since the snapshot was read, so that a new snapshot is on its way. */
 export function isSuperseded({ profile, content }: ProfileSnapshot, { metadata, status }: Profile): boolean {
   if (metadata.generation !== profile.metadata.generation) return true;
   const record = status?.rollout;

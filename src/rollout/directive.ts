@@ -8,7 +8,7 @@ import { needsRun } from "./progress.ts";
 
 export interface Start {
   readonly type: "start";
-  /** `same` is what it is stamped with already. */
+  /** `same` is what it has been assigned already. */
   readonly content: "current" | "lastGood" | "fallback" | "same";
   readonly purpose: Terms["purpose"];
   readonly run?: number;

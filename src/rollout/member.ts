@@ -11,13 +11,13 @@ import {
 import type { ClusterSummary } from "../api/resources/cluster-summary.ts";
 import type { RolloutRecord } from "../api/resources/rollout-status.ts";
 
-/** What a summary says about the update that it was last stamped with. */
+/** What a summary says about the update that it was last given. */
 export interface Update {
   readonly summary: string;
   readonly uid: string;
-  /** The highest attempt that has been stamped or fenced. */
+  /** The highest attempt that has been started or fenced. */
   readonly sequence: number;
-  /** Only while `busy` may the deploy half be changing the cluster for it. */
+  /** Only while `busy` may the cluster be changing for it. */
   readonly state: "unassigned" | "held" | "busy" | "healthy" | "failed" | "withdrawing";
   readonly terms?: Terms;
   /** Whether it has ever been healthy. One that is busy after that is being repaired, and holds no slot. */
@@ -33,7 +33,7 @@ export interface Member {
   readonly wave: number;
   readonly topology?: string;
   /**
-   * How its stamp compares with the current rollout. `away` is paused or unreachable, and `broken` means that no
+   * How its desired state compares with the current rollout. `away` is paused or unreachable, and `broken` means that no
    * revision could be made for it.
    */
   readonly position: "current" | "behind" | "away" | "broken" | "leaving";
@@ -54,7 +54,7 @@ export interface PendingWithdrawal {
   readonly isRoutine?: boolean;
 }
 
-/** After these the deploy half does no more for that stamp. */
+/** After these, nothing more is done for that attempt. */
 const STOPPED: readonly Reason[] = ["ProgressDeadlineExceeded", "RetriesExhausted", "TooLarge"];
 
 export function updateOf(summary: ClusterSummary): Update {

@@ -18,7 +18,7 @@ const MAX_SLOTS = 2000;
  */
 export function isSpent(slot: Slot, holder: Holder, kind: "maxUpdate" | "policy"): boolean {
   if (holder === undefined || holder === "gone") return holder === "gone";
-  // Its stamp may still be on its way, from a controller that crashed or that does not know it was replaced.
+  // Its desired state may still be on its way, from a controller that crashed or that does not know it was replaced.
   if (holder.sequence < slot.attempt) return false;
   if (holder.state === "failed") return kind === "policy" || (!!holder.terms && holder.terms.run === undefined);
   return holder.state !== "busy" || holder.hasSucceeded;
@@ -66,7 +66,7 @@ export function requestsOf(profile: string, members: readonly Member[]): Slot[] 
     .flatMap((member) => requestOf(profile, member) ?? []);
 }
 
-/** A slot passes from one stamp of its summary to the next. A request older than the slot comes from a stale cache. */
+/** A slot passes from one attempt of its summary to the next. A request older than the slot comes from a stale cache. */
 function isNews(held: Slot | undefined, request: Slot): boolean {
   return !held || (held.attempt <= request.attempt && !grants([held], request));
 }

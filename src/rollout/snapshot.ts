@@ -4,26 +4,26 @@ import { annotations } from "../api/labels.ts";
 import { isTerminating } from "../api/object.ts";
 import type { ClusterSummary } from "../api/resources/cluster-summary.ts";
 import type { Profile, ProfileStatus } from "../api/resources/profile.ts";
-import type { Selection } from "../cluster/selection.ts";
 import type { ProfileVersion } from "../revision/profile-version.ts";
 import { isStopped } from "./member.ts";
 import type { Policy } from "./policy.ts";
+import type { ClusterSelection } from "./selection.ts";
 import { isCleared } from "./withdrawals.ts";
 
 /**
  * One reading of a profile and its shared sources. Every decision about a cluster, and the status that sums them
- * up, is made from a plan and never from a newer profile (rule 4).
+ * up, is made from a snapshot and never from a newer profile (rule 4).
  */
 export interface ProfileSnapshot {
   readonly id: ProfileId;
   readonly profile: Profile;
   /** Undefined if it is invalid, and then the content is refused. */
-  readonly selection: Selection | undefined;
+  readonly selection: ClusterSelection | undefined;
   /** The profiles whose clusters it selects as well, because they need it. */
   readonly dependents?: readonly Profile[];
   readonly content: Content;
   readonly policy?: Policy;
-  /** Whether each cluster's own sources are to be read live once, because someone is waiting for this very plan. */
+  /** Whether each cluster's own sources are to be read live once, because someone is waiting for this very snapshot. */
   readonly isSync?: boolean;
   readonly paused: boolean;
 }

@@ -33,10 +33,10 @@ export class ClusterStatusCache {
   readonly #clusterStatuses = new Map<string, ClusterStatus>();
   readonly #unplaced = new Set<string>();
   readonly #updating = new Set<string>();
-  /** Clusters whose standing may be out of date, each with a ticket that only a later pass can hand in. */
+  /** Clusters whose status may be out of date, each with a ticket that only a later reconcile can hand in. */
   readonly #doubts = new Map<string, number>();
   readonly #withdrawing = new Set<string>();
-  /** The clusters that were listed when its plan came into force, until they have been looked at. */
+  /** The clusters that were listed when its snapshot came into force, until they have been looked at. */
   #initial = new Set<string>();
   #startedAt = 0;
   #lastTicket = 0;
@@ -49,7 +49,7 @@ export class ClusterStatusCache {
     return this.#withdrawing.size > 0;
   }
 
-  /** Call it once every cluster that the plan concerns has been listed. */
+  /** Call it once every cluster that the snapshot concerns has been listed. */
   start(now: number): void {
     this.#startedAt = now;
     this.#initial = new Set(this.#unplaced);
@@ -86,7 +86,7 @@ export class ClusterStatusCache {
     return [...this.#clusterStatuses.values()];
   }
 
-  /** Every cluster, or undefined unless the ledger is certain. */
+  /** Every cluster, or undefined unless all of them are certain. */
   members(): Member[] | undefined {
     return this.isCertain ? this.list().flatMap(({ member }) => member ?? []) : undefined;
   }
@@ -103,7 +103,7 @@ export class ClusterStatusCache {
     return this.#doubts.has(clusterKey(cluster));
   }
 
-  /** Call it as a pass begins. The result, called as it ends, lifts the doubt unless a new one has come up. */
+  /** Call it as a reconcile begins. The result, called as it ends, lifts the doubt unless a new one has come up. */
   look(cluster: ClusterId): () => void {
     const key = clusterKey(cluster);
     const ticket = this.#doubts.get(key);

@@ -42,7 +42,7 @@ export function stateOf(condition: Condition): State {
   return states[condition.reason] ?? (isFailure(condition) ? "failed" : "updating");
 }
 
-/** Whether the deploy half has come to rest on the current stamp, for better or worse. */
+/** Whether the current attempt has come to rest, for better or worse. */
 export function hasResult(summary: ClusterSummary | undefined): boolean {
   const observed = summary && observedConditionOf(summary);
   return observed !== undefined && stateOf(observed) !== "updating";
@@ -70,7 +70,7 @@ export function pauseOf(cluster: Cluster, annotated: KubeObject): Condition | un
 }
 
 /** What the summary itself says of the work that it was last given. */
-export function reportedBy(summary: ClusterSummary): Condition | undefined {
+function reportedBy(summary: ClusterSummary): Condition | undefined {
   return desiredStateOf(summary).type === "preview" ? (previewOf(summary) ?? PREVIEWING) : observedConditionOf(summary);
 }
 

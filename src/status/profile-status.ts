@@ -1,4 +1,4 @@
-/** Sums up a plan's ledger as its profile's status. */
+/** Sums up the status of a profile's clusters as its own. */
 import { clip, type Condition, conditionsFor, isFailure } from "../api/conditions.ts";
 import { canonicalJson, shortDigest } from "../api/digest.ts";
 import { isRetriable } from "../api/failure.ts";

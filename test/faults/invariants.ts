@@ -27,7 +27,7 @@ function* excesses({ entries }: Journal, { cap = Infinity }: Scenario): Generato
   const updating = new Set<string>();
   for (const summary of versions) {
     const attempt = `${summary.metadata.name}/${desired(summary, "attempt")}`;
-    // A summary that a backup brought back starts nothing until it is stamped for its new cluster.
+    // A summary that a backup brought back starts nothing until it is assigned to its new cluster.
     if (!summary.status?.attempt && answered.has(attempt)) continue;
     if (isAnswered(summary)) answered.add(attempt);
     const isOver = isAnswered(summary) && (summary.status.stage === "Healthy" || isGivenUp(summary));
@@ -42,7 +42,7 @@ function* falseClaims(journal: Journal): Generator<string> {
   const live = new Map<string, unknown>();
   const reached = new Set<string>();
   for (const { cluster, write, object } of journal.entries) {
-    // An apply is answered with metadata alone, and a patch of the marks leaves the data as it is.
+    // An apply is answered with metadata alone, and a patch of the ownership metadata leaves the data as it is.
     const data = write.body<AnyObject>()?.data;
     if (cluster && (data || write.verb === "delete")) live.set(`${cluster}/${write.name}`, data);
     const isReady = object.status?.conditions && readyOf(object)?.status === "True";

@@ -19,7 +19,7 @@ export class Stage {
     readonly fleet: Fleet,
     readonly clock: JumpingClock,
     readonly workloads: readonly FaultProxy[],
-    /** Has the verdicts follow the way of another replica to the management server. */
+    /** Has the conditions follow the way of another replica to the management server. */
     readonly follow: (proxy: FaultProxy) => void,
   ) {}
 

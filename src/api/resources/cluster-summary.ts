@@ -1,4 +1,4 @@
-/** ClusterSummary: one profile on one cluster, where the profile half and the deploy half meet. */
+/** ClusterSummary: one profile on one cluster, with what it should run and what it does. */
 import { z } from "zod";
 import {
   atomicList,
@@ -105,11 +105,11 @@ const summaryStatus = z.object({
   observedGeneration,
   conditions,
   revision: text("The revision that this status is about."),
-  attempt: integer("The fleetwright.io/attempt annotation that this status answers."),
+  attempt: integer("The fleetwright.io/attempt annotation that this status is about."),
   stage: optional(z.enum(["Started", "Applied", "Healthy"]), "How far that attempt has come."),
   preview: optional(
     z.object({
-      id: z.string().describe("Which request for a preview this answers."),
+      id: z.string().describe("Which request for a preview this is the result of."),
       reason: z.string().describe("Previewed, or why there is no preview."),
       message: z.string().describe("What would change, in brief. The ClusterReport has it in full."),
       changes: integer("How many objects and releases would be created, changed or deleted, or could not be."),

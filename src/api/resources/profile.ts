@@ -103,10 +103,10 @@ const failedCluster = z.object({
 
 const profileStatus = z.object({
   observedGeneration: z.int().default(-1).meta({
-    description: "The metadata.generation that this describes; -1 before the first pass.",
+    description: "The metadata.generation that this describes; -1 before the first reconcile.",
     format: "int64",
   }),
-  observedSync: text("The fleetwright.io/sync annotation that this status answers."),
+  observedSync: text("The fleetwright.io/sync annotation that this status is about."),
   conditions,
   rollout: optional(rolloutRecord, "The version of the profile that clusters are being brought to."),
   history: atomicList(pastRollout, "The last ten rollouts, newest first."),

@@ -12,8 +12,8 @@ const failedUpdate = z.object({
 export const rolloutRecord = z.object({
   id: z.string().describe("A digest of the spec and of the sources that all clusters share."),
   phase: optional(phase, "Where it stands."),
-  run: integer("Counts the profile's rollouts and their retries. Each update is stamped with it."),
-  firstRun: integer("Updates stamped with this run or a later one are those that a rollback undoes."),
+  run: integer("Counts the profile's rollouts and their retries. Each update records it."),
+  firstRun: integer("Updates of this run or a later one are those that a rollback undoes."),
   wave: integer("The index of the latest wave to have begun."),
   waveName: text("Its name."),
   soakUntil: timestamp("Set once that wave is healthy, while the next has to wait."),
@@ -62,7 +62,7 @@ const slot = z.object({
   cluster: z.string().describe("The cluster, as type/namespace/name."),
   summary: z.string().describe("The name of their ClusterSummary, in the cluster's namespace."),
   uid: z.string().describe("That ClusterSummary's UID."),
-  attempt: z.int().describe("The one stamp that the slot allows, by its number."),
+  attempt: z.int().describe("The one desired state that the slot allows, by its number."),
   revision: z.string().describe("The revision that it allows."),
   topology: text("The cluster's value of the maxPerTopology label when the slot was taken."),
 });

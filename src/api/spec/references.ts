@@ -40,7 +40,7 @@ export const templateResourceRef = z.object({
 
 export type TemplateResourceRef = Shape<typeof templateResourceRef>;
 
-export const remoteURL = z.object({
+const remoteURL = z.object({
   url: z.string().meta({ description: "An http://, https:// or oci:// address.", pattern: "^(https?|oci)://" }),
   interval: text("How often to fetch again, such as 5m."),
   secretRef: optional(secretReference, "A Secret with token, or username and password, and optionally caFile."),
@@ -55,7 +55,7 @@ export function tier(description: string): z.ZodDefault<z.ZodInt> {
 }
 
 /** What policyRefs and kustomizationRefs have in common. */
-export const sourceFields = {
+const sourceFields = {
   kind: optional(
     z.enum(["GitRepository", "OCIRepository", "Bucket", "ConfigMap", "Secret"]),
     "The source's kind. Set either this or remoteURL.",
@@ -69,7 +69,7 @@ export const sourceFields = {
   tier: tier("Of two references in this profile that yield the same object, the lower tier wins."),
 };
 
-export const oneSource = rules({
+const oneSource = rules({
   rule: "has(self.kind) != has(self.remoteURL)",
   message: "set exactly one of kind and remoteURL",
 });

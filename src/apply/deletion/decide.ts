@@ -10,19 +10,19 @@ import { type InventoryEntry, isRelease } from "../../api/resources/cluster-summ
 import type { Release, Revision } from "../../revision/revision.ts";
 import type { ApplyContext } from "../context.ts";
 import { type Problem, refusalOf, withLocalHint } from "../errors.ts";
-import { problemOf } from "../helm/helm.ts";
+import { problemOf } from "../helm/errors.ts";
 import { isOwnedBy, ownerIn, recordLabels, rivalIn } from "../helm/labels.ts";
 import { droppedBy, helmKeys, isKeptByHelm, isPartOf, releaseNamedOn } from "../helm/objects.ts";
 import { obstacleIn, planRelease } from "../helm/plan.ts";
 import { describeRelease, type History, readHistory } from "../helm/records.ts";
 import {
-  type Candidate,
   describeEntry,
   type Inventory,
   isContainer,
   isNamespace,
   isVolume,
   REMOVAL_STAGES,
+  type RemovalCandidate,
   removedIn,
 } from "../inventory.ts";
 import { type NextOwner, objectFor } from "../ownership/claims.ts";
@@ -41,7 +41,7 @@ import { type Target, targetFor } from "../target.ts";
 import { openContainer } from "./containers.ts";
 
 export interface Pruning {
-  readonly stale: readonly Candidate[];
+  readonly stale: readonly RemovalCandidate[];
   /** What this profile still wants. A Namespace or CRD that holds any of it stays, and stays listed. */
   readonly wanted: Inventory;
   /** Objects just applied. One object can go by two names, as when its kind moves to another API group. */
@@ -66,7 +66,7 @@ export type Decision =
   | { readonly fate: "fail"; readonly problem: Problem };
 
 export type Removal = Decision & {
-  readonly entry: Candidate;
+  readonly entry: RemovalCandidate;
   /** For an object that was found. Only its metadata is read. */
   readonly found?: { readonly type: ResourceType; readonly live: KubeObject };
   /** For a release that was found. */
@@ -116,7 +116,7 @@ export interface RemovalProgress {
 
 export function planRemoval(
   context: ApplyContext,
-  entry: Candidate,
+  entry: RemovalCandidate,
   pruning: Pruning,
   progress: RemovalProgress,
 ): Promise<Removal> {
@@ -157,7 +157,7 @@ export function uninstallOf({ namespace = "", name }: InventoryEntry, last?: Rev
 
 async function planForObject(
   context: ApplyContext,
-  entry: Candidate,
+  entry: RemovalCandidate,
   pruning: Pruning,
   progress: RemovalProgress,
 ): Promise<Removal> {
@@ -173,12 +173,12 @@ async function planForObject(
 
 async function unlessOurs(
   { target, neighbours, claims }: ApplyContext,
-  entry: Candidate,
+  entry: RemovalCandidate,
   live: KubeObject,
   { revision }: Pruning,
   { owners }: RemovalProgress,
 ): Promise<Decision | undefined> {
-  // Helm puts no marks on a hook.
+  // Helm puts no ownership metadata on a hook.
   if (entry.release)
     return ownerOf(live) || (releaseNamedOn(live) && !isPartOf(live, entry.release)) ? { fate: "forget" } : undefined;
 
@@ -199,7 +199,7 @@ async function unlessOurs(
 
 async function ifWanted(
   context: ApplyContext,
-  entry: Candidate,
+  entry: RemovalCandidate,
   live: KubeObject,
   { revision }: Pruning,
 ): Promise<Decision | undefined> {
@@ -225,7 +225,7 @@ function mayKeepForLater({ attempt }: ApplyContext, wasTransferred: boolean): bo
 
 async function ifProtected(
   context: ApplyContext,
-  entry: Candidate,
+  entry: RemovalCandidate,
   live: KubeObject,
   pruning: Pruning,
   progress: RemovalProgress,
@@ -244,7 +244,7 @@ async function ifProtected(
 
 async function ifOccupied(
   context: ApplyContext,
-  entry: Candidate,
+  entry: RemovalCandidate,
   live: KubeObject,
   isAsked: boolean,
   { wanted, last }: Pruning,

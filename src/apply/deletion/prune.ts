@@ -7,10 +7,10 @@ import { failAtHome, type Problem, RACES } from "../errors.ts";
 import { claim, disown, uninstall } from "../helm/execute.ts";
 import { guardFor } from "../helm/guard.ts";
 import { describeEntry, isContainer, REMOVAL_STAGES, removedIn, union, without } from "../inventory.ts";
-import { awaitingDeletion } from "../object-plan.ts";
 import type { NextOwner } from "../ownership/claims.ts";
 import { disowning, handingOver, type OwnershipPatch } from "../ownership/metadata.ts";
 import { Owners } from "../ownership/ownership.ts";
+import { awaitingDeletion } from "../plan.ts";
 import { targetFor } from "../target.ts";
 import { deleteObject } from "./audit.ts";
 import { failureTo, planRemoval, type Pruning, type Removal, uninstallOf } from "./decide.ts";
@@ -67,7 +67,7 @@ async function prune(context: ApplyContext, pruning: Pruning): Promise<Problem[]
   }
 }
 
-/** A Local object is locked only for its own turn, since the passes of other clusters may be waiting for it. */
+/** A Local object is locked only for its own turn, since the reconciles of other clusters may be waiting for it. */
 async function settle(context: ApplyContext, entry: InventoryEntry, work: () => Promise<Removal>): Promise<Removal> {
   try {
     return await holding(context, entry.local ? [entry] : [], () => pRetry(work, RACES));
@@ -110,7 +110,7 @@ async function carryOut(context: ApplyContext, removal: Removal, orders: Orders)
 
 async function patch(context: ApplyContext, { entry, found }: Removal, ownershipKeys: OwnershipPatch): Promise<void> {
   const { client } = await targetFor(context, entry);
-  // The patch's resourceVersion ties it to the marks that were just checked.
+  // The patch's resourceVersion ties it to the ownership metadata that were just checked.
   if (found) await client.mergePatch(found.type, found.live.metadata, ownershipKeys);
 }
 
@@ -118,7 +118,7 @@ async function handOver(context: ApplyContext, removal: Removal, nextOwner: Next
   const { entry, found, history } = removal;
   const { target, neighbours } = context;
   const listed = { ...entry, featureID: nextOwner.through === "crds" ? entry.featureID : nextOwner.through };
-  // Listed first, so that the heir removes it even if it leaves before its next pass.
+  // Listed first, so that the next owner removes it even if it leaves before its next reconcile.
   const isListed = await nextOwner
     .summary()
     .then((summary) => neighbours.markPending(summary, listed))

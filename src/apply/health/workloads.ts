@@ -4,7 +4,7 @@ import { describeObject, groupVersionKindOf, type KubeObject, type ResourceType 
 import { redactMessage } from "../../api/redaction.ts";
 import { type Release, type RevisionObject, secretsOf } from "../../revision/revision.ts";
 import { refusalOf } from "../errors.ts";
-import { problemOf } from "../helm/helm.ts";
+import { problemOf } from "../helm/errors.ts";
 import { releaseObjects } from "../helm/objects.ts";
 import { describeRelease, readHistory } from "../helm/records.ts";
 import { namespaceFor } from "../inventory.ts";

@@ -12,8 +12,9 @@ import { unreadiness } from "../health/readiness.ts";
 import { DEFINITION_WAITS_MS, definitionsAmong } from "../provisions.ts";
 import type { Target } from "../target.ts";
 import { objectsIn } from "./documents.ts";
-import { HelmError, type Helmsman } from "./helm.ts";
-import { HELM_MANAGER, manifestKey, place } from "./objects.ts";
+import { HelmError } from "./errors.ts";
+import type { Helmsman } from "./helm.ts";
+import { HELM_MANAGER, manifestKey, placeInNamespace } from "./objects.ts";
 import { CHART_FILE } from "./options.ts";
 import { describeRelease } from "./records.ts";
 
@@ -35,13 +36,13 @@ export async function planDefinitions(
   if (operation === "install" ? skipCRDs : !upgradeCRDs) return { manifests: [], isLeftToHelm: true };
   const shown = await definitionsOf(helmsman, release);
   if (operation === "upgrade") {
-    const definitions = await place(target, definitionsAmong(shown), release);
+    const definitions = await placeInNamespace(target, definitionsAmong(shown), release);
     return { manifests: await ofEnabledCharts(helmsman, release, definitions), isLeftToHelm: false };
   }
   if (upgradeCRDs) return { manifests: shown, isLeftToHelm: true };
 
   const missing: Manifest[] = [];
-  for (const manifest of await place(target, shown, release)) {
+  for (const manifest of await placeInNamespace(target, shown, release)) {
     if (!(await isKnownToExist(target, manifest))) missing.push(manifest);
   }
   if (missing.length === shown.length) return { manifests: missing, isLeftToHelm: true };
@@ -99,7 +100,9 @@ async function ofEnabledCharts(
       inputs: { values },
       secrets: secretsOfRelease(release),
     });
-    const enabled = new Set((await place(target, objectsIn(output, originOf(release)), release)).map(manifestKey));
+    const enabled = new Set(
+      (await placeInNamespace(target, objectsIn(output, originOf(release)), release)).map(manifestKey),
+    );
     return manifests.filter((manifest) => enabled.has(manifestKey(manifest)));
   } catch (error) {
     // Some charts render only against a cluster. A CRD too many harms them less than one too few.

@@ -10,11 +10,12 @@ import { deleteObject } from "../deletion/audit.ts";
 import { planRemoval, type Pruning } from "../deletion/decide.ts";
 import { despiteRaces, failAtHome } from "../errors.ts";
 import { outdatedValueIn } from "../generated.ts";
-import { type Candidate, describeEntry, entryFor, isContainer, union } from "../inventory.ts";
+import { describeEntry, entryFor, isContainer, type RemovalCandidate, union } from "../inventory.ts";
 import { withCreatedAnnotation } from "../ownership/metadata.ts";
 import { Owners, type Ownership, ownershipOf, reservationKey, type Want } from "../ownership/ownership.ts";
 import { detach, takeOver } from "../ownership/transfer.ts";
-import { type Guard, Objection, type Review } from "./helm.ts";
+import { Objection } from "./errors.ts";
+import type { Guard, Review } from "./helm.ts";
 import { isHook, isPartOf } from "./objects.ts";
 import { describeRelease, type ReleaseName } from "./records.ts";
 
@@ -43,7 +44,7 @@ export function guardFor(
 
 async function deleteOrDetach(
   context: ApplyContext,
-  entry: Candidate & { readonly release: ReleaseName },
+  entry: RemovalCandidate & { readonly release: ReleaseName },
   { revision, last }: Pick<Pruning, "revision" | "last">,
   { propagationPolicy, onStay }: { readonly propagationPolicy?: string; readonly onStay: () => Promise<void> },
 ): Promise<boolean> {

@@ -4,8 +4,6 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { gunzip } from "node:zlib";
 import { LRUCache } from "lru-cache";
-import type { Condition } from "../../api/conditions.ts";
-import { ReconcileError } from "../../api/failure.ts";
 import { clusterKey, profileKey } from "../../api/identity.ts";
 import type { Manifest } from "../../api/object.ts";
 import type { InventoryEntry } from "../../api/resources/cluster-summary.ts";
@@ -16,9 +14,9 @@ import type { Clock } from "../../runtime/clock.ts";
 import { FADING } from "../../runtime/fading.ts";
 import { ProcessError, type ProcessResult, runProcess, withScratch } from "../../runtime/process.ts";
 import type { Chart } from "../../source/chart.ts";
-import { failAtHome, type Problem, refusalOf } from "../errors.ts";
+import { failAtHome } from "../errors.ts";
 import type { Target } from "../target.ts";
-import { complaintIn, isOutage } from "./complaint.ts";
+import { complaintIn, HelmError, isOutage } from "./errors.ts";
 import { CHART_FILE, timeLimitOf, waits } from "./options.ts";
 import { mapRendered, patchRendered, POST_RENDERER, withLiveExclusions, withPostRenderer } from "./post-renderer.ts";
 import { type Deleter, kubeconfigFor, withApiProxy } from "./proxy.ts";
@@ -52,38 +50,9 @@ export interface Review {
   readonly end: () => void;
 }
 
-/** What a review has against a release's objects. */
-export class Objection extends Error {
-  constructor(readonly condition: Condition) {
-    super(condition.message);
-  }
-}
-
 export interface Helmsman {
   readonly target: Target;
   readonly helm: Helm;
-}
-
-export class HelmError extends ReconcileError {
-  constructor(
-    message: string,
-    /** See `Problem`. */
-    readonly isTransient = false,
-  ) {
-    super("HelmFailed", message);
-  }
-}
-
-/** Throws whatever is not about this release. */
-export function problemOf(error: unknown, release: Release): Problem {
-  if (error instanceof Objection) return { ...error.condition, feature: "Helm" };
-  const isOwn =
-    error instanceof ReconcileError &&
-    ["HelmFailed", "PatchInvalid", "ManifestInvalid", "OwnershipConflict"].includes(error.reason);
-  const isTransient = error instanceof HelmError && error.isTransient;
-  if (isOwn) return { reason: error.reason, message: error.message, feature: "Helm", isTransient };
-  // The server can quote a record that it refuses, and a record holds the values.
-  return { ...refusalOf(error, "HelmFailed", describeRelease(release), "all"), feature: "Helm" };
 }
 
 const MAX_UNPACKED_BYTES = 16 * 2 ** 20;

@@ -1,8 +1,8 @@
-/** The objects of a release, as Helm marks, places and deletes them. */
+/** The objects of a release, as Helm labels, places and deletes them. */
 import { groupVersionKindOf, type KubeObject, type Manifest, NAMESPACE_NAME } from "../../api/object.ts";
 import { RELEASE_NAME } from "../../api/spec/helm.ts";
 import type { Release, RevisionObject } from "../../revision/revision.ts";
-import { type Candidate, entryFor, entryKey } from "../inventory.ts";
+import { entryFor, entryKey, type RemovalCandidate } from "../inventory.ts";
 import { definitionOf, isNamespaced } from "../provisions.ts";
 import type { Target } from "../target.ts";
 import { objectsIn } from "./documents.ts";
@@ -24,7 +24,7 @@ export const helmKeys = {
   policy: "helm.sh/resource-policy",
 } as const;
 
-/** Helm adds its marks on the way to the cluster, so they are in neither its output nor its records. */
+/** Helm adds its ownership metadata on the way to the cluster, so they are in neither its output nor its records. */
 export function withHelmOwnership({ metadata, ...rest }: Manifest, { namespace, name }: ReleaseName): Manifest {
   const labels = { ...metadata.labels, [helmKeys.managedBy]: "Helm" };
   const annotations = { ...metadata.annotations, [helmKeys.name]: name, [helmKeys.namespace]: namespace };
@@ -73,7 +73,7 @@ export function releaseObjects(release: Release, history: History): RevisionObje
 }
 
 /** Puts each in the namespace that Helm would. `company` may define kinds that are not served yet. */
-export async function place(
+export async function placeInNamespace(
   { discovery }: Target,
   manifests: readonly Manifest[],
   release: ReleaseName,
@@ -102,10 +102,10 @@ export async function droppedBy(
   release: ReleaseName,
   record: ReleaseRecord | undefined,
   after: readonly Manifest[],
-): Promise<Candidate[]> {
-  const wanted = new Set((await place(target, after, release)).map(manifestKey));
+): Promise<RemovalCandidate[]> {
+  const wanted = new Set((await placeInNamespace(target, after, release)).map(manifestKey));
   const owner = { namespace: release.namespace, name: release.name };
-  return (await place(target, manifestsOf(release, record), release))
+  return (await placeInNamespace(target, manifestsOf(release, record), release))
     .filter((manifest) => !wanted.has(manifestKey(manifest)))
     .map((manifest) => ({ ...entryFor("Helm", manifest), release: owner }));
 }

@@ -7,7 +7,7 @@ import { RELEASE_NAME } from "../../api/spec/helm.ts";
 import type { Release } from "../../revision/revision.ts";
 import { describeRelease } from "./records.ts";
 
-export type Operation = "install" | "upgrade" | "uninstall" | "test";
+export type HelmOperation = "install" | "upgrade" | "uninstall" | "test";
 
 /** In Helm's working directory. */
 export const CHART_FILE = "./chart.tgz";
@@ -60,7 +60,7 @@ export function waits({ options }: Release): boolean {
 type Flags = Readonly<Record<string, string | boolean | undefined>>;
 
 /** An install or upgrade reads its values from standard input. */
-export function argumentsFor(operation: Operation, release: Release, labels: StringMap = {}): string[] {
+export function argumentsFor(operation: HelmOperation, release: Release, labels: StringMap = {}): string[] {
   const flags = {
     namespace: release.namespace,
     timeout: `${timeoutOf(release)}ms`,
@@ -73,7 +73,7 @@ export function argumentsFor(operation: Operation, release: Release, labels: Str
   return [operation, ...written, "--", release.name, ...chart];
 }
 
-function flagsFor(operation: Operation, release: Release, labels: StringMap): Flags {
+function flagsFor(operation: HelmOperation, release: Release, labels: StringMap): Flags {
   if (operation === "test") return {};
   const { options = {} } = release;
   const { installOptions: install, upgradeOptions: upgrade, uninstallOptions: uninstall } = options;

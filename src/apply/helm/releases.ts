@@ -11,11 +11,12 @@ import { entryKey, type Inventory, pendingIn, union, without } from "../inventor
 import { settleBetween } from "../ownership/ownership.ts";
 import { notifyOwner } from "../ownership/transfer.ts";
 import { definitionsOf } from "./definitions.ts";
+import { Objection, problemOf } from "./errors.ts";
 import { claim, installOrUpgrade, runTests, uninstall } from "./execute.ts";
 import { guardFor, objectionIn, readMembers } from "./guard.ts";
-import { type Guard, type Helmsman, Objection, problemOf } from "./helm.ts";
+import type { Guard, Helmsman } from "./helm.ts";
 import { inputsOf, recordLabels, rivalIn, tierIn } from "./labels.ts";
-import { droppedBy, manifestKey, manifestsOf, place } from "./objects.ts";
+import { droppedBy, manifestKey, manifestsOf, placeInNamespace } from "./objects.ts";
 import { checkReleases } from "./options.ts";
 import { obstacleIn, planRelease, type ReleaseAction } from "./plan.ts";
 import { describeRelease, type History, markFailed, readHistory } from "./records.ts";
@@ -142,7 +143,7 @@ async function reviewPending(
   const pending = pendingIn(context.attempt.inventory).filter((entry) => !isRelease(entry));
   if (pending.length === 0) return undefined;
   const keys = new Set(pending.map(entryKey));
-  const members = await place(context.target, manifestsOf(release, latest), release);
+  const members = await placeInNamespace(context.target, manifestsOf(release, latest), release);
   const inCluster = await readMembers(
     context,
     revision,
@@ -241,7 +242,7 @@ export function mayLeaveObjects(release: WantedRelease, { latest }: History): bo
  * Call it before the install, while the failed record is still the latest, so that an interrupted call is made again.
  * Uninstalling instead would also delete what is still wanted, and run the broken chart's hooks.
  */
-export async function deleteLeftovers(
+async function deleteLeftovers(
   helmsman: Helmsman,
   release: WantedRelease,
   history: History,

@@ -7,9 +7,10 @@ import { definitionsAmong } from "../provisions.ts";
 import type { Target } from "../target.ts";
 import { planDefinitions } from "./definitions.ts";
 import { objectsIn } from "./documents.ts";
-import { HelmError, type Helmsman } from "./helm.ts";
+import { HelmError } from "./errors.ts";
+import type { Helmsman } from "./helm.ts";
 import { inputsOf, recordLabels } from "./labels.ts";
-import { manifestsOf, place } from "./objects.ts";
+import { manifestsOf, placeInNamespace } from "./objects.ts";
 import { argumentsFor } from "./options.ts";
 import { describeRelease, type History, readHistory, secretsIn } from "./records.ts";
 
@@ -56,7 +57,7 @@ export async function objectsOf(helmsman: Helmsman, release: WantedRelease): Pro
       : ((await dryRun(helmsman, order, "server").catch(unlessOwnFault)) ??
         // What it needs of the cluster may come with a prerequisite.
         (await dryRun(helmsman, { ...order, operation: "install" }, "client").catch(unlessOwnFault)));
-  return objects && place(target, objects, release, objects);
+  return objects && placeInNamespace(target, objects, release, objects);
 }
 
 function unlessOwnFault(error: unknown): undefined {

@@ -8,7 +8,7 @@ export interface Ticket {
   readonly waits: boolean;
 }
 
-export interface Limits {
+export interface HelmLimits {
   /** Processes younger than `patienceMs`. An older one is taken to be waiting, and to need no CPU. */
   readonly busy: number;
   readonly patienceMs: number;
@@ -18,7 +18,14 @@ export interface Limits {
   readonly perCluster: number;
 }
 
-export const HELM_LIMITS: Limits = { busy: 4, patienceMs: 5000, total: 32, waiting: 24, perProfile: 16, perCluster: 4 };
+export const HELM_LIMITS: HelmLimits = {
+  busy: 4,
+  patienceMs: 5000,
+  total: 32,
+  waiting: 24,
+  perProfile: 16,
+  perCluster: 4,
+};
 
 interface Place extends Ticket {
   isBusy: boolean;
@@ -30,35 +37,35 @@ export class Throttle {
 
   constructor(
     private readonly clock: Clock,
-    private readonly limits: Limits = HELM_LIMITS,
+    private readonly limits: HelmLimits = HELM_LIMITS,
   ) {}
 
   /** Rejects without starting the work if the signal aborts first. */
   async run<R>(ticket: Ticket, signal: AbortSignal, work: () => Promise<R>): Promise<R> {
-    const place = { ...ticket, isBusy: true };
-    await this.#enter(place, signal);
+    const placeInNamespace = { ...ticket, isBusy: true };
+    await this.#enter(placeInNamespace, signal);
     const cancel = this.clock.after(this.limits.patienceMs, () => {
-      place.isBusy = false;
+      placeInNamespace.isBusy = false;
       this.#admit();
     });
     try {
       return await work();
     } finally {
       cancel();
-      this.#running.delete(place);
+      this.#running.delete(placeInNamespace);
       this.#admit();
     }
   }
 
-  #enter(place: Place, signal: AbortSignal): Promise<void> {
+  #enter(placeInNamespace: Place, signal: AbortSignal): Promise<void> {
     signal.throwIfAborted();
     return new Promise((resolve, reject) => {
       const leave = (): void => {
-        this.#line.delete(place);
+        this.#line.delete(placeInNamespace);
         reject(signal.reason);
       };
       signal.addEventListener("abort", leave, { once: true });
-      this.#line.set(place, () => {
+      this.#line.set(placeInNamespace, () => {
         signal.removeEventListener("abort", leave);
         resolve();
       });
@@ -71,7 +78,9 @@ export class Throttle {
     const { busy, total } = this.limits;
     while (this.#running.size < total && this.#count(({ isBusy }) => isBusy) < busy) {
       const share = ({ profile }: Place): number => this.#count((other) => other.profile === profile);
-      const [next] = [...this.#line.keys()].filter((place) => this.#fits(place)).sort((a, b) => share(a) - share(b));
+      const [next] = [...this.#line.keys()]
+        .filter((placeInNamespace) => this.#fits(placeInNamespace))
+        .sort((a, b) => share(a) - share(b));
       if (!next) return;
       this.#running.add(next);
       this.#line.get(next)?.();
@@ -88,9 +97,9 @@ export class Throttle {
     );
   }
 
-  #count(isCounted: (place: Place) => boolean): number {
+  #count(isCounted: (placeInNamespace: Place) => boolean): number {
     let count = 0;
-    for (const place of this.#running) if (isCounted(place)) count++;
+    for (const placeInNamespace of this.#running) if (isCounted(placeInNamespace)) count++;
     return count;
   }
 }

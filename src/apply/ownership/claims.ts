@@ -1,4 +1,4 @@
-/** Answers, for one pass, who wants an object or a release. What a chart holds counts like any manifest. */
+/** Answers, for one reconcile, who wants an object or a release. What a chart holds counts like any manifest. */
 import { isReady } from "../../api/conditions.ts";
 import type { Instruction } from "../../api/desired-state.ts";
 import { type Pair, pairKey, type ProfileId, profileKey } from "../../api/identity.ts";
@@ -30,7 +30,7 @@ export interface NextOwner {
   readonly pair: Pair;
   readonly tier: number;
   readonly through: Route;
-  /** Creates it if the heir's turn is so far off that it has none. */
+  /** Creates it if the next owner's turn is so far off that it has none. */
   readonly summary: () => Promise<ClusterSummary>;
 }
 

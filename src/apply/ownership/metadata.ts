@@ -89,7 +89,7 @@ export function wasCreatedByUs({ metadata }: KubeObject): boolean {
   return metadata.annotations?.[ownershipKeys.created] === "true";
 }
 
-/** `other`, with the marks that `manifest` has. */
+/** `other`, with the ownership metadata that `manifest` has. */
 export function withOwnershipOf(manifest: Manifest, other: Manifest): Manifest {
   const keys: readonly string[] = Object.values(ownershipKeys);
   const mixed = (field: "labels" | "annotations"): StringMap =>
@@ -107,7 +107,7 @@ export function disowning(live: KubeObject, owner: ProfileId): OwnershipPatch {
   return { metadata: { ...versionOf(live), annotations } };
 }
 
-/** A merge patch that makes an object the heir's. Its content follows with the heir's next apply. */
+/** A merge patch that makes an object the next owner's. Its content follows with the next owner's next apply. */
 export function handingOver(live: KubeObject, nextOwner: Pair, tier: number, from?: ProfileId): OwnershipPatch {
   const source = live.metadata.annotations?.[ownershipKeys.referenceName];
   const annotations = {

@@ -12,7 +12,7 @@ import type { Revision, RevisionObject } from "../../revision/revision.ts";
 import { entriesOf, entryKey, type Inventory, union } from "../inventory.ts";
 import { clusterAnnotation } from "./metadata.ts";
 
-/** A summary's stamped revision asks for an object or release, whether or not it has had a pass yet. */
+/** A summary's revision asks for an object or release, whether or not it has had a reconcile yet. */
 export interface Claim {
   readonly summary: ClusterSummary;
   readonly pair: Pair;
@@ -90,7 +90,7 @@ export class Neighbours {
       const { assignment } = desiredStateOf(summary);
       const pair = pairOf(summary);
       if (!assignment || !pair || !mayHold(pair, entry)) continue;
-      // A revision that cannot be read fails the pass: taking it for empty could delete what it claims.
+      // A revision that cannot be read fails the reconcile: taking it for empty could delete what it claims.
       const { objects, releases = [], tier = DEFAULT_TIER } = await this.revisions.load(assignment.revision);
       const object = objects.find(
         (each) => each.manifest.metadata.name === entry.name && entriesOf([entry], [each]).length > 0,

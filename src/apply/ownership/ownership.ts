@@ -9,7 +9,7 @@ import { ApiError } from "../../kube/errors.ts";
 import type { Revision, WantedRelease } from "../../revision/revision.ts";
 import type { ApplyContext } from "../context.ts";
 import { ownerIn, tierIn } from "../helm/labels.ts";
-import { isPartOf, manifestKey, manifestsOf, place, releaseNamedOn } from "../helm/objects.ts";
+import { isPartOf, manifestKey, manifestsOf, placeInNamespace, releaseNamedOn } from "../helm/objects.ts";
 import { describeRelease, readHistory, type ReleaseName } from "../helm/records.ts";
 import { entryKey } from "../inventory.ts";
 import type { Target } from "../target.ts";
@@ -68,7 +68,9 @@ export class Owners {
     try {
       const { latest } = await readHistory(this.target.client, release);
       if (!latest || latest.status === "uninstalled") return undefined;
-      const keys = new Set((await place(this.target, manifestsOf(release, latest), release)).map(manifestKey));
+      const keys = new Set(
+        (await placeInNamespace(this.target, manifestsOf(release, latest), release)).map(manifestKey),
+      );
       return { owner: { profile: ownerIn(latest.labels), tier: tierIn(latest.labels), release }, keys };
     } catch (error) {
       // A tenant may be kept out of the release's namespace.

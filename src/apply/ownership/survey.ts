@@ -1,4 +1,4 @@
-/** Finds what a profile has in a cluster by its marks alone, for a summary that has no record of it. */
+/** Finds what a profile has in a cluster by its ownership metadata alone, for a summary that has no record of it. */
 import pLimit from "p-limit";
 import { labelValue } from "../../api/names.ts";
 import type { KubeObject, ResourceType } from "../../api/object.ts";

@@ -4,7 +4,6 @@ import { type ProfileId, profileKey } from "../../api/identity.ts";
 import type { KubeObject, ResourceType } from "../../api/object.ts";
 import type { InventoryEntry } from "../../api/resources/cluster-summary.ts";
 import { DEFAULT_TIER } from "../../api/spec/references.ts";
-import { withManagerRenamed } from "../../controllers/adoption/managers.ts";
 import { sameJson } from "../../kube/equal.ts";
 import type { ApplyContext } from "../context.ts";
 import { despiteRaces, failAtHome } from "../errors.ts";
@@ -12,6 +11,7 @@ import { HELM_MANAGER, helmKeys, releaseNamedOn } from "../helm/objects.ts";
 import type { ReleaseName } from "../helm/records.ts";
 import { describeEntry } from "../inventory.ts";
 import { type Target, targetFor } from "../target.ts";
+import { withManagerRenamed } from "./field-managers.ts";
 import { disowning, FIELD_MANAGER, handingOver, ownerOf, type OwnershipPatch } from "./metadata.ts";
 import type { Owner } from "./ownership.ts";
 
@@ -72,7 +72,7 @@ function outOfRelease(live: KubeObject, { metadata }: OwnershipPatch): object {
   };
 }
 
-/** With these marks, Helm adopts an object that exists. */
+/** With this metadata, Helm adopts an object that exists. */
 function intoRelease(live: KubeObject, { namespace, name }: ReleaseName, previous: ProfileId): object {
   const { metadata } = disowning(live, previous);
   return {

@@ -9,7 +9,7 @@ import type { ApplyContext } from "../context.ts";
 import { planRemovals, type Removal } from "../deletion/decide.ts";
 import { obstacleTo } from "../helm/releases.ts";
 import { releaseEntry } from "../helm/summaries.ts";
-import { type Candidate, entriesOf, entryKey, union, without } from "../inventory.ts";
+import { entriesOf, entryKey, type RemovalCandidate, union, without } from "../inventory.ts";
 import { planRevision, planWithdrawal, pruningFor } from "../plan.ts";
 import type { Change } from "./change.ts";
 import { previewStep } from "./objects.ts";
@@ -35,7 +35,7 @@ async function previewRevision(context: ApplyContext, revision: Revision, option
   const [remote, local] = [manifestsIn(false), manifestsIn(true)];
 
   const releases: Change[] = [];
-  const dropped: Candidate[] = [];
+  const dropped: RemovalCandidate[] = [];
   for (const step of plan.releases.filter((each) => !plan.isBlocked || obstacleTo(each))) {
     const preview = await previewRelease(context, revision, step, remote, options);
     releases.push(...preview.changes);
@@ -79,7 +79,7 @@ function secrecyAfter(current: Revision | undefined): (object: RevisionObject) =
   return (object) => joinSecrecy(secrecyOf(object), earlier.get(nameOf(object)) ?? []);
 }
 
-export function previewRemoval(removal: Removal): Change[] {
+function previewRemoval(removal: Removal): Change[] {
   if (removal.fate === "forget") return [];
   const { featureID: feature, group, version, kind, namespace, name, local, chart, release } = removal.entry;
   const outcome = outcomeOf(removal);

@@ -5,9 +5,9 @@ import type { Secrecy } from "../../api/redaction.ts";
 import type { RevisionObject } from "../../revision/revision.ts";
 import type { ApplyContext } from "../context.ts";
 import { describeRelease } from "../helm/records.ts";
-import { type Apply, type Step, subjectOf } from "../object-plan.ts";
 import { FIELD_MANAGER } from "../ownership/metadata.ts";
 import type { Ownership } from "../ownership/ownership.ts";
+import { type Apply, type Step, subjectOf } from "../plan.ts";
 import { definitionOf, isNamespaced } from "../provisions.ts";
 import { targetFor } from "../target.ts";
 import type { ObjectChange } from "./change.ts";
@@ -66,7 +66,7 @@ async function tryStep(
   });
 }
 
-/** Marks alone are no change, but a new owner is. */
+/** Ownership metadata alone is no change, but a new owner is. */
 export function withOwnerChange(result: DryRunResult, ownership: Ownership | undefined): DryRunResult {
   const from = ownership?.type === "take" ? ownership.from : undefined;
   if (!from?.profile || result.action === "Error") return result;

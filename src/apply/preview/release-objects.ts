@@ -6,7 +6,7 @@ import type { Secrecy } from "../../api/redaction.ts";
 import type { Revision } from "../../revision/revision.ts";
 import type { ApplyContext } from "../context.ts";
 import { readMembers } from "../helm/guard.ts";
-import { HELM_MANAGER, manifestKey, place, withHelmOwnership } from "../helm/objects.ts";
+import { HELM_MANAGER, manifestKey, placeInNamespace, withHelmOwnership } from "../helm/objects.ts";
 import type { ReleaseName } from "../helm/records.ts";
 import type { ChartRendering, RenderRequest } from "../helm/rendering.ts";
 import { withCreatedAnnotation } from "../ownership/metadata.ts";
@@ -33,7 +33,8 @@ export async function compareRelease(
   const { target } = context;
   const { release, rendering } = comparison;
   const company = [...comparison.company, ...rendering.definitions, ...rendering.objects];
-  const placed = (manifests: readonly Manifest[]): Promise<Manifest[]> => place(target, manifests, release, company);
+  const placed = (manifests: readonly Manifest[]): Promise<Manifest[]> =>
+    placeInNamespace(target, manifests, release, company);
   const [objects, deployed] = [await placed(rendering.objects), await placed(comparison.deployed)];
   const before = new Map(deployed.map((manifest) => [manifestKey(manifest), manifest]));
   const full = { ...comparison, company };

@@ -5,13 +5,13 @@ import { sameJson } from "../../kube/equal.ts";
 import { type Release, type Revision, secretsOfRelease, type WantedRelease } from "../../revision/revision.ts";
 import type { ApplyContext } from "../context.ts";
 import type { Problem } from "../errors.ts";
-import { problemOf } from "../helm/helm.ts";
+import { problemOf } from "../helm/errors.ts";
 import { droppedBy, manifestsOf } from "../helm/objects.ts";
 import { planRelease } from "../helm/plan.ts";
 import { type ReleaseName, type ReleaseRecord, secretsIn, wasSensitive } from "../helm/records.ts";
 import { mayLeaveObjects, objectionToUninstalling, obstacleTo, type ReleaseStep } from "../helm/releases.ts";
 import { type ChartRendering, render, type RenderRequest } from "../helm/rendering.ts";
-import type { Candidate } from "../inventory.ts";
+import type { RemovalCandidate } from "../inventory.ts";
 import type { Target } from "../target.ts";
 import { type Change, isDifference, type ReleaseChange } from "./change.ts";
 import { diffValues } from "./diff.ts";
@@ -32,7 +32,7 @@ export interface ReleasePreview {
   /** What Helm would apply. */
   readonly manifests: readonly Manifest[];
   /** What Helm would ask to delete. */
-  readonly dropped: readonly Candidate[];
+  readonly dropped: readonly RemovalCandidate[];
 }
 
 export async function previewRelease(
@@ -74,7 +74,7 @@ export function releaseChange(release: Release | ReleaseName, action: ReleaseCha
   return { type: "release", feature: "Helm", release: { namespace, name }, chartVersion, action };
 }
 
-export function hindered(release: Release | ReleaseName, { reason, message }: Problem): ReleaseChange {
+function hindered(release: Release | ReleaseName, { reason, message }: Problem): ReleaseChange {
   return { ...releaseChange(release, reason === "OwnershipConflict" ? "Conflict" : "Error"), message };
 }
 

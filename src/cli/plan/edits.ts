@@ -72,7 +72,7 @@ export async function tryEdits(
       throw new CliError(`${typed.subject} is given twice, and differently: ${twin.origin} and ${typed.origin}`);
     }
   }
-  const newNamespaces = given.filter(({ manifest }) => manifest.kind === "Namespace").map(nameOf);
+  const newNamespaces = given.filter(({ manifest }) => manifest.kind === "Namespace").map(clusterNameOf);
   const requester = new Requester(client.endpoint, {});
   const tryOne = async ({ type, manifest, origin, subject }: Typed): Promise<Edit> => {
     const before = await client.find(type, manifest.metadata);
@@ -108,7 +108,7 @@ function explainRefusal(error: ApiError, subject: string, isSecret: boolean): st
     : refusalOf(error, "InvalidSpec", subject, isSecret ? "all" : []).message;
 }
 
-function nameOf({ manifest }: Given): string {
+function clusterNameOf({ manifest }: Given): string {
   return manifest.metadata.name;
 }
 

@@ -20,7 +20,7 @@ import type { Io } from "../common/io.ts";
 import { sanitizeLine } from "../common/sanitize.ts";
 import { summaryOf } from "./forecast.ts";
 import { onCluster, type PlannedCluster, revisionOf } from "./rehearsal.ts";
-import { nameOf } from "./report.ts";
+import { clusterNameOf } from "./report.ts";
 import { withWorld, type World, type WorldFlags } from "./world.ts";
 
 export interface RenderFlags extends WorldFlags {
@@ -78,13 +78,13 @@ function findProfile({ profiles }: World, text: string, namespace: string | unde
 }
 
 function findCluster({ clusters }: World, text: string, namespace: string | undefined): Cluster {
-  const exact = clusters.list().filter((each) => nameOf(each) === text);
+  const exact = clusters.list().filter((each) => clusterNameOf(each) === text);
   const named = exact.length > 0 ? exact : clusters.list().filter((each) => [each.name, keyOf(each)].includes(text));
   const near = named.filter((each) => each.namespace === namespace);
   const [cluster, ...others] = near.length > 0 ? near : named;
   if (!cluster) throw new CliError(`there is no cluster ${text}`);
   if (others.length > 0)
-    throw new CliError(`several clusters are called ${text}; name one of ${named.map(nameOf).join(", ")}`);
+    throw new CliError(`several clusters are called ${text}; name one of ${named.map(clusterNameOf).join(", ")}`);
   return cluster;
 }
 

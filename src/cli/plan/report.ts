@@ -1,10 +1,14 @@
 /** A plan as data, which is what `-o json` prints. Whatever is the same for several clusters is there once. */
 import type { ClusterId, ProfileId } from "../../api/identity.ts";
+import { annotations } from "../../api/labels.ts";
 import { describeObject, keyOf } from "../../api/object.ts";
 import { type Change, isDifference } from "../../apply/preview/change.ts";
+import { isStopped } from "../../rollout/member.ts";
+import type { Policy } from "../../rollout/policy.ts";
+import { guardsWithdrawals, isDryRun, isPaced } from "../../rollout/snapshot.ts";
+import { allowedWithdrawals } from "../../rollout/withdrawals.ts";
 import type { Edit, Edits } from "./edits.ts";
 import type { ClusterChange, ClusterForecast, Forecast } from "./forecast.ts";
-import { pacingOf } from "./pacing.ts";
 
 export type Grouped<T> = T & { readonly clusters: readonly string[] };
 
@@ -51,7 +55,7 @@ export function reportOn(
 function reportProfile(forecast: Forecast, placed: number): ProfileReport {
   const { snapshot, clusters } = forecast;
   const having = (wanted: ClusterChange): string[] =>
-    clusters.filter(({ fate }) => fate === wanted).map(({ cluster }) => nameOf(cluster));
+    clusters.filter(({ fate }) => fate === wanted).map(({ cluster }) => clusterNameOf(cluster));
   const failures = grouped(clusters, ({ failure }) => (failure ? [failure] : []));
   const own = "failure" in snapshot.content ? snapshot.content.failure : undefined;
   const joining = having("join");
@@ -88,7 +92,7 @@ function grouped<T extends object>(
     for (const item of itemsOf(forecast)) {
       const key = JSON.stringify(item);
       const group = groups.get(key) ?? { ...item, clusters: [] as string[] };
-      group.clusters.push(nameOf(forecast.cluster));
+      group.clusters.push(clusterNameOf(forecast.cluster));
       groups.set(key, group);
     }
   }
@@ -96,6 +100,57 @@ function grouped<T extends object>(
 }
 
 /** A SveltosCluster and a Cluster API cluster may have the same name. */
-export function nameOf(cluster: ClusterId): string {
+export function clusterNameOf(cluster: ClusterId): string {
   return `${cluster.type === "Capi" ? "capi:" : ""}${keyOf(cluster)}`;
+}
+
+export function pacingOf({ snapshot, clusters }: Forecast, matched: number): string[] {
+  const { profile, policy, content, dependents = [] } = snapshot;
+  const { maxUpdate, syncMode, dependsOn = [] } = profile.spec ?? {};
+  const record = profile.status?.rollout;
+  const isResolved = content.type === "resolved";
+  const updates = clusters.some(({ fate }) => fate === "join" || fate === "update");
+  const withdrawals = clusters.filter(({ isWithdrawal }) => isWithdrawal).length;
+  const limit = policy?.maxWithdrawals;
+  const allowed = guardsWithdrawals(snapshot, profile.status) ? allowedWithdrawals(limit, matched) : Infinity;
+  const notes: [applies: unknown, note: string][] = [
+    [
+      snapshot.paused,
+      `the profile is paused: no new spec is passed on, and no cluster joins or leaves, until the annotation ${annotations.profilePaused} goes`,
+    ],
+    [isDryRun(snapshot), "syncMode is DryRun: changes are reported, and none is made"],
+    [syncMode === "OneTime", "syncMode is OneTime: a cluster that has been deployed to keeps what it has"],
+    [isResolved && content.isUndo, 'the profile stays on the rollout that "rollout undo" pinned'],
+    [
+      isResolved && record?.id === content.digest && isStopped(record),
+      'this rollout has halted; "rollout retry" starts it again',
+    ],
+    [updates && isPaced(snapshot), `maxUpdate is ${maxUpdate}: clusters take turns`],
+    [updates && policy, policy ? describePolicy(policy) : ""],
+    [updates && dependsOn.length > 0, `each cluster first waits for ${dependsOn.join(", ")}`],
+    [
+      updates && dependents.length > 0,
+      `it also goes wherever these go: ${dependents.map(({ metadata }) => metadata.name).join(", ")}`,
+    ],
+    [
+      withdrawals > allowed,
+      `${withdrawals} withdrawals exceed ${limit === undefined ? "half of its clusters" : `maxWithdrawals (${limit})`}, and wait for "rollout approve"`,
+    ],
+    [
+      withdrawals > 0 && profile.status?.withdrawals?.held,
+      'earlier withdrawals wait for "rollout approve", and so will these',
+    ],
+  ];
+  return notes.filter(([applies]) => applies).map(([, note]) => note);
+}
+
+function describePolicy({ name, waves, maxConcurrent, maxPerTopology, minIntervalMs, onFailure }: Policy): string {
+  const terms = [
+    waves.length > 0 && `waves ${waves.map((wave) => wave.name).join(" → ")}`,
+    maxConcurrent !== undefined && `maxConcurrent ${maxConcurrent}`,
+    maxPerTopology && `a limit for each ${maxPerTopology.key}`,
+    minIntervalMs > 0 && `${minIntervalMs / 1000}s between starts`,
+    `onFailure ${onFailure}`,
+  ];
+  return `RolloutPolicy ${name} applies: ${terms.filter(Boolean).join(", ")}`;
 }

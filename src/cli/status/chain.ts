@@ -1,4 +1,4 @@
-/** Why a profile is not ready on a cluster: its standing, then what stands behind that. */
+/** Why a profile is not ready on a cluster: its condition, then what lies behind that. */
 import { conditionIn, isReady } from "../../api/conditions.ts";
 import { desiredStateOf } from "../../api/desired-state.ts";
 import {

@@ -13,7 +13,7 @@ import { chainOf, type Link } from "./chain.ts";
 import type { FleetView } from "./view.ts";
 
 export interface ProfileLine extends ProfileId {
-  /** `Pending` until the controller has answered the latest edit. */
+  /** `Pending` until the controller has observed the latest edit. */
   readonly reason: Condition["reason"] | "Pending";
   readonly message: string;
   readonly ready: boolean;

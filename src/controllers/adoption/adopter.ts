@@ -14,8 +14,7 @@ import type { KubeClient } from "../../kube/client.ts";
 import type { Revision } from "../../revision/revision.ts";
 import { entryOf, inventoryIn } from "../../status/configuration-entry.ts";
 import { inheritObject, inheritRelease, renewOwnership } from "./baseline.ts";
-import { surveyObjects } from "./survey.ts";
-import { deployedKinds, managedReleases } from "./traces.ts";
+import { deployedKinds, managedReleases, surveyObjects } from "./survey.ts";
 
 /** Both calls are repeated with each preview of an inherited summary. */
 export class Adopter {
@@ -41,7 +40,7 @@ export class Adopter {
     ];
   }
 
-  /** Throws `Overtaken` if its own writes have made the changes untrue, so that they are computed again. */
+  /** Throws `Superseded` if its own writes have made the changes untrue, so that they are computed again. */
   async baseline(context: ApplyContext, revision: Revision | undefined, changes: readonly Change[]): Promise<void> {
     const { inventory } = context.attempt;
     const outdated: boolean[] = [];

@@ -1,4 +1,4 @@
-/** Makes what Sveltos deployed look as if we had. It writes only marks and the record of field managers. */
+/** Makes what Sveltos deployed look as if we had. It writes only ownership metadata and the record of field managers. */
 import pRetry from "p-retry";
 import { describeObject, groupVersionKindOf, type Manifest, type StringMap } from "../../api/object.ts";
 import type { InventoryEntry } from "../../api/resources/cluster-summary.ts";
@@ -7,11 +7,11 @@ import { inputsOf, ownerLabels, recordLabels, rivalIn } from "../../apply/helm/l
 import { HELM_MANAGER, helmKeys, manifestsOf } from "../../apply/helm/objects.ts";
 import { describeRelease, readHistory, relabel, type ReleaseName } from "../../apply/helm/records.ts";
 import { describeEntry } from "../../apply/inventory.ts";
+import { succeeded, type Succession } from "../../apply/ownership/field-managers.ts";
 import { FIELD_MANAGER, isOurs, ownershipKeys } from "../../apply/ownership/metadata.ts";
 import type { Target } from "../../apply/target.ts";
 import type { WantedRelease } from "../../revision/revision.ts";
-import { modernised, patchFor } from "./legacy.ts";
-import { succeeded, type Succession } from "./managers.ts";
+import { modernised, ownershipPatch } from "./legacy.ts";
 
 type Manager = Omit<Succession, "manifest">;
 
@@ -24,8 +24,8 @@ export function inheritObject(target: Target, manifest: Manifest): Promise<void>
 }
 
 /**
- * Turns the owner reference that older releases of Sveltos wrote into today's marks, or its removal would count as a
- * difference. Returns whether there was one.
+ * Brings the ownership metadata of an older Sveltos release up to date, or its replacement would count as a
+ * difference. Returns whether there was any.
  */
 export function renewOwnership(target: Target, entry: InventoryEntry): Promise<boolean> {
   const { client, discovery, pair } = target;
@@ -35,10 +35,10 @@ export function renewOwnership(target: Target, entry: InventoryEntry): Promise<b
     const renewed = live && modernised(live);
     if (!type || !renewed || renewed === live || !isOurs(renewed, pair)) return false;
     target.checkpoint();
-    await client.mergePatch(type, entry, patchFor(renewed));
+    await client.mergePatch(type, entry, ownershipPatch(renewed));
     return true;
   };
-  return about(`renewing the marks of ${describeEntry(entry)}`, () => pRetry(renew, RACES), "all");
+  return about(`renewing the ownership metadata of ${describeEntry(entry)}`, () => pRetry(renew, RACES), "all");
 }
 
 /**

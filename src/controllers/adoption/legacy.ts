@@ -32,7 +32,7 @@ export function modernised(live: KubeObject): KubeObject {
 }
 
 /** The merge patch that gives the object such metadata. */
-export function patchFor({ metadata: { resourceVersion, annotations, ownerReferences } }: KubeObject): object {
+export function ownershipPatch({ metadata: { resourceVersion, annotations, ownerReferences } }: KubeObject): object {
   const labels = Object.fromEntries(LABELS.map((key) => [key, null]));
   return { metadata: { resourceVersion, labels, annotations, ownerReferences } };
 }

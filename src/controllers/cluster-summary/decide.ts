@@ -34,7 +34,7 @@ export function nextWork(summary: ClusterSummary, cluster: Cluster | undefined, 
   if (desired.type === "preview" || desired.type === "inherited") return { type: "none" };
   const order = orderOf(summary);
   if (order === "WithdrawLocal") return localWithdrawal(summary);
-  // The profile half settles each of these, and none of them may change the cluster.
+  // Placement settles each of these, and none of them may change the cluster.
   if (!cluster || cluster.terminating || (isTerminating(summary) && !order)) return { type: "none" };
   if (assignment && assignment.clusterUid !== cluster.uid) return { type: "none" };
 
@@ -84,7 +84,7 @@ function stepOf(summary: ClusterSummary, isLate: boolean): "deploy" | "resume" |
   const stage = stageOf(summary);
   const reason = currentConditionOf(summary)?.reason;
   const isAmong = (reasons: readonly Reason[]): boolean => reason !== undefined && reasons.includes(reason);
-  // Only a retrigger brings more work after that, and it asks for an apply whatever the stamp's purpose was.
+  // Only a retrigger brings more work after that, and it asks for an apply whatever the desired state's purpose was.
   if (stage === "Healthy") return isAmong(AT_A_GATE) ? "resume" : "deploy";
   if (desiredStateOf(summary).terms?.purpose === "verify") return "verify";
   return stage === "Applied" && (isLate || isAmong(AT_A_GATE) || isAmong(INTERRUPTIONS)) ? "resume" : "deploy";
@@ -96,15 +96,15 @@ function owesPostDeleteChecks(summary: ClusterSummary): boolean {
   return orderOf(summary) === "WithdrawPolicies" && stageOf(summary) !== undefined && checks.length > 0;
 }
 
-/** Whether trying again with the same stamp is pointless. */
+/** Whether trying again with the same desired state is pointless. */
 export function isFinal(observed: Condition, summary: ClusterSummary): boolean {
   if (observed.reason === "RetriesExhausted") return isExhausted(summary, consecutiveFailures(summary));
-  // These two are the cluster's own troubles, and end without a new stamp.
+  // These two are the cluster's own troubles, and end without a new desired state.
   if (observed.reason === "KubeconfigInvalid" || observed.reason === "UnsupportedField") return false;
   return isReady(observed) || observed.reason === "Withdrawn" || (isFailure(observed) && !isRetriable(observed));
 }
 
-/** Past the deadline, any answer that would have meant another try ends the update instead. */
+/** Past the deadline, any condition that would have meant another try ends the update instead. */
 export function withDeadline(condition: Condition, summary: ClusterSummary, now: number): Condition {
   const isLast = condition.reason === "RetriesExhausted" || isFinal(condition, summary);
   return !isLast && isOverdue(summary, now) ? expired(condition) : condition;

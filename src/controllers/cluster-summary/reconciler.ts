@@ -9,7 +9,7 @@ import { Attempt, Superseded } from "../../apply/attempt.ts";
 import type { ApplyResult } from "../../apply/context.ts";
 import { deadlineOf } from "../../apply/deadline.ts";
 import { withdraw } from "../../apply/deletion/withdraw.ts";
-import { concede, deploy, resume, verify } from "../../apply/deploy.ts";
+import { concede, deploy, resumeDeployment, verify } from "../../apply/deploy.ts";
 import { pendingIn } from "../../apply/inventory.ts";
 import { hasPending } from "../../apply/ownership/claims.ts";
 import { rivalsOf } from "../../apply/ownership/neighbours.ts";
@@ -20,7 +20,7 @@ import { sameJson } from "../../kube/equal.ts";
 import type { Revision } from "../../revision/revision.ts";
 import { Controller, type Result } from "../../runtime/controller.ts";
 import { failureOf } from "../../runtime/failure.ts";
-import type { Environment } from "../shared/environment.ts";
+import type { ReconcilerEnv } from "../shared/environment.ts";
 import { onAccessChange, type WorkloadAccess } from "../shared/workload.ts";
 import { isFinal, nextWork, withDeadline, type Work } from "./decide.ts";
 import { Waits } from "./waits.ts";
@@ -29,7 +29,7 @@ interface Dependencies extends WorkloadAccess {
   readonly watches: Watches;
   /** Told of a cluster that did not answer. */
   readonly suspect: (cluster: ClusterId) => void;
-  /** Told of each pass that went to a cluster, with the summary as that pass left it. */
+  /** Told of each reconcile that went to a cluster, with the summary as that reconcile left it. */
   readonly onPerformed?: (summary: ClusterSummary, tookMs: number) => void;
 }
 
@@ -38,7 +38,7 @@ const SECOND_LOOK_MS = 30_000;
 
 const CURED_BY_NEIGHBOURS: readonly (Reason | undefined)[] = ["OwnershipConflict", "UnknownKind", "HelmFailed"];
 
-/** The deploy half: makes each cluster run the revision that its summary names, and reads no profile or source. */
+/** Makes each cluster run the revision that its summary names, and reads no profile or source. */
 export class ClusterSummaryReconciler {
   readonly #controller: Controller;
   readonly #dependencies: Controller;
@@ -46,7 +46,7 @@ export class ClusterSummaryReconciler {
 
   constructor(
     private readonly deps: Dependencies,
-    private readonly env: Environment,
+    private readonly env: ReconcilerEnv,
   ) {
     const { summaries, backoff } = deps;
     const { clock, log, observer } = env;
@@ -112,7 +112,7 @@ export class ClusterSummaryReconciler {
     }
   }
 
-  /** A profile lists an object before it takes it over, and an heir has it listed before it is handed over. */
+  /** A profile lists an object before it takes it over, and a next owner has it listed before it is handed over. */
   #wakeRivals(current: ClusterSummary, previous: ClusterSummary): void {
     const hasGrown = (current.status?.inventory?.length ?? 0) > (previous.status?.inventory?.length ?? 0);
     const observed = observedConditionOf(current);
@@ -125,7 +125,7 @@ export class ClusterSummaryReconciler {
   /** A summary that finishes, leaves or waits to drop something may have freed an object or installed a CRD. */
   #wakeNeighbours(cluster: ClusterId): void {
     for (const { metadata, status } of this.deps.summaries.byIndex("cluster", clusterKey(cluster))) {
-      // One whose verdict is for an older stamp has a pass coming anyway, so the stamp need not be read.
+      // One whose condition is for an older desired state has a reconcile coming anyway, so the desired state need not be read.
       const reason = conditionIn(status?.conditions)?.reason;
       if (CURED_BY_NEIGHBOURS.includes(reason)) this.#controller.enqueue(keyOf(metadata));
     }
@@ -161,7 +161,7 @@ export class ClusterSummaryReconciler {
       return this.#await(key, work, outcome);
     } catch (error) {
       if (!(error instanceof Superseded)) throw error;
-      // The next pass starts its own wait. There may be none, if another controller declared the deadline missed.
+      // The next reconcile starts its own wait. There may be none, if another controller declared the deadline missed.
       this.#stopWaiting(key);
     }
   }
@@ -217,7 +217,7 @@ export class ClusterSummaryReconciler {
       const mayHaveLost =
         work.type === "resume" && (hasPending(summary) || rivalsOf(this.deps.summaries, summary).length > 0);
       const loss = mayHaveLost ? await concede(context, revision) : undefined;
-      return loss ?? (await { deploy, resume, verify }[work.type](context, revision));
+      return loss ?? (await { deploy, resume: resumeDeployment, verify }[work.type](context, revision));
     } catch (error) {
       if (error instanceof Superseded) throw error;
       attempt.checkpoint();

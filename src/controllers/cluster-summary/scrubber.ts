@@ -8,7 +8,7 @@ import { type ClusterSummary, isRelease } from "../../api/resources/cluster-summ
 import { ownershipKeys, withoutCredentials } from "../../apply/ownership/metadata.ts";
 import { targetFor } from "../../apply/target.ts";
 import { Controller } from "../../runtime/controller.ts";
-import type { Environment } from "../shared/environment.ts";
+import type { ReconcilerEnv } from "../shared/environment.ts";
 import { onAccessChange, type WorkloadAccess } from "../shared/workload.ts";
 
 export class Scrubber {
@@ -17,7 +17,7 @@ export class Scrubber {
 
   constructor(
     private readonly deps: WorkloadAccess,
-    env: Environment,
+    env: ReconcilerEnv,
   ) {
     const { backoff } = deps;
     const { clock, log } = env;

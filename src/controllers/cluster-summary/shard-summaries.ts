@@ -1,4 +1,4 @@
-/** The summaries as the deploy half of one shard sees them. */
+/** The summaries as the reconcilers of one shard see them. */
 import type { Logger } from "pino";
 import { type ClusterId, summaryIndexes } from "../../api/identity.ts";
 import { labels } from "../../api/labels.ts";
@@ -13,7 +13,7 @@ import type { ChangeListener } from "../../kube/reflector.ts";
 type StatusChange = (current: ClusterSummary) => ClusterSummary["status"];
 
 /**
- * `get` and `fetch` find only the shard's own, so no pass begins on another's. The management cluster is common to all
+ * `get` and `fetch` find only the shard's own, so no reconcile begins on another's. The management cluster is common to all
  * shards, though: after `widen`, lists and changes also cover the others' summaries that use Local objects.
  */
 export class ShardSummaries extends CachedClient<ClusterSummary> {

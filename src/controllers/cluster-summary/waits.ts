@@ -1,4 +1,4 @@
-/** What each summary is waiting for between passes. Waiting holds no worker. */
+/** What each summary is waiting for between reconciles. Waiting holds no worker. */
 import type { KubeObject } from "../../api/object.ts";
 import { type Interest, passesFilters } from "../../apply/health/checks.ts";
 import { topicKey, type Watches } from "../../cluster/watches.ts";
@@ -15,7 +15,7 @@ export class Waits {
     private readonly wake: (key: string) => void,
   ) {}
 
-  /** Replaces the key's interest. An equal one stays subscribed, so it has missed nothing during the pass. */
+  /** Replaces the key's interest. An equal one stays subscribed, so it has missed nothing during the reconcile. */
   watch(key: string, interest: Interest | undefined): void {
     const old = this.#watching.get(key);
     if (old && interest && isSame(old.interest, interest)) return;

@@ -72,7 +72,7 @@ export class ClusterSetReconciler {
     const conditions = conditionsFor(condition, generation, set.status?.conditions, timestamp(this.deps.clock));
     const status = { ...set.status, ...lists, observedGeneration: generation, conditions };
     try {
-      // A newer version brings a pass of its own.
+      // A newer version brings a reconcile of its own.
       await cachedClient.updateStatus(set, ({ metadata }) =>
         metadata.resourceVersion === resourceVersion ? status : undefined,
       );

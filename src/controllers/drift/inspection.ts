@@ -10,12 +10,11 @@ import { despiteRaces, refusalOf } from "../../apply/errors.ts";
 import { releaseObjects } from "../../apply/helm/objects.ts";
 import { describeRelease, readHistory } from "../../apply/helm/records.ts";
 import { releaseEntry } from "../../apply/helm/summaries.ts";
-import { subjectOf } from "../../apply/object-plan.ts";
-import { unknownKind } from "../../apply/plan.ts";
+import { subjectOf, unknownKind } from "../../apply/plan.ts";
 import type { CachedClient } from "../../kube/cached-client.ts";
 import { isConflict } from "../../kube/errors.ts";
 import { type RevisionObject, secretsOf, type WantedRelease } from "../../revision/revision.ts";
-import type { Environment } from "../shared/environment.ts";
+import type { ReconcilerEnv } from "../shared/environment.ts";
 import { listedObjects, listedReleases, managedObjectOf, recordsOf, watchTargetOf } from "../shared/managed-objects.ts";
 import type { Inspected } from "../shared/watch-loop.ts";
 import type { ObjectWatch, WatchSet } from "../shared/watch-set.ts";
@@ -34,7 +33,7 @@ export class Inspection {
 
   constructor(
     private readonly deps: InspectionDependencies,
-    private readonly env: Environment,
+    private readonly env: ReconcilerEnv,
     private readonly inspected: Inspected,
     private readonly repairs: RepairBackoff,
   ) {}

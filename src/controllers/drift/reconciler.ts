@@ -2,7 +2,7 @@ import { keyOf } from "../../api/object.ts";
 import type { ClusterSummary } from "../../api/resources/cluster-summary.ts";
 import { isNotFound } from "../../kube/errors.ts";
 import type { Result } from "../../runtime/controller.ts";
-import type { Environment } from "../shared/environment.ts";
+import type { ReconcilerEnv } from "../shared/environment.ts";
 import { type Inspected, WatchLoop, type WatchLoopDependencies } from "../shared/watch-loop.ts";
 import { Inspection, type InspectionDependencies } from "./inspection.ts";
 import { RepairBackoff } from "./repair-backoff.ts";
@@ -14,7 +14,7 @@ export class DriftReconciler {
 
   constructor(
     private readonly deps: WatchLoopDependencies & InspectionDependencies,
-    private readonly env: Environment,
+    private readonly env: ReconcilerEnv,
   ) {
     this.#watchLoop = new WatchLoop(deps, env, {
       name: "drift",
@@ -48,7 +48,7 @@ export class DriftReconciler {
     return this.#conclude(key, repairs);
   }
 
-  /** A fight over a release outlasts the deployments that repair it, during which its summary is not looked after. */
+  /** The backoff of a release outlasts the deployments that repair it, during which its summary is not looked after. */
   async #dismiss(key: string): Promise<Result> {
     const summary = this.deps.summaries.get(key);
     const repairs = this.#repairs.get(key);

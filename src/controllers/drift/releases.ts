@@ -1,4 +1,4 @@
-/** What a release's records say about drift, and how the Deployer is made to undo it. */
+/** What a release's records say about drift, and how the ClusterSummaryReconciler is made to undo it. */
 import { isReady } from "../../api/conditions.ts";
 import type { Pair } from "../../api/identity.ts";
 import type { ClusterSummary } from "../../api/resources/cluster-summary.ts";

@@ -12,7 +12,7 @@ interface Repairs {
   complaint?: string;
 }
 
-/** Those of one summary. A fight is over once a repair has lasted for the backoff's longest delay. */
+/** Those of one summary. An object's backoff ends once a repair has lasted for the backoff's longest delay. */
 export class RepairBackoff {
   readonly #repairs = new Map<string, Repairs>();
 
@@ -54,7 +54,7 @@ export class RepairBackoff {
     this.#expire(now);
     const open = [...this.#repairs.values()].filter(({ complaint }) => complaint !== undefined);
     if (open.length === 0) return {};
-    // One that fell due during this pass has not had its repair, and must not wait for the fight's end.
+    // One that fell due during this reconcile has not had its repair, and must not wait for the backoff's end.
     const times = open.map(({ at, isPutOff }) => (isPutOff ? at : at + this.backoff.maxMs));
     return { complaint: open[0]?.complaint, nextAt: Math.min(...times) };
   }

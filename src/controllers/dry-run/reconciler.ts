@@ -25,11 +25,10 @@ import { timestamp } from "../../runtime/clock.ts";
 import { Controller, type Result } from "../../runtime/controller.ts";
 import { failureOf } from "../../runtime/failure.ts";
 import type { Adopter } from "../adoption/adopter.ts";
-import type { Environment } from "../shared/environment.ts";
+import type { ReconcilerEnv } from "../shared/environment.ts";
 import { onAccessChange, type WorkloadAccess } from "../shared/workload.ts";
-import { reportOf } from "./report.ts";
+import { type PreviewResult, reportOf, resultOf, statusWithoutPreview, statusWithPreview } from "./report.ts";
 import { Reports } from "./reports.ts";
-import { type PreviewResult, resultOf, statusWithoutPreview, statusWithPreview } from "./status.ts";
 
 interface Dependencies extends WorkloadAccess {
   readonly reports: CachedClient<ClusterReport>;
@@ -39,7 +38,7 @@ interface Dependencies extends WorkloadAccess {
 
 const TAKEOVER_PAUSED: PreviewResult = { reason: "Paused", message: "the takeover waits until the pause ends" };
 
-/** Answers each summary that asks for a preview, with a ClusterReport and `status.preview`. */
+/** Gives each summary that asks for a preview a ClusterReport and `status.preview`. */
 export class DryRunReconciler {
   readonly #controller: Controller;
   readonly #stopListening: () => void;
@@ -49,7 +48,7 @@ export class DryRunReconciler {
 
   constructor(
     private readonly deps: Dependencies,
-    private readonly env: Environment,
+    private readonly env: ReconcilerEnv,
   ) {
     const { summaries, reports, backoff } = deps;
     const { clock, log, observer } = env;
@@ -97,7 +96,7 @@ export class DryRunReconciler {
     try {
       return await this.#attend(this.deps.summaries.get(key), signal);
     } catch (error) {
-      // The summary may be gone, or the change that overtook the pass may be none that we listen for.
+      // The summary may be gone, or the change that superseded the reconcile may be none that we listen for.
       if (error instanceof Superseded || isNotFound(error)) return { retry: true };
       throw error;
     }
@@ -183,7 +182,7 @@ function isConcerned(summary: ClusterSummary): boolean {
   return desiredStateOf(summary).type === "preview" || summary.status?.preview !== undefined;
 }
 
-/** Leaves out the status, so that an answer does not come back as a question. */
+/** Leaves out the status, so that writing a result does not ask for another. */
 function requestIn(summary: ClusterSummary | undefined): unknown {
   if (!summary || !isConcerned(summary)) return undefined;
   const { metadata } = withNotes(summary, { waiting: undefined });

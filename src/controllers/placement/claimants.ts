@@ -19,11 +19,11 @@ import type { Profile } from "../../api/resources/profile.ts";
 import { DEFAULT_TIER } from "../../api/spec/references.ts";
 import type { Cluster } from "../../cluster/cluster.ts";
 import { byKey } from "../../cluster/picks.ts";
-import { selectionOf, unionOf } from "../../cluster/selection.ts";
 import type { Claimant, ClaimFinder } from "../../revision/claimant.ts";
 import { contentSpecOf, resolveVersion, versionDigest } from "../../revision/profile-version.ts";
 import { subscribingReader } from "../../revision/references.ts";
 import { isEmpty, type Revision } from "../../revision/revision.ts";
+import { selectionOf, unionOf } from "../../rollout/selection.ts";
 import { isDryRun, mayWithdraw, type ProfileSnapshot } from "../../rollout/snapshot.ts";
 import { type Clock, sleep } from "../../runtime/clock.ts";
 import { Coalescer } from "../../runtime/coalescer.ts";
@@ -36,10 +36,10 @@ import type { Assigner } from "./assigner.ts";
 export interface ClaimSources {
   readonly readers: SnapshotReaders;
   readonly assigner: Assigner;
-  /** As current as the profile half's own cache, or more so. */
+  /** As current as placement's own cache, or more so. */
   readonly summariesOn: (cluster: ClusterId) => Promise<readonly ClusterSummary[]>;
   readonly createSummary: (profile: Profile, pair: Pair) => Promise<ClusterSummary>;
-  /** Set for a plan, in which a profile that would leave counts as having left. */
+  /** Set for a snapshot, in which a profile that would leave counts as having left. */
   readonly isForecast?: boolean;
   readonly removalDelayMs: number;
   readonly clock: Clock;
@@ -135,7 +135,7 @@ export class Claimants implements ClaimFinder {
     return (await pLimit(PARALLEL_PROFILES).map(candidates, claimantsOf)).flat();
   }
 
-  /** A live read passes through the caches, from which the plan is then made. */
+  /** A live read passes through the caches, from which the snapshot is then made. */
   async #read(profile: Profile, live: boolean): Promise<ProfileSnapshot> {
     const id = profileIdOf(profile);
     if (live && !isTerminating(profile)) {

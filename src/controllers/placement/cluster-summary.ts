@@ -1,139 +1,32 @@
-import type { Condition } from "../../api/conditions.ts";
+/** What a ClusterSummary looks like given its profile, and the changes that placement makes to it. Every function is pure. */
 import {
-  assignmentIn,
+  deploysTheSame,
   desiredAnnotations,
   type DesiredState,
   desiredStateOf,
+  type Instruction,
+  instructionOf,
+  nextAttempt,
+  observedConditionOf,
+  type Order,
   orderOf,
-  withNotes,
+  stageOf,
+  type Terms,
+  withDesiredState,
 } from "../../api/desired-state.ts";
-import { ReconcileError } from "../../api/failure.ts";
-import {
-  type ClusterId,
-  ownerReferenceTo,
-  type Pair,
-  pairKey,
-  pairOf,
-  type ProfileId,
-  profileKey,
-} from "../../api/identity.ts";
+import { ownerReferenceTo, type Pair } from "../../api/identity.ts";
 import { annotations, finalizers, labels, OWN_PREFIX } from "../../api/labels.ts";
-import { withFinalizer, withMetadata, withoutFinalizer, withOwner } from "../../api/metadata.ts";
-import { clusterLabels, labelValue, profileLabels, summaryNames } from "../../api/names.ts";
-import { type Draft, isTerminating, type StringMap } from "../../api/object.ts";
-import type { ProfileEntry } from "../../api/resources/cluster-configuration.ts";
+import { withFinalizer, withMetadata, withOwner } from "../../api/metadata.ts";
+import { clusterLabels, labelValue, profileLabels } from "../../api/names.ts";
+import type { Draft, StringMap } from "../../api/object.ts";
 import type { ClusterSummary } from "../../api/resources/cluster-summary.ts";
 import type { Profile } from "../../api/resources/profile.ts";
-import type { Clusters } from "../../cluster/clusters.ts";
-import type { CachedClient } from "../../kube/cached-client.ts";
-import { sameJson } from "../../kube/equal.ts";
-import { isConflict } from "../../kube/errors.ts";
-import type { BlobStore } from "../../revision/blob-store.ts";
-import type { ContentSpec, ProfileVersion } from "../../revision/profile-version.ts";
-import { waitingNote } from "../../status/cluster-status.ts";
-import { configurationEntryOf, inventoryIn } from "../../status/configuration-entry.ts";
-import type { ClusterConfigurations } from "./cluster-configuration.ts";
-import type { Departures } from "./departures.ts";
-import { held } from "./transitions.ts";
-
-/** The two records of a profile on a cluster, its summary and its configuration entry, from content to end. */
-export class Records {
-  constructor(
-    readonly summaries: CachedClient<ClusterSummary>,
-    readonly configurations: ClusterConfigurations,
-    private readonly versions: BlobStore<ProfileVersion>,
-    readonly departures: Departures,
-    private readonly clusters: Clusters,
-  ) {}
-
-  find(pair: Pair): ClusterSummary | undefined {
-    return this.summaries.byIndex("pair", pairKey(pair))[0];
-  }
-
-  has(pair: Pair): boolean {
-    return this.find(pair) !== undefined || this.configurations.has(pair);
-  }
-
-  /** Every cluster on which the profile has either record. */
-  clustersOf(profile: ProfileId): ClusterId[] {
-    const summaries = this.summaries.byIndex("profile", profileKey(profile));
-    return [...summaries.flatMap((each) => pairOf(each)?.cluster ?? []), ...this.configurations.clustersOf(profile)];
-  }
-
-  /** Returns an existing summary instead, if the pair turns out to have one. */
-  async create(profile: Profile, pair: Pair, content: NewSummary): Promise<ClusterSummary> {
-    const names = summaryNames(pair);
-    const cluster = this.clusters.get(pair.cluster);
-    const hasReturned = cluster && (await this.departures.includes(cluster));
-    for (const name of names) {
-      try {
-        return await this.summaries.create(draftSummary(profile, pair, name, { ...content, hasReturned }));
-      } catch (error) {
-        const holder = isConflict(error) && (await this.summaries.fetch({ namespace: pair.cluster.namespace, name }));
-        if (!holder) throw error;
-        const holdersPair = pairOf(holder);
-        if (holdersPair && pairKey(holdersPair) === pairKey(pair)) return holder;
-      }
-    }
-    throw new ReconcileError("APIError", `other ClusterSummaries have taken the names ${names.join(" and ")}`);
-  }
-
-  /** For a cluster that matches: replaces a summary that someone else deleted, and ends any order to withdraw. */
-  async revive(profile: Profile, pair: Pair): Promise<ClusterSummary | undefined> {
-    const summary = this.find(pair);
-    if (summary && isTerminating(summary)) {
-      await this.evacuate(profile, pair, summary);
-      return this.find(pair);
-    }
-    if (!summary || !orderOf(summary)) return summary;
-    return this.summaries.update(summary, (current) => (orderOf(current) ? held(current) : current));
-  }
-
-  /** Puts on record why the cluster waits, if its summary does not show that already. */
-  async noteWaiting(pair: Pair, condition: Condition): Promise<void> {
-    const summary = this.find(pair);
-    if (!summary || sameJson(desiredStateOf(summary).waiting, waitingNote(summary, condition))) return;
-    await this.summaries.update(summary, (current) => withNotes(current, { waiting: waitingNote(current, condition) }));
-  }
-
-  /** Lets go of a summary that someone else deleted, once its inventory is safe in the configuration. */
-  async evacuate(profile: Profile, pair: Pair, summary: ClusterSummary): Promise<void> {
-    await this.configurations.join(pair, ownerReferenceTo(profile), configurationEntryOf(summary));
-    await this.summaries.update(summary, (current) =>
-      sameJson(configurationEntryOf(current), configurationEntryOf(summary))
-        ? withoutFinalizer(current, finalizers.ClusterSummary)
-        : undefined,
-    );
-  }
-
-  /**
-   * Rebuilds a summary from its configuration entry, held at the revision it had. The stamp comes last, so that a crash
-   * in between leaves an unstamped summary, which is restored again.
-   */
-  async restore(profile: Profile, pair: Pair, entry: ProfileEntry): Promise<ClusterSummary> {
-    const assignment = assignmentIn(entry.assignment);
-    const spec = assignment && (await this.versions.find(assignment.rollout))?.spec;
-    const blank = this.find(pair) ?? (await this.create(profile, pair, { spec }));
-    const seeded = await this.summaries.updateStatus(blank, ({ status }) =>
-      status?.inventory ? undefined : { ...status, inventory: inventoryIn(entry) },
-    );
-    return this.summaries.update(seeded, (current) => held(current, assignment));
-  }
-
-  /**
-   * Removes both records and touches no cluster. The entry goes first: one that outlived its summary would be
-   * taken for the trace of a summary that someone else deleted.
-   */
-  async release(pair: Pair): Promise<void> {
-    await this.configurations.leave(pair);
-    const summary = this.find(pair);
-    if (!summary) return;
-    const freed = await this.summaries.update(summary, (current) =>
-      withoutFinalizer(current, finalizers.ClusterSummary),
-    );
-    if (!isTerminating(freed)) await this.summaries.delete(freed);
-  }
-}
+import type { RolloutRecord } from "../../api/resources/rollout-status.ts";
+import type { ContentSpec } from "../../revision/profile-version.ts";
+import type { Start } from "../../rollout/directive.ts";
+import { isTouched, type Update, updateOf } from "../../rollout/member.ts";
+import type { Policy } from "../../rollout/policy.ts";
+import type { Proposal } from "./assigner.ts";
 
 /**
  * Keys by which a tool recognises what it applied. On a summary they would make Argo CD, Flux, Helm or kubectl
@@ -219,4 +112,80 @@ export function following(summary: ClusterSummary, profile: Profile): ClusterSum
   const stopMatchingBehavior = profile.spec?.stopMatchingBehavior ?? "WithdrawPolicies";
   const clusterProfileSpec = { ...summary.spec.clusterProfileSpec, stopMatchingBehavior };
   return { ...annotated, spec: { ...summary.spec, clusterProfileSpec } };
+}
+
+/** A cluster re-created under the same name has had no update, whatever its predecessor had. */
+export function updateOn(clusterUid: string | undefined, summary: ClusterSummary): Update {
+  const update = updateOf(summary);
+  const { assignment } = desiredStateOf(summary);
+  const isInherited = assignment && clusterUid !== undefined && assignment.clusterUid !== clusterUid;
+  return isInherited ? { ...update, state: "unassigned", terms: undefined, hasSucceeded: false } : update;
+}
+
+/** Whether the cluster has been told to run the proposal. A missed deadline binds only while a policy does. */
+export function carries(summary: ClusterSummary, { assignment }: Proposal, keepsDeadlines: boolean): boolean {
+  const instruction = instructionOf(summary);
+  const hasLapsed = !keepsDeadlines && observedConditionOf(summary)?.reason === "ProgressDeadlineExceeded";
+  return instruction.type === "deploy" && deploysTheSame(instruction.assignment, assignment) && !hasLapsed;
+}
+
+export function started(summary: ClusterSummary, { assignment, spec }: Proposal, terms?: Terms): ClusterSummary {
+  return withContent(
+    withDesiredState(summary, { type: "deploy", attempt: nextAttempt(summary), assignment, terms }),
+    spec,
+  );
+}
+
+/** Notes that the revision it runs now stands for a newer rollout. The cluster has nothing to do. */
+export function renewed(summary: ClusterSummary, { assignment, spec }: Proposal): ClusterSummary {
+  return withContent(
+    withDesiredState(summary, { ...desiredStateOf(summary), type: "deploy", assignment, awaits: undefined }),
+    spec,
+  );
+}
+
+/** Calls off whatever the cluster was told last. The assignment stays, as a record of what may be there. */
+export function held(summary: ClusterSummary, assignment = desiredStateOf(summary).assignment): ClusterSummary {
+  const instruction: Instruction = assignment ? { type: "held", assignment } : { type: "unassigned" };
+  return withDesiredState(summary, {
+    ...instruction,
+    attempt: nextAttempt(summary),
+    terms: desiredStateOf(summary).terms,
+  });
+}
+
+export function lifted(summary: ClusterSummary): ClusterSummary {
+  const { type, assignment } = instructionOf(summary);
+  return type === "held"
+    ? withDesiredState(summary, { type: "deploy", attempt: nextAttempt(summary), assignment })
+    : summary;
+}
+
+export function ordered(summary: ClusterSummary, order: Order): ClusterSummary {
+  const { attempt, assignment, terms } = desiredStateOf(summary);
+  const next = orderOf(summary) === order ? attempt : nextAttempt(summary);
+  return withDesiredState(summary, { type: "withdraw", order, attempt: next, assignment, terms });
+}
+
+/** Takes back an update that has not touched its cluster yet, so that a cluster that is away takes no slot. */
+export function recalled(summary: ClusterSummary): ClusterSummary {
+  const { state, terms } = updateOf(summary);
+  // A canary that goes away at the end of its soak is bad news, and has to miss its deadline.
+  const isUntouched = state === "busy" && stageOf(summary) === undefined && terms?.purpose !== "verify";
+  return isUntouched ? held(summary) : summary;
+}
+
+export function termsFor(
+  { purpose, run }: Start,
+  context: { policy: Policy; record: RolloutRecord; summary: ClusterSummary; update: Update; now: number },
+): Terms {
+  const { policy, record, summary, update, now } = context;
+  const isProven = update.hasSucceeded && !isTouched(update, record);
+  const fallback = isProven ? desiredStateOf(summary).assignment : update.terms?.fallback;
+  return { purpose, run, deadline: now + policy.deadlineMs, waitForWorkloads: policy.waitForWorkloads, fallback };
+}
+
+export function withContent(summary: ClusterSummary, content: ContentSpec): ClusterSummary {
+  const stopMatchingBehavior = summary.spec.clusterProfileSpec?.stopMatchingBehavior;
+  return { ...summary, spec: { ...summary.spec, clusterProfileSpec: { ...content, stopMatchingBehavior } } };
 }

@@ -16,10 +16,9 @@ import { topologyOf, waveOf } from "../../rollout/policy.ts";
 import { guardsWithdrawals, isDryRun, isGoverned, mayWithdraw, type ProfileSnapshot } from "../../rollout/snapshot.ts";
 import { AWAITING_APPROVAL, pauseOf, PROFILE_PAUSED } from "../../status/cluster-status.ts";
 import type { Proposal } from "./assigner.ts";
-import { following } from "./cluster-summary.ts";
+import { carries, following, updateOn } from "./cluster-summary.ts";
 import { seemsRestored } from "./restore.ts";
 import type { PlacementResult } from "./scope.ts";
-import { carries, updateOn } from "./transitions.ts";
 
 export interface Observed {
   readonly snapshot: ProfileSnapshot;

@@ -9,10 +9,10 @@ import { requestOf } from "../../rollout/slots.ts";
 import { isDryRun, isGoverned } from "../../rollout/snapshot.ts";
 import { PROFILE_PAUSED, PROVISIONING } from "../../status/cluster-status.ts";
 import type { Proposal } from "./assigner.ts";
+import { carries, recalled, renewed, started, termsFor, updateOn } from "./cluster-summary.ts";
 import { decideUpdate, mayEmpty, type ObservedUpdate, runs, type UpdateDecision } from "./decide.ts";
 import { adopt, dryRun, endDryRun } from "./previews.ts";
 import { keep, type PlacementResult, type Placing } from "./scope.ts";
-import { carries, recalled, renewed, started, termsFor, updateOn } from "./transitions.ts";
 
 type Step = Pick<PlacementResult, "summary" | "condition" | "wants">;
 
@@ -170,7 +170,7 @@ async function startOnceAdmitted(
   const { policy } = snapshot;
   const record = status?.rollout;
   const terms = policy && record && termsFor(directive, { policy, record, summary, update, now: clock.now() });
-  // The slot is for this one attempt. If the summary has moved on, that change has queued another pass.
+  // The slot is for this one attempt. If the summary has moved on, that change has queued another reconcile.
   const desired = (current: ClusterSummary): ClusterSummary =>
     nextAttempt(current) === request?.attempt ? started(current, proposal, terms) : current;
   return running(await keep(scope, summary, desired));

@@ -21,7 +21,7 @@ import type { ProfileSnapshots } from "../profile/snapshots.ts";
 
 /** Keeps the order of `dependsOn` on each cluster: prerequisites arrive first and leave last. */
 export class Prerequisites {
-  /** Fires for a pair whose last answer from here may no longer hold. */
+  /** Fires for a pair whose prerequisites or dependents may have moved on. */
   readonly changes = new Listeners<[pair: Pair]>();
   readonly #askers = new Subscriptions();
 
@@ -38,12 +38,12 @@ export class Prerequisites {
     });
   }
 
-  /** Call it before each pass for the pair. */
+  /** Call it before each reconcile of the pair. */
   forget(pair: Pair): void {
     this.#askers.clear(pairKey(pair));
   }
 
-  /** Call it when a profile has a new plan, or with a cluster, a new standing there. */
+  /** Call it when a profile has a new snapshot, or with a cluster, a new status there. */
   announce(profile: ProfileId, cluster?: ClusterId): void {
     this.#notify(cluster ? pairKey({ profile, cluster }) : profileKey(profile));
   }

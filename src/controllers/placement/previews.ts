@@ -10,8 +10,8 @@ import { updateOf } from "../../rollout/member.ts";
 import { isDryRun, type ProfileSnapshot } from "../../rollout/snapshot.ts";
 import { PREVIEWING } from "../../status/cluster-status.ts";
 import type { Proposal } from "./assigner.ts";
+import { held, started, withContent } from "./cluster-summary.ts";
 import { keep, type PlacementResult, type PlacementScope, type Placing } from "./scope.ts";
-import { held, started, withContent } from "./transitions.ts";
 
 const UNDELETABLE: Condition = {
   reason: "Paused",
@@ -52,7 +52,7 @@ export async function endDryRun(scope: Placing, summary: ClusterSummary): Promis
 }
 
 /**
- * For a summary that Sveltos left. Where nothing differs, the revision is stamped as a baseline, without a slot since
+ * For a summary that Sveltos left. Where nothing differs, the revision is assigned as a baseline, without a slot since
  * nothing will change. Returns the summary instead of an outcome once its differences have been approved.
  */
 export async function adopt(

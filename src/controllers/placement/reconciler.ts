@@ -29,7 +29,7 @@ import { type ClusterStatus, hasResult, PROVISIONING } from "../../status/cluste
 import type { ClusterStatusCaches } from "../../status/cluster-status-cache.ts";
 import { changedMembers, clusterOf, configurationEntryOf } from "../../status/configuration-entry.ts";
 import type { Profiles } from "../profile/profiles.ts";
-import type { Environment } from "../shared/environment.ts";
+import type { ReconcilerEnv } from "../shared/environment.ts";
 import { decidePlacement, isRestored, memberOf } from "./decide.ts";
 import { place } from "./place.ts";
 import { reattach } from "./restore.ts";
@@ -52,7 +52,7 @@ export class PlacementReconciler {
 
   constructor(
     private readonly deps: Dependencies,
-    private readonly env: Environment,
+    private readonly env: ReconcilerEnv,
   ) {
     const { clock, log, observer } = env;
     const reconcile = (key: string): Promise<Result> => this.#reconcile(parsePairKey(key));

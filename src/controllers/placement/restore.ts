@@ -15,7 +15,7 @@ import type { Revision } from "../../revision/revision.ts";
 import { isStopped } from "../../rollout/member.ts";
 import type { ProfileSnapshot } from "../../rollout/snapshot.ts";
 import type { Assigner } from "./assigner.ts";
-import type { Records } from "./cluster-summary.ts";
+import type { Records } from "./records.ts";
 
 /** A cluster that was merely re-created under its name leaves a summary that has a status, and the same profile as owner. */
 export function seemsRestored(summary: ClusterSummary, cluster: Cluster, profile: Profile): boolean {
@@ -30,7 +30,7 @@ export function seemsRestored(summary: ClusterSummary, cluster: Cluster, profile
 
 /**
  * Ties a restored summary to its cluster again, held at the revision it had, if the cluster is still at the same
- * address. The stamp comes last, so that a crash in between leaves a summary that is reattached again.
+ * address. The desired state comes last, so that a crash in between leaves a summary that is reattached again.
  */
 export async function reattach(
   {

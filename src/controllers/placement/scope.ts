@@ -12,10 +12,10 @@ import type { Clock } from "../../runtime/clock.ts";
 import type { ApiReader } from "../profile/api-reader.ts";
 import type { ProfileSnapshots } from "../profile/snapshots.ts";
 import type { Assigner } from "./assigner.ts";
-import { following, type Records } from "./cluster-summary.ts";
+import { following, lifted } from "./cluster-summary.ts";
 import type { Prerequisites } from "./prerequisites.ts";
+import type { Records } from "./records.ts";
 import type { SlotGate } from "./slot-gate.ts";
-import { lifted } from "./transitions.ts";
 
 export interface PlacementServices {
   readonly records: Records;
@@ -45,7 +45,7 @@ export interface Placing extends PlacementScope {
   readonly onOutdated: () => void;
 }
 
-/** What a pass made of one profile on one cluster. */
+/** What a reconcile made of one profile on one cluster. */
 export interface PlacementResult extends Pick<Member, "position" | "sources" | "wants"> {
   /** The revision that waits for it is empty. */
   readonly isWithdrawal?: boolean;

@@ -1,4 +1,4 @@
-/** Keeps each summary labelled with its cluster's shard. The label is no part of the stamp, so it deploys nothing. */
+/** Keeps each summary labelled with its cluster's shard. The label is no part of the desired state, so it deploys nothing. */
 import type { Logger } from "pino";
 import { type ClusterId, clusterKey, pairOf, summaryIndexes } from "../../api/identity.ts";
 import { labels } from "../../api/labels.ts";

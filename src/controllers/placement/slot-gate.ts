@@ -12,9 +12,9 @@ import { Listeners } from "../../runtime/listeners.ts";
 import type { Profiles } from "../profile/profiles.ts";
 
 /**
- * Rule 5, as one cluster meets it. A stamp may be written only once the API server has a slot on record for it.
- * A stale view of the slots is safe here: a slot is freed only after its attempt has been stamped or fenced, and
- * then the stamp's own compare-and-swap fails.
+ * Rule 5, as one cluster meets it. A desired state may be written only once the API server has a slot on record for it.
+ * A stale view of the slots is safe here: a slot is freed only after its attempt has been started or fenced, and
+ * then the desired state's own compare-and-swap fails.
  */
 export class SlotGate {
   /** Fires for a pair that has been given a slot. */
@@ -46,7 +46,7 @@ export class SlotGate {
 
   /**
    * Makes sure that slots which the pair was given and will not use can never be used, which lets them be freed.
-   * `wantedUnder` is the plan under which it is still waiting to start.
+   * `wantedUnder` is the snapshot under which it is still waiting to start.
    */
   async fence(pair: Pair, summary: ClusterSummary, wantedUnder: ProfileSnapshot | undefined): Promise<void> {
     const { uid } = summary.metadata;

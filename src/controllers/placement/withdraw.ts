@@ -9,11 +9,10 @@ import type { ClusterSummary } from "../../api/resources/cluster-summary.ts";
 import { isNamespaceTerminating, isNotFound } from "../../kube/errors.ts";
 import { isDryRun, mayWithdraw } from "../../rollout/snapshot.ts";
 import { AWAITING_APPROVAL, pauseOf, PROFILE_PAUSED, WITHDRAWING } from "../../status/cluster-status.ts";
-import { following } from "./cluster-summary.ts";
+import { following, ordered, withContent } from "./cluster-summary.ts";
 import { decideWithdrawal, isAbandoned } from "./decide.ts";
 import { previewWithdrawal } from "./previews.ts";
 import type { PlacementScope } from "./scope.ts";
-import { ordered, withContent } from "./transitions.ts";
 
 /** See `PendingWithdrawal`. */
 export async function isRoutine({ snapshot, pair, clusters, prerequisites }: PlacementScope): Promise<boolean> {
@@ -27,7 +26,7 @@ const UNINSTALLING: Condition = {
   message: "one of Fleetwright's CRDs is being deleted or is gone, so nothing is removed from any cluster",
 };
 
-/** Undefined once nothing is left of the pair. A live read that disagrees with the plan has queued another pass. */
+/** Undefined once nothing is left of the pair. A live read that disagrees with the snapshot has queued another reconcile. */
 export async function withdrawFrom(scope: PlacementScope): Promise<Condition | undefined> {
   const { snapshot, status, pair, records, clusters, prerequisites, apiReader } = scope;
   if (!records.has(pair)) return undefined;
@@ -69,7 +68,7 @@ export async function withdrawFrom(scope: PlacementScope): Promise<Condition | u
   return (cluster && pauseOf(cluster, leaving)) ?? observedConditionOf(leaving) ?? WITHDRAWING;
 }
 
-/** A policy, a set or a dependent that the live lists turn up leads to a new plan, which then has the say. */
+/** A policy, a set or a dependent that the live lists turn up leads to a new snapshot, which then has the say. */
 async function isUnwanted({ snapshot, pair, snapshots, clusters, apiReader }: PlacementScope): Promise<boolean> {
   const [profile, cluster] = await Promise.all([
     apiReader.profile(pair.profile),
@@ -98,12 +97,7 @@ export async function forgetCluster(scope: PlacementScope): Promise<Condition | 
 }
 
 /** What the profile put in the management cluster for this cluster would otherwise stay there for good. */
-export async function leaveBehind({
-  snapshot,
-  pair,
-  records,
-  apiReader,
-}: PlacementScope): Promise<Condition | undefined> {
+async function leaveBehind({ snapshot, pair, records, apiReader }: PlacementScope): Promise<Condition | undefined> {
   const summary = records.find(pair);
   const isKept = isDryRun(snapshot) || snapshot.profile.spec?.stopMatchingBehavior === "LeavePolicies";
   if (

@@ -17,7 +17,7 @@ export class Profiles {
     ];
   }
 
-  /** The collection to write a profile through. */
+  /** The client to write a profile through. */
   of({ kind }: Pick<ProfileId, "kind">): CachedClient<Profile> {
     return this.cachedClients[kind === "Profile" ? 1 : 0];
   }

@@ -1,4 +1,4 @@
-/** Reads a profile, its shared sources, its dependents and its policy into a plan. */
+/** Reads a profile, its shared sources, its dependents and its policy into a snapshot. */
 import { shortDigest } from "../../api/digest.ts";
 import { ReconcileError } from "../../api/failure.ts";
 import { profileIdOf, profileKey } from "../../api/identity.ts";
@@ -8,7 +8,6 @@ import { isTerminating } from "../../api/object.ts";
 import { type Profile, undoIn } from "../../api/resources/profile.ts";
 import type { RolloutPolicy } from "../../api/resources/rollout-policy.ts";
 import type { Clusters } from "../../cluster/clusters.ts";
-import { type Selection, selectionOf, unionOf } from "../../cluster/selection.ts";
 import type { Sets } from "../../cluster/sets.ts";
 import { tenantIn } from "../../cluster/tenant.ts";
 import type { CachedClient } from "../../kube/cached-client.ts";
@@ -24,6 +23,7 @@ import {
 import { subscribingReader } from "../../revision/references.ts";
 import { isSuperseded } from "../../rollout/decide.ts";
 import { type Policy, policyFor } from "../../rollout/policy.ts";
+import { type ClusterSelection, selectionOf, unionOf } from "../../rollout/selection.ts";
 import { type Content, type ProfileSnapshot, syncOf } from "../../rollout/snapshot.ts";
 import { failureOf } from "../../runtime/failure.ts";
 import type { Objects } from "../../source/objects.ts";
@@ -46,7 +46,7 @@ export interface SnapshotReaders {
   readonly autoDeployDependencies?: boolean;
 }
 
-/** Never throws: what is wrong ends up in the plan's content. `subscribe` is told of each source before it is read. */
+/** Never throws: what is wrong ends up in the snapshot's content. `subscribe` is told of each source before it is read. */
 export async function readSnapshot(
   readers: SnapshotReaders,
   profile: Profile,
@@ -63,7 +63,7 @@ export async function readSnapshot(
   };
   const peers = readers.profiles.peersOf(id);
   const dependents = dependentsOf(readers, profile, peers);
-  let selection: Selection | undefined;
+  let selection: ClusterSelection | undefined;
   try {
     const live = isSync || needsLiveRead(profile, earlier);
     const selectors = [profile, ...dependents];
@@ -124,7 +124,7 @@ function needsLiveRead(profile: Profile, earlier: ProfileSnapshot | undefined): 
 async function readContent(
   { clusters, sources, objects, versions, chartStore }: SnapshotReaders,
   profile: Profile,
-  selection: Selection,
+  selection: ClusterSelection,
   { live, subscribe }: { readonly live: boolean; readonly subscribe: (topic: string) => void },
 ): Promise<Content> {
   if (isTerminating(profile)) return { type: "deleted" };

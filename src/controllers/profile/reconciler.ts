@@ -11,7 +11,7 @@ import { isSuperseded } from "../../rollout/decide.ts";
 import type { ProfileSnapshot } from "../../rollout/snapshot.ts";
 import { Controller, type Result } from "../../runtime/controller.ts";
 import { Subscriptions } from "../../runtime/subscriptions.ts";
-import type { Environment } from "../shared/environment.ts";
+import type { ReconcilerEnv } from "../shared/environment.ts";
 import { allPrerequisitesOf } from "./dependencies.ts";
 import { readSnapshot, type SnapshotReaders } from "./read.ts";
 import type { ProfileSnapshots } from "./snapshots.ts";
@@ -23,14 +23,14 @@ interface Dependencies {
   readonly snapshots: ProfileSnapshots;
 }
 
-/** Reads a profile again whenever something that its plan rests on changes, and hands every new plan to the placer. */
+/** Reads a profile again whenever something that its snapshot rests on changes. */
 export class ProfileReconciler {
   readonly #subscriptions = new Subscriptions();
   readonly #controller: Controller;
 
   constructor(
     private readonly deps: Dependencies,
-    env: Environment,
+    env: ReconcilerEnv,
   ) {
     const {
       snapshots,
@@ -48,7 +48,7 @@ export class ProfileReconciler {
     });
     sets.changes.add(() => {
       for (const { id, selection } of snapshots.list()) if (selection?.usesSets) this.#enqueue(id);
-      // A profile that is being read for the first time has no plan yet.
+      // A profile that is being read for the first time has no snapshot yet.
       for (const profile of profiles.list()) if (profile.spec?.setRefs) this.#enqueue(profileIdOf(profile));
     });
     sources.changes.add((source) => {

@@ -9,7 +9,7 @@ interface PendingRead {
   isRenewed: boolean;
 }
 
-/** The plan in force for each profile, and whether a newer one is on its way. */
+/** The snapshot in force for each profile, and whether a newer one is on its way. */
 export class ProfileSnapshots {
   /** Fires with the snapshot that was in force before, once a profile has a new one or none. */
   readonly changes = new Listeners<[profile: ProfileId, previous: ProfileSnapshot | undefined]>();
@@ -33,7 +33,7 @@ export class ProfileSnapshots {
     this.changes.notify(profile, previous);
   }
 
-  /** The plan, once every change seen so far has been read into it. */
+  /** The snapshot, once every change seen so far has been read into it. */
   async latest(profile: ProfileId): Promise<ProfileSnapshot | undefined> {
     await this.#pending.get(profileKey(profile))?.done;
     return this.get(profile);
@@ -68,7 +68,7 @@ export class ProfileSnapshots {
     }
   }
 
-  /** No more readings will come. Whoever waits for one finds no plan, and so decides nothing. */
+  /** No more readings will come. Whoever waits for one finds no snapshot, and so decides nothing. */
   close(): void {
     this.#isClosed = true;
     this.#snapshots.clear();

@@ -20,7 +20,7 @@ export interface Reading {
   readonly digest: string | undefined;
 }
 
-export interface Decision {
+export interface ReloadDecision {
   readonly baseline: string;
   /** The mounts whose data has changed. Any of them calls for a restart. */
   readonly changed: readonly string[];
@@ -32,7 +32,7 @@ export function dataDigest(key: Buffer, source: ConfigMap & Secret): string {
   return keyed(key, canonicalJson([kind, metadata.namespace, metadata.name, data, binaryData]));
 }
 
-export function decide(key: Buffer, recorded: string | undefined, readings: readonly Reading[]): Decision {
+export function decide(key: Buffer, recorded: string | undefined, readings: readonly Reading[]): ReloadDecision {
   const keyId = keyed(key, "id");
   const before = parse(recorded, keyId);
   const after: Record<string, string> = { key: keyId };

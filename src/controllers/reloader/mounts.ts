@@ -27,7 +27,7 @@ interface PodSpec {
   readonly volumes?: readonly Volume[];
 }
 
-export interface Workload extends KubeObject {
+export interface Reloadable extends KubeObject {
   readonly spec?: { readonly template?: { readonly spec?: PodSpec } };
 }
 
@@ -46,7 +46,7 @@ export function mountKey({ kind, name }: Mount): string {
   return `${kind}/${name}`;
 }
 
-export function mountsOf({ spec }: Workload): Mount[] {
+export function mountsOf({ spec }: Reloadable): Mount[] {
   const { containers = [], initContainers = [], volumes = [] } = spec?.template?.spec ?? {};
   const all = [
     ...[...initContainers, ...containers].flatMap(({ env = [], envFrom = [] }) => [

@@ -8,12 +8,12 @@ import { isOwnedBy } from "../../apply/helm/labels.ts";
 import { releaseObjects } from "../../apply/helm/objects.ts";
 import { describeRelease, readHistory } from "../../apply/helm/records.ts";
 import { releaseEntry } from "../../apply/helm/summaries.ts";
-import { subjectOf } from "../../apply/object-plan.ts";
+import { subjectOf } from "../../apply/plan.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { isConflict } from "../../kube/errors.ts";
 import type { RevisionObject, WantedRelease } from "../../revision/revision.ts";
 import type { Result } from "../../runtime/controller.ts";
-import type { Environment } from "../shared/environment.ts";
+import type { ReconcilerEnv } from "../shared/environment.ts";
 import {
   isTaken,
   listedObjects,
@@ -26,7 +26,7 @@ import {
 import { type Inspected, WatchLoop, type WatchLoopDependencies } from "../shared/watch-loop.ts";
 import type { ObjectWatch, WatchSet } from "../shared/watch-set.ts";
 import { BASELINE, dataDigest, decide, type Reading, RELOADED } from "./baseline.ts";
-import { isWorkload, mountsOf, type Workload } from "./mounts.ts";
+import { isWorkload, mountsOf, type Reloadable } from "./mounts.ts";
 
 interface Dependencies extends WatchLoopDependencies {
   /** For the management cluster. */
@@ -42,7 +42,7 @@ export class ReloadReconciler {
 
   constructor(
     private readonly deps: Dependencies,
-    private readonly env: Environment,
+    private readonly env: ReconcilerEnv,
   ) {
     this.#watchLoop = new WatchLoop(deps, env, {
       name: "reload",
@@ -81,7 +81,7 @@ export class ReloadReconciler {
     return results.includes(false) ? { retry: true } : undefined;
   }
 
-  /** `look` returns the other posts that are still of use. False if it failed, which stops no other workload. */
+  /** `look` returns the other watches that are still of use. False if it failed, which stops no other workload. */
   async #whenDue(
     { context }: Inspected,
     watchSet: WatchSet,
@@ -118,7 +118,7 @@ export class ReloadReconciler {
     const { target, entry } = managed;
     const { client } = target;
     const { namespace } = entry;
-    const type: ResourceType<Workload> = managed.type;
+    const type: ResourceType<Reloadable> = managed.type;
     const watch = watchSet.watch(watchTargetOf(managed));
     const live = await watch.read(() => client.find(type, entry));
     if (!live || isTerminating(live) || isTaken(managed, live)) return [watch];
@@ -147,7 +147,7 @@ export class ReloadReconciler {
   async #record(
     { context, checkpoint }: Inspected,
     { target, type, entry }: ManagedObject,
-    { metadata: { resourceVersion } }: Workload,
+    { metadata: { resourceVersion } }: Reloadable,
     baseline: string,
     changed: readonly string[],
   ): Promise<void> {
@@ -177,7 +177,7 @@ function runsPods({ manifest }: RevisionObject): boolean {
 
 const KEY_BYTES = 32;
 
-export async function loadKey(client: KubeClient, namespace: string): Promise<Buffer> {
+async function loadKey(client: KubeClient, namespace: string): Promise<Buffer> {
   const metadata = { namespace, name: "reloader-key" };
   const data = { key: randomBytes(KEY_BYTES).toString("base64") };
   const secret =

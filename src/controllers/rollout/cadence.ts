@@ -3,7 +3,7 @@ import type { Clock } from "../../runtime/clock.ts";
 /** How many reports all profiles together may make in one interval. Fifty at full rate took half of an API server. */
 const REPORTS_PER_INTERVAL = 4;
 
-/** Spaces out reports of mere progress: those of one plan by the interval, and those of many by taking turns. */
+/** Spaces out reports of mere progress: those of one snapshot by the interval, and those of many by taking turns. */
 export class Cadence<ProfileSnapshot extends object> {
   readonly #reportedAt = new WeakMap<ProfileSnapshot, number>();
   readonly #mutex = new WeakMap<ProfileSnapshot, number>();
@@ -23,7 +23,7 @@ export class Cadence<ProfileSnapshot extends object> {
     this.#mutex.delete(snapshot);
   }
 
-  /** How long the plan's next report must wait. Once its own interval is over, asking books it a turn. */
+  /** How long the snapshot's next report must wait. Once its own interval is over, asking books it a turn. */
   waitMs(snapshot: ProfileSnapshot): number {
     const reportedAt = this.#reportedAt.get(snapshot);
     if (reportedAt === undefined) return 0;

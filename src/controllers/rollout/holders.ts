@@ -26,7 +26,7 @@ export class Holders {
     return (slot) => (gone.has(slot.uid) ? "gone" : this.#known(slot));
   }
 
-  /** The ledger speaks before the cache, so that a failure frees its slot no sooner than it halts its rollout. */
+  /** The cluster's status is asked before the summary, so that a failure frees its slot no sooner than it halts its rollout. */
   #known(slot: Slot): Holder {
     const snapshot = this.snapshots.get(parseProfileKey(slot.profile));
     const clusterStatus = snapshot && this.statuses.of(snapshot).get(parseClusterKey(slot.cluster));

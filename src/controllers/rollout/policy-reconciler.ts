@@ -25,7 +25,7 @@ import { failureOf } from "../../runtime/failure.ts";
 import type { ClusterStatuses, FleetStatus } from "../../status/cluster-status-cache.ts";
 import type { Profiles } from "../profile/profiles.ts";
 import type { ProfileSnapshots } from "../profile/snapshots.ts";
-import type { Environment } from "../shared/environment.ts";
+import type { ReconcilerEnv } from "../shared/environment.ts";
 import type { Holders } from "./holders.ts";
 
 interface Dependencies {
@@ -45,7 +45,7 @@ export class RolloutPolicyReconciler {
 
   constructor(
     private readonly deps: Dependencies,
-    private readonly env: Environment,
+    private readonly env: ReconcilerEnv,
   ) {
     const { policies, summaries, profiles, statuses } = deps;
     const { clock, log, observer } = env;

@@ -19,7 +19,7 @@ import { profileStatus } from "../../status/profile-status.ts";
 import type { Profiles } from "../profile/profiles.ts";
 import type { ProfileSnapshots } from "../profile/snapshots.ts";
 import { withStopOnRecord } from "../profile/stops.ts";
-import type { Environment } from "../shared/environment.ts";
+import type { ReconcilerEnv } from "../shared/environment.ts";
 import { Cadence } from "./cadence.ts";
 import type { Holders } from "./holders.ts";
 
@@ -42,7 +42,7 @@ export class RolloutReconciler {
 
   constructor(
     private readonly deps: Dependencies,
-    private readonly env: Environment,
+    private readonly env: ReconcilerEnv,
   ) {
     const { profiles, statuses } = deps;
     const { clock, log, observer } = env;

@@ -4,7 +4,7 @@ import type { ControllerObserver } from "../../runtime/controller.ts";
 import type { EventRecorder } from "../../runtime/events.ts";
 
 /** What every reconciler is given, whatever it reconciles. */
-export interface Environment {
+export interface ReconcilerEnv {
   readonly clock: Clock;
   readonly log: Logger;
   readonly events: EventRecorder;

@@ -71,14 +71,14 @@ export function recordsOf({ client }: Target, { namespace, name }: WantedRelease
   return { client, type: secrets, namespace, labelSelector: "owner=helm", labels: { name }, isWide: true };
 }
 
-/** Whether the object bears all the marks by which we know and watch it. */
+/** Whether the object bears all the ownership metadata by which we know and watch it. */
 export function hasOwnership({ target, release }: ManagedObject, live: KubeObject): boolean {
   const { labels = {}, annotations = {} } = live.metadata;
   if (!release) return isOurs(live, target.pair) && labels[ownershipKeys.reason] !== undefined;
   return labels[helmKeys.managedBy] === "Helm" && annotations[helmKeys.name] === release.name;
 }
 
-/** Whether it names another owner. One that names none has only been stripped of our marks. */
+/** Whether it names another owner. One that names none has only been stripped of our ownership metadata. */
 export function isTaken({ target, release }: ManagedObject, live: KubeObject): boolean {
   if (ownerOf(live)) return release !== undefined || !isOurs(live, target.pair);
   if (!release) return releaseNamedOn(live) !== undefined;

@@ -13,7 +13,7 @@ import type { Watches } from "../../cluster/watches.ts";
 import { sameJson } from "../../kube/equal.ts";
 import type { Revision } from "../../revision/revision.ts";
 import { Controller, type Result } from "../../runtime/controller.ts";
-import type { Environment } from "./environment.ts";
+import type { ReconcilerEnv } from "./environment.ts";
 import { WatchSet } from "./watch-set.ts";
 import { onAccessChange, type WorkloadAccess } from "./workload.ts";
 
@@ -21,13 +21,13 @@ export interface WatchLoopDependencies extends WorkloadAccess {
   readonly watches: Watches;
 }
 
-/** One pass over one summary. */
+/** One reconcile over one summary. */
 export interface Inspected {
   readonly context: ApplyContext;
   readonly revision: Revision;
-  /** The same name gives the same lookout in later rounds, until the revision or the connection changes. */
+  /** The same name gives the same watch set in later reconciles, until the revision or the connection changes. */
   readonly watchSet: (name: string) => WatchSet;
-  /** Throws `Overtaken` once the cluster must be left alone. Call it before each write. */
+  /** Throws `Superseded` once the cluster must be left alone. Call it before each write. */
   readonly checkpoint: () => void;
 }
 
@@ -40,7 +40,7 @@ interface WatchLoopOptions {
 }
 
 interface Watching {
-  /** What its lookouts were set up for, compared by identity. */
+  /** What its watch sets were set up for, compared by identity. */
   readonly basis: readonly unknown[];
   readonly watchSets: Map<string, WatchSet>;
   readonly watchSet: Inspected["watchSet"];
@@ -52,7 +52,7 @@ export class WatchLoop {
 
   constructor(
     private readonly deps: WatchLoopDependencies,
-    env: Environment,
+    env: ReconcilerEnv,
     private readonly orders: WatchLoopOptions,
   ) {
     const { summaries, backoff } = deps;
@@ -90,9 +90,9 @@ export class WatchLoop {
     this.#controller.enqueue(keyOf(metadata), "resync");
   }
 
-  /** A summary is usually off duty by the time that it goes, and must still be dismissed then. */
+  /** A summary is usually no longer looked after by the time that it goes, and must still be dismissed then. */
   #stateOf(summary: ClusterSummary | undefined): unknown {
-    return summary && this.orders.covers(summary) ? (this.#targetOf(summary) ?? "off duty") : undefined;
+    return summary && this.orders.covers(summary) ? (this.#targetOf(summary) ?? "idle") : undefined;
   }
 
   #clusterOf(summary: ClusterSummary): Cluster | undefined {
@@ -134,7 +134,7 @@ export class WatchLoop {
     }
   }
 
-  /** The lookouts outlive the round. Made in its scope, their callbacks would keep the whole pass in memory. */
+  /** The watch sets outlive the reconcile. Made in its scope, their callbacks would keep the whole reconcile in memory. */
   #watchingFor(key: string, basis: readonly unknown[]): Watching {
     const known = this.#watching.get(key);
     if (known?.basis.every((part, index) => part === basis[index])) return known;
@@ -157,7 +157,7 @@ export class WatchLoop {
 }
 
 /** The revision that the cluster has been given in full, unless something forbids touching it now. */
-export function revisionToKeep(summary: ClusterSummary, cluster: Cluster | undefined): string | undefined {
+function revisionToKeep(summary: ClusterSummary, cluster: Cluster | undefined): string | undefined {
   const { type, assignment } = desiredStateOf(summary);
   if (type !== "deploy") return undefined;
   if (isTerminating(summary) || hasAnnotation(summary, annotations.paused)) return undefined;

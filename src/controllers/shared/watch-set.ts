@@ -51,7 +51,7 @@ export class WatchSet {
     return [...this.#watchesOf.values()].some(({ watch }) => watch.isDue);
   }
 
-  /** Starts to watch the subject if that is new. A new post falls due as soon as its watch is in place. */
+  /** Starts to watch the subject if that is new. It falls due as soon as the watch is in place. */
   watch(subject: WatchTarget): ObjectWatch {
     const { namespace, name, labels = {}, isWide } = subject;
     const key = `${topicKey(subject)}/${name ?? canonicalJson(labels)}/${subject.client.server}`;
@@ -71,7 +71,7 @@ export class WatchSet {
     return watch;
   }
 
-  /** Gives up every post but these. */
+  /** Gives up every watch but these. */
   keep(kept: ReadonlySet<ObjectWatch>): void {
     for (const [key, { watch, cancel }] of this.#watchesOf) {
       if (kept.has(watch)) continue;

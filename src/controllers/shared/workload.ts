@@ -1,4 +1,4 @@
-/** What the loops of the deploy half have in common. */
+/** What the reconcilers that work in workload clusters have in common. */
 import { type ClusterId, clusterKey } from "../../api/identity.ts";
 import type { ClusterSummary } from "../../api/resources/cluster-summary.ts";
 import type { ApplyContexts } from "../../apply/contexts.ts";

@@ -10,16 +10,16 @@ import type { GeneratedValue, Revision } from "../revision.ts";
 import type { Generator, TextOf } from "../templates.ts";
 import { decoded, type Document, documentsOf, holds, squeezed } from "./documents.ts";
 import { type ClusterHistory, EarlierDocuments, earlierField } from "./history.ts";
-import { type Earlier, earlierValues, type Slot, varyingWords, withWordsReplaced } from "./slots.ts";
+import { type Earlier, earlierValues, type ValueSpan, varyingWords, withWordsReplaced } from "./spans.ts";
 
 export type Render = (textOf: TextOf) => Promise<Revision>;
 
-/** One rendering. Its lists follow the order in which generating passages are met. */
+/** One rendering. Its lists follow the order in which generating fragments are met. */
 interface Run {
   readonly revision: Revision;
   readonly documents: ReadonlyMap<string, Document>;
   readonly texts: readonly string[];
-  /** Undefined for a passage whose text was known. */
+  /** Undefined for a fragment whose text was known. */
   readonly draws: readonly (readonly Part[][] | undefined)[];
   /** Whether a script was run, whose calls cannot be seen. */
   readonly ranScript: boolean;
@@ -52,7 +52,7 @@ export async function renderKeepingValues(render: Render, history: ClusterHistor
   const generate = (remainsOf: (id: string) => string | undefined): Promise<Run> =>
     run(render, known, (generator, draws) => generator.generate(draws, now), remainsOf);
   const parts = partsOf(traced);
-  const direct = await usesIn(traced, earlier, history, (field) => slotsOfParts(field, parts));
+  const direct = await usesIn(traced, earlier, history, (field) => spansOfParts(field, parts));
   const kept = keptValues(direct);
   const first = await (kept.size > 0 ? generate((id) => kept.get(id)).catch(asRisk) : generate(() => undefined));
   const drawn = partsOf(first);
@@ -65,7 +65,7 @@ export async function renderKeepingValues(render: Render, history: ClusterHistor
   const second = await generate((id) => (found.has(callOf(id)) && drawn.get(id)?.text) || undefined);
   const indirect = await usesIn(first, earlier, history, (field, document, path, view) => {
     const other = view(second.documents.get(document.key)?.fields.get(path) ?? field);
-    return varyingWords(field, other).map((slot) => ({ ...slot, id: field.slice(slot.start, slot.end) }));
+    return varyingWords(field, other).map((span) => ({ ...span, id: field.slice(span.start, span.end) }));
   });
   const words = keptValues(indirect);
   const last = await withOldWords(render, first, second, indirect, words);
@@ -118,10 +118,10 @@ function callOf(partId: string): string {
   return partId.slice(0, partId.lastIndexOf("/"));
 }
 
-type NamedSlot = Slot & { readonly id: string };
+type NamedSpan = ValueSpan & { readonly id: string };
 
-function slotsOfParts(field: string, parts: ReadonlyMap<string, Part>): NamedSlot[] {
-  return [...parts].flatMap(([id, { text, pattern }]): NamedSlot[] => {
+function spansOfParts(field: string, parts: ReadonlyMap<string, Part>): NamedSpan[] {
+  return [...parts].flatMap(([id, { text, pattern }]): NamedSpan[] => {
     if (text.length < MIN_TRACEABLE) return text && field === text ? [{ id, pattern, start: 0, end: text.length }] : [];
     const isBlock = text.includes("\n");
     if (!field.includes(isBlock ? "-----BEGIN" : text)) return [];
@@ -135,20 +135,20 @@ async function usesIn(
   { documents }: Run,
   earlierDocuments: EarlierDocuments,
   { isApplied }: ClusterHistory,
-  slotsIn: (field: string, document: Document, path: string, view: (text: string) => string) => NamedSlot[],
+  spansIn: (field: string, document: Document, path: string, view: (text: string) => string) => NamedSpan[],
 ): Promise<Use[]> {
   const uses: Use[] = [];
   for (const document of documents.values()) {
     for (const [path, raw] of document.fields) {
       const view = (text: string): string => (decoded(raw) && decoded(text)) ?? text;
-      const slots = slotsIn(view(raw), document, path, view);
-      if (slots.length === 0) continue;
+      const spans = spansIn(view(raw), document, path, view);
+      if (spans.length === 0) continue;
       const before = await earlierDocuments.of(document);
       const { text, isRenamed } = before ? earlierField(path, document.fields, before) : { text: "", isRenamed: false };
-      const values = text ? earlierValues(view(raw), slots, view(text)) : [];
+      const values = text ? earlierValues(view(raw), spans, view(text)) : [];
       // A release's record does not say which patches it was given.
       const absent = before?.isLive && path.startsWith(".patches[") ? "lost" : "new";
-      for (const [index, { id }] of slots.entries()) {
+      for (const [index, { id }] of spans.entries()) {
         const value = values[index] ?? absent;
         const earlier = before?.isRotated ? "rotated" : value === "lost" && text && isRenamed ? "new" : value;
         const isSafe = text !== "" && (earlier === "new" || (isApplied && !before?.isLive));
@@ -176,7 +176,7 @@ function keptValues(uses: readonly Use[]): Map<string, string> {
   return kept;
 }
 
-/** Nothing tells whether one such word is made from another, as a hash is from a password, so a passage keeps all or none. */
+/** Nothing tells whether one such word is made from another, as a hash is from a password, so a fragment keeps all or none. */
 function withOldWords(
   render: Render,
   first: Run,

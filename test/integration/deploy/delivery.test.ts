@@ -3,7 +3,7 @@ import { configMap, customKind } from "../../support/manifests.ts";
 import { uniqueName } from "../../support/unique-name.ts";
 import { startOslo } from "./oslo.ts";
 
-test("a deployed object carries the Sveltos marks and field manager", async () => {
+test("a deployed object carries Sveltos's ownership metadata and field manager", async () => {
   const { fleet, oslo } = await startOslo();
   await fleet.deploy("web", fleet.configMap("a", { colour: "red" }));
   await fleet.ready("web");

@@ -136,7 +136,7 @@ test("a cluster that a rollout holds back is repaired to its old revision", asyn
   await eventually(async () => expect(await colours()).toEqual(before));
 });
 
-test("a fight is reported with the other field manager's name, and the report is cleared when it ends", async () => {
+test("contested drift is reported with the other field manager's name, and the report is cleared when it ends", async () => {
   const fleet = await startFleet({ clusters: { oslo: {} }, controller: { timings: { retryMaxMs: 2000 } } });
   const oslo = fleet.cluster("oslo");
   await fleet.deploy("web", fleet.configMap("settings", { colour: "red" }), detecting);
@@ -151,6 +151,25 @@ test("a fight is reported with the other field manager's name, and the report is
   await colourIn(oslo, "settings", "red");
   await eventually(async () => expect(await contested()).toBeUndefined());
   expect((await eventsOf(fleet, "DriftContested")).join()).toContain("painter");
+});
+
+test("a profile that comes back under the same name does not inherit the report of contested drift", async () => {
+  const fleet = await startFleet({ clusters: { oslo: {} }, controller: { timings: { retryMaxMs: 600_000 } } });
+  const deploy = async () =>
+    fleet.ready(await fleet.deploy("web", fleet.configMap("settings", { colour: "red" }), detecting));
+  const contested = async () => (await fleet.summary("web", "oslo")).status.contested;
+  await deploy();
+  await eventually(async () => {
+    await fleet.cluster("oslo").apply(fleet.configMap("settings", { colour: "blue" }), "painter");
+    expect(await contested()).toBeDefined();
+  });
+
+  await fleet.deleteProfile("web");
+  await fleet.settled();
+  await deploy();
+  await fleet.settled();
+
+  expect(await contested()).toBeUndefined();
 });
 
 test("a release's objects are repaired without a new version, and an upgrade or uninstall by hand is undone", async () => {

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { eventually } from "../../support/eventually.ts";
 import { startKube } from "../../support/kube.ts";
 
-test("a second pass on a stale cache sees the first pass's write, and does not act twice", async () => {
+test("a second reconcile on a stale cache sees the first reconcile's write, and does not act twice", async () => {
   const { proxy, namespace, watching, put } = await startKube();
   await put("installer", { step: "pending" });
   const cache = await watching();

@@ -3,7 +3,7 @@ import { desiredStateOf } from "../../../src/api/desired-state.ts";
 import type { ClusterSummary } from "../../../src/api/resources/cluster-summary.ts";
 import { startFleet } from "../../support/fleet.ts";
 
-test("when a source is edited mid-deploy, stamp, applied content and status each speak of one version", async () => {
+test("when a source is edited mid-deploy, desired state, applied content and status each speak of one version", async () => {
   const fleet = await startFleet({ clusters: { oslo: {} } });
   const oslo = fleet.cluster("oslo");
   const version = (v: string) => ["a", "b"].map((name) => fleet.configMap(name, { v }));

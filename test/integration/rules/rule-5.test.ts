@@ -97,7 +97,7 @@ describe("rule 5: a cap is never counted from a cache", () => {
     expect(peak()).toBe(CAP);
   });
 
-  test("a slot whose write got no answer counts as taken, and one whose stamp was lost in a crash is completed", async () => {
+  test("a slot whose write got no answer counts as taken, and one whose start was lost in a crash is completed", async () => {
     const fleet = await startFleet({ clusters: { oslo: {}, lima: {} } });
     await applyPolicy(fleet, { maxConcurrent: 1 });
     await fleet.settled();

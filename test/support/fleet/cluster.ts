@@ -54,7 +54,7 @@ export class TestCluster extends Admin {
     await this.management.delete("Secret", this.secretName, this.id.namespace);
   }
 
-  /** Waits until the controller's probe has come to this verdict. */
+  /** Waits until the controller's probe has come to this condition. */
   probed(connectionStatus: "Healthy" | "Down" = "Healthy"): Promise<SveltosCluster> {
     return eventually(async () => {
       const cluster = await this.registration();

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { excludedPaths, withLiveValues } from "../../../src/apply/exclusions.ts";
-import { keepingExcluded } from "../../../src/apply/object-plan.ts";
 import { ownershipKeys, withOwnership } from "../../../src/apply/ownership/metadata.ts";
+import { keepingExcluded } from "../../../src/apply/plan.ts";
 import { object, pair, type } from "./fixtures.ts";
 
 const thing = (fields, kind = "Thing") => ({ apiVersion: "v1", kind, metadata: { name: "a" }, ...fields });
@@ -33,7 +33,7 @@ test("a Secret's key is excluded whether it is written as data or stringData", (
   );
 });
 
-test("excluding all metadata keeps the name and our marks", () => {
+test("excluding all metadata keeps the name and our ownership metadata", () => {
   const live = { metadata: { uid: "1", annotations: { note: "n", [ownershipKeys.ownerName]: "other" } } };
   const { metadata } = keepingExcluded(withOwnership(object("a"), type, pair), live, ["/metadata"]);
 

@@ -19,7 +19,7 @@ test("a namespaced object defaults to the default namespace, and a cluster-scope
   ).toBeUndefined();
 });
 
-test("marks in an exported manifest give way to ours, and other metadata is kept", () => {
+test("ownership metadata in an exported manifest gives way to ours, and other metadata is kept", () => {
   const exported = withOwnership(object("a", { labels: { app: "a" }, annotations: { note: "n" } }), type, tenant("x"));
   const again = withOwnership(object("a", exported.metadata), type, pair);
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { planDeployment } from "../../../src/apply/object-plan.ts";
 import { ownershipKeys } from "../../../src/apply/ownership/metadata.ts";
+import { planDeployment } from "../../../src/apply/plan.ts";
 import { entry, object, pair, type } from "./fixtures.ts";
 
 const seen = (name, metadata?) => ({ object: object(name), type, live: metadata && { metadata } });

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { refusalOf } from "../../../src/apply/errors.ts";
-import { isOutage } from "../../../src/apply/helm/complaint.ts";
+import { isOutage } from "../../../src/apply/helm/errors.ts";
 import { ApiError, ConnectionError } from "../../../src/kube/errors.ts";
 
 const refusal = (status, secrecy?) => refusalOf(new ApiError(status), "ApplyFailed", "Thing a", secrecy);
@@ -43,7 +43,7 @@ test("of a sensitive object, only field names and known phrases are shown", () =
   );
 });
 
-test.each([new ConnectionError("server", "reset"), new ApiError({ code: 401 })])("%s ends the pass", (error) => {
+test.each([new ConnectionError("server", "reset"), new ApiError({ code: 401 })])("%s ends the reconcile", (error) => {
   expect(() => refusalOf(error, "ApplyFailed", "Thing a")).toThrow(
     expect.objectContaining({ reason: "ClusterUnreachable" }),
   );

@@ -2,8 +2,9 @@ import { expect, test } from "vitest";
 import { stageOf, withDesiredState } from "../../../src/api/desired-state.ts";
 import { annotations } from "../../../src/api/labels.ts";
 import { entriesOf } from "../../../src/apply/inventory.ts";
-import { dependenciesOf, statusFor } from "../../../src/apply/summary-status.ts";
+import { statusFor } from "../../../src/apply/summary-status.ts";
 import { nextWork, withDeadline } from "../../../src/controllers/cluster-summary/decide.ts";
+import { dependenciesOf } from "../../../src/source/charts/package.ts";
 import { entry, object } from "../apply/fixtures.ts";
 
 const cluster = { uid: "u" };

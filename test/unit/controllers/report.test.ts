@@ -1,6 +1,5 @@
 import { expect, test } from "vitest";
-import { reportOf } from "../../../src/controllers/dry-run/report.ts";
-import { resultOf } from "../../../src/controllers/dry-run/status.ts";
+import { reportOf, resultOf } from "../../../src/controllers/dry-run/report.ts";
 
 const change = (name, action, diff) => ({
   type: "object",

@@ -4,8 +4,7 @@ import { annotations, labels } from "../../../src/api/labels.ts";
 import { withMetadata } from "../../../src/api/metadata.ts";
 import type { ClusterSummary } from "../../../src/api/resources/cluster-summary.ts";
 import type { Profile } from "../../../src/api/resources/profile.ts";
-import { draftSummary, following } from "../../../src/controllers/placement/cluster-summary.ts";
-import { withContent } from "../../../src/controllers/placement/transitions.ts";
+import { draftSummary, following, withContent } from "../../../src/controllers/placement/cluster-summary.ts";
 import { clusterId, profile } from "../status/fixtures.ts";
 
 function summaryOf(owner: Profile): ClusterSummary {

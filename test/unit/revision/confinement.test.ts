@@ -2,12 +2,12 @@
 import { expect, test } from "vitest";
 import { definitions } from "../../../src/api/crd/definitions.ts";
 import { openApiSchemaOf } from "../../../src/api/crd/generate.ts";
-import { selectionOf } from "../../../src/cluster/selection.ts";
 import { Sets } from "../../../src/cluster/sets.ts";
 import { allPrerequisitesOf } from "../../../src/controllers/profile/dependencies.ts";
 import { Profiles } from "../../../src/controllers/profile/profiles.ts";
 import { refuseUnsupportedFields } from "../../../src/controllers/profile/read.ts";
 import { contentSpecOf, resolveVersion, versionDigest, withCharts } from "../../../src/revision/profile-version.ts";
+import { selectionOf } from "../../../src/rollout/selection.ts";
 import { Logs } from "../../support/logs.ts";
 import { cluster, newRenderer, source } from "./fixtures.ts";
 

@@ -23,7 +23,7 @@ export function record(fields = {}) {
   return { id: "v2", phase: "Progressing", run: 2, firstRun: 2, wave: 0, lastGood: "v1", ...fields };
 }
 
-/** A cluster that run 2 has stamped. */
+/** A cluster that run 2 has started. */
 export function touched(name, state, { terms = {}, update = {}, ...fields } = {}) {
   return {
     cluster: `Sveltos/fleet/${name}`,

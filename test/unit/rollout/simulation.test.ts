@@ -48,7 +48,7 @@ function settle(world) {
   }
 }
 
-test("no cap is exceeded through edits, pauses, stale reads, crashes and a second admitter", () => {
+test("no cap is exceeded through edits, pauses, stale reads, crashes and a second controller", () => {
   let reached = 0;
   forAllFleets(300, (world, pick) => {
     storm(world, pick);

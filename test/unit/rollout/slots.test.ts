@@ -13,7 +13,7 @@ describe("a slot", () => {
       expect(freed(update)).toEqual(["maxUpdate", "policy"]);
   });
 
-  test("is kept while the update runs, may still be stamped, or is unknown", () => {
+  test("is kept while the update runs, may still be started, or is unknown", () => {
     for (const update of [holder("busy"), holder("healthy", { update: { sequence: 1 } }), undefined])
       expect(freed(update)).toEqual([]);
   });

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { complaintIn } from "../../../../src/apply/helm/complaint.ts";
 import { objectsIn } from "../../../../src/apply/helm/documents.ts";
+import { complaintIn } from "../../../../src/apply/helm/errors.ts";
 import { argumentsFor, checkReleases } from "../../../../src/apply/helm/options.ts";
 import { patchRendered } from "../../../../src/apply/helm/post-renderer.ts";
 import { release } from "./fixtures.ts";

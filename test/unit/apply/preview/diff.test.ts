@@ -11,7 +11,7 @@ const object = (data, metadata = {}, rest = {}) => ({
 });
 const changed = (diff) => diff.split("\n").filter((line) => /^[-+] /.test(line));
 
-test("the server's bookkeeping, status and ownership marks are no change", () => {
+test("the server's bookkeeping, status and ownership metadata are no change", () => {
   const live = object({ a: "1" }, { resourceVersion: "1", generation: 1, managedFields: [{}] }, { status: { a: 1 } });
   const ownershipKeys = {
     labels: { "projectsveltos.io/reason": "Resources" },

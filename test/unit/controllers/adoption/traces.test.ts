@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { deployedKinds, managedReleases, wasDeployedFor } from "../../../../src/controllers/adoption/traces.ts";
+import { deployedKinds, managedReleases, wasDeployedFor } from "../../../../src/controllers/adoption/survey.ts";
 
 const pair = {
   profile: { kind: "ClusterProfile", name: "web" },
@@ -24,7 +24,7 @@ const legacy = (owner = {}) => ({
 
 test.each([
   ["today's marks", current(), true],
-  ["the marks of older releases", legacy(), true],
+  ["the metadata of older releases", legacy(), true],
   ["another owner", current({ "owner-name": "shop" }), false],
   ["a Profile of the same name as its owner", current({ "owner-kind": "Profile" }), false],
   ["another registration's mark", current({ clustersummary: "capi-fleet-oslo" }), false],

@@ -22,7 +22,7 @@ test("repairs that keep being undone come ever less often, and the complaint end
   expect(repairs.status(now + 60_000)).toEqual({});
 });
 
-test("occasional edits are never a fight", () => {
+test("occasional edits are never contested drift", () => {
   const repairs = new RepairBackoff(backoff, 0);
   for (let now = 0; now < 600_000; now += 60_000) {
     expect(repairs.mayRepair("web", "changed", now)).toBe(true);
@@ -30,7 +30,7 @@ test("occasional edits are never a fight", () => {
   }
 });
 
-test("a complaint from before a restart stands until the fight has had time to go on", () => {
+test("a complaint from before a restart stands until the drift has had time to go on", () => {
   const repairs = new RepairBackoff(backoff, 0, "old");
   expect([repairs.status(1).complaint, repairs.status(60_000).complaint]).toEqual(["old", undefined]);
 });

@@ -1,4 +1,4 @@
-/** The three passes of the profile half. Each may read old versions, and writes by compare-and-swap. */
+/** The three reconcilers that give out and use slots. Each may read old versions, and writes by compare-and-swap. */
 import { directiveFor } from "../../../../src/rollout/directive.ts";
 import { isStopped } from "../../../../src/rollout/member.ts";
 import { hasSlots } from "../../../../src/rollout/policy.ts";
@@ -72,7 +72,7 @@ export function writeStatus(world, profile, { summaryLag = 0, statusLag = 0 } = 
   profile.status.swap(seen, { record, slots });
 }
 
-/** Decides now and returns the write, so that another admitter can get in between. */
+/** Decides now and returns the write, so that another controller can get in between. */
 export function admit(world, { summaryLag = 0, statusLag = 0 } = {}) {
   const { policy, now } = world;
   if (!hasSlots(policy)) return () => {};
@@ -95,7 +95,7 @@ export function admit(world, { summaryLag = 0, statusLag = 0 } = {}) {
       skipsInterval: situation.expedited,
     };
   });
-  // Kept until the halt is on record, or an admitter that has not seen the failure would give the room away.
+  // Kept until the halt is on record, or a controller that has not seen the failure would give the room away.
   const unspent = seen.slots.filter(
     (slot) => halting.has(slot.profile) || !isSpent(slot, holderOf(world, slot, summaryLag), "policy"),
   );

@@ -70,7 +70,7 @@ export function fallbackOf({ terms, good }, record) {
   return (terms?.run ?? -1) >= record.firstRun ? terms.fallback : good && assignment(good);
 }
 
-/** The deploy half. */
+/** The ClusterSummaryReconciler. */
 export function deploy(world, profile, { cluster, bit, summary }) {
   const seen = summary.latest;
   if (seen.state !== "busy" || cluster.isPaused) return;

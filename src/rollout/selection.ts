@@ -5,12 +5,12 @@ import { hasAnnotation } from "../api/metadata.ts";
 import { isTerminating } from "../api/object.ts";
 import type { Profile } from "../api/resources/profile.ts";
 import { compileSelector } from "../api/selector.ts";
+import type { Cluster } from "../cluster/cluster.ts";
+import { clusterIn } from "../cluster/references.ts";
+import type { Sets } from "../cluster/sets.ts";
 import { namespaceFor } from "../source/scope.ts";
-import type { Cluster } from "./cluster.ts";
-import { clusterIn } from "./references.ts";
-import type { Sets } from "./sets.ts";
 
-export interface Selection {
+export interface ClusterSelection {
   /** The clusters in `clusterRefs` and in its sets, which count whether or not they exist. */
   readonly named: readonly ClusterId[];
   /** Where to list the clusters that its selectors match. */
@@ -23,14 +23,14 @@ export interface Selection {
   isStandby?(cluster: Cluster): boolean;
 }
 
-const NOTHING: Selection = { named: [], queries: [], includes: () => false };
+const NOTHING: ClusterSelection = { named: [], queries: [], includes: () => false };
 
 /** Throws `InvalidSpec` rather than select fewer clusters than were meant. A profile being deleted selects none. */
 export function selectionOf(
   profile: Profile,
   capiOnboardAnnotation?: string,
   sets?: Pick<Sets, "selected" | "couldPick">,
-): Selection {
+): ClusterSelection {
   if (isTerminating(profile)) return NOTHING;
   const id = profileIdOf(profile);
   const selector = compileSelector(profile.spec?.clusterSelector, "spec.clusterSelector");
@@ -61,7 +61,7 @@ export function selectionOf(
   };
 }
 
-export function unionOf(selections: readonly Selection[]): Selection {
+export function unionOf(selections: readonly ClusterSelection[]): ClusterSelection {
   return {
     named: selections.flatMap(({ named }) => named),
     queries: selections.flatMap(({ queries }) => queries),

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { type Cluster, fromCapi } from "../../../src/cluster/cluster.ts";
-import { type Selection, selectionOf } from "../../../src/cluster/selection.ts";
+import type { Selection } from "../../../src/kube/client.ts";
+import { selectionOf } from "../../../src/rollout/selection.ts";
 import { clusterId, profile } from "../status/fixtures.ts";
 
 const prod = { clusterSelector: { matchLabels: { env: "prod" } } };

@@ -9,9 +9,9 @@ type Fields = Readonly<Record<string, unknown>>;
 export interface Succession {
   /** The field manager that applies the object from now on. */
   readonly successor: string;
-  /** The path of a field that only the object's deployer writes. */
+  /** The path of a field that only the program that applied the object writes. */
   readonly ownField: readonly string[];
-  /** What the deployer says about the object. */
+  /** What that program says about the object. */
   readonly manifest: { readonly apiVersion: string };
 }
 
@@ -33,7 +33,7 @@ export function succeeded(
   if (former.length === 0) return undefined;
 
   // An update also claims defaults, and whatever a namesake wrote. Those become nobody's: the next apply would remove
-  // them if they were the heir's, and if they stayed claimed they would keep a dropped parent alive.
+  // them if they were the next owner's, and if they stayed claimed they would keep a dropped parent alive.
   const bequests = former.map(({ operation, fieldsV1 = {} }) =>
     operation === "Apply" ? fieldsV1 : statedIn(fieldsV1, manifest),
   );

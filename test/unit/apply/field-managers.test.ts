@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { succeeded } from "../../../../src/controllers/adoption/managers.ts";
+import { succeeded } from "../../../src/apply/ownership/field-managers.ts";
 
 const withOwnership = { "f:metadata": { "f:labels": { "f:mark": {} } } };
 const entry = (manager, operation, fields, rest = {}) => ({
@@ -15,7 +15,7 @@ const succession = (spec = {}) => ({
   manifest: { apiVersion: "v1", metadata: { labels: { ownField: "" } }, spec },
 });
 
-test("what Sveltos applied under its program's name joins what the heir has, once", () => {
+test("what Sveltos applied under its program's name joins what the next owner has, once", () => {
   const bystander = entry("autoscaler", "Update", { "f:spec": { "f:replicas": {} } });
   const before = [
     entry("manager", "Apply", { ...withOwnership, "f:spec": { "f:a": {} } }),
@@ -32,7 +32,7 @@ test("what Sveltos applied under its program's name joins what the heir has, onc
   expect(succeeded(after, succession())).toBeUndefined();
 });
 
-test("of an update, the heir gets only what the manifest says, so its next apply removes nothing", () => {
+test("of an update, the next owner gets only what the manifest says, so its next apply removes nothing", () => {
   const port = 'k:{"port":80,"protocol":"TCP"}';
   const fields = {
     "f:caBundle": {},
