@@ -2,8 +2,8 @@
 import { createHash } from "node:crypto";
 import { createWriteStream } from "node:fs";
 import { pipeline } from "node:stream/promises";
-import { EnvHttpProxyAgent, fetch } from "undici";
 import { messageOf } from "../api/failure.ts";
+import { httpUrl, openUrl } from "../source/http.ts";
 
 interface Checksum {
   readonly algorithm: "sha256" | "sha512";
@@ -16,13 +16,6 @@ export function releasePlatform(): string {
 }
 
 export async function download(url: string, checksum: Checksum, file: string, env: NodeJS.ProcessEnv): Promise<void> {
-  const dispatcher = new EnvHttpProxyAgent({
-    httpProxy: env.http_proxy ?? env.HTTP_PROXY ?? "",
-    httpsProxy: env.https_proxy ?? env.HTTPS_PROXY ?? "",
-    noProxy: env.no_proxy ?? env.NO_PROXY ?? "",
-    headersTimeout: 30_000,
-    bodyTimeout: 60_000,
-  });
   const hash = createHash(checksum.algorithm);
   async function* hashing(chunks: AsyncIterable<Uint8Array>): AsyncIterable<Uint8Array> {
     for await (const chunk of chunks) {
@@ -31,14 +24,14 @@ export async function download(url: string, checksum: Checksum, file: string, en
     }
   }
   try {
-    const response = await fetch(url, { dispatcher });
-    if (!response.ok || !response.body) throw new Error(`the server answered HTTP ${response.status}`);
-    await pipeline(hashing(response.body), createWriteStream(file));
-  } catch (error) {
-    // fetch says only "fetch failed", and keeps the reason in the cause.
-    throw new Error(`could not download ${url}: ${messageOf((error as Error).cause ?? error)}`, { cause: error });
-  } finally {
-    await dispatcher.destroy();
+    const { status, body } = await openUrl(httpUrl(url), { env, idleMs: 60_000 });
+    if (status !== 200) {
+      body.destroy();
+      throw new Error(`the server answered HTTP ${status}`);
+    }
+    await pipeline(body, hashing, createWriteStream(file));
+  } catch (cause) {
+    throw new Error(`could not download ${url}: ${messageOf(cause)}`, { cause });
   }
   if (hash.digest("hex") !== checksum.hex) throw new Error(`${url} does not match its checksum, and was discarded`);
 }

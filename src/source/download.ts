@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 import { rootCertificates } from "node:tls";
 import { messageOf, ReconcileError } from "../api/failure.ts";
 import { type AddressRule, refusePrivate } from "./address.ts";
-import { BodyTooLargeError, type Fetched, type FetchOptions, fetchUrl } from "./http.ts";
+import { DownloadTooLargeError, type Fetched, type FetchOptions, fetchUrl } from "./http.ts";
 import type { Confinable } from "./scope.ts";
 
 export const maxDownloadBytes = 20 * 1024 * 1024;
@@ -28,7 +28,7 @@ export class Downloader {
     try {
       return await fetchUrl(url, { ...this.defaults, maxBytes: maxDownloadBytes, ...options, ...rule, ca });
     } catch (cause) {
-      const isTooLarge = cause instanceof Error && cause.cause instanceof BodyTooLargeError;
+      const isTooLarge = cause instanceof Error && cause.cause instanceof DownloadTooLargeError;
       throw new ReconcileError(isTooLarge ? "TooLarge" : "SourceUnavailable", messageOf(cause), { cause });
     }
   }

@@ -1,19 +1,16 @@
 /** Fetches a URL that a profile names, within limits on time, size and where it may lead. */
-import { lookup } from "node:dns";
-import { type IncomingHttpHeaders, type IncomingMessage, request as plainRequest } from "node:http";
-import { request as secureRequest } from "node:https";
-import { isIP, type LookupFunction } from "node:net";
-import { connect } from "node:tls";
+import { lookup, promises as dns } from "node:dns";
+import { isIP, type LookupFunction, type Socket } from "node:net";
+import type { Dispatcher } from "undici";
 import { messageOf } from "../api/failure.ts";
-import { type AddressRule, bareHost, refusalOf, refuseLinkLocal } from "./address.ts";
-import { proxyFor, tunnel } from "./proxy.ts";
+import { bareHost, dial } from "../kube/http/dial.ts";
+import { addressRefusal, type AddressRule, proxyFor, refuseLinkLocal } from "./address.ts";
 
 export type Credentials = { readonly token: string } | { readonly username: string; readonly password: string };
 
-export interface FetchOptions {
-  /** For everything together: redirects and the body included. */
-  readonly timeoutMs: number;
-  readonly maxBytes: number;
+interface OpenOptions {
+  /** For a caller with no `signal`: how long to wait for a connection, for the headers or for more of the body. */
+  readonly idleMs?: number;
   /** Sent only to the origin of the first URL, and not once a redirect has left it. */
   readonly credentials?: Credentials;
   /** Lets the credentials follow a redirect to any origin. */
@@ -29,12 +26,19 @@ export interface FetchOptions {
   readonly signal?: AbortSignal;
 }
 
-export interface Fetched {
+export interface FetchOptions extends Omit<OpenOptions, "idleMs"> {
+  /** For everything together: redirects and the body included. */
+  readonly timeoutMs: number;
+  readonly maxBytes: number;
+}
+
+export interface Fetched<Body = Buffer> {
   /** Who answered, after redirects. */
   readonly origin: string;
   readonly status: number;
-  readonly headers: IncomingHttpHeaders;
-  readonly body: Buffer;
+  /** A repeated header's values are joined with commas. */
+  readonly headers: Readonly<Record<string, string | undefined>>;
+  readonly body: Body;
 }
 
 /** No answer could be had. The message leaves out credentials and the query, which may hold a token. */
@@ -43,8 +47,8 @@ export class FetchError extends Error {
 }
 
 /** The cause of a FetchError that retrying cannot help. */
-export class BodyTooLargeError extends Error {
-  override readonly name = "AnswerTooLargeError";
+export class DownloadTooLargeError extends Error {
+  override readonly name = "DownloadTooLargeError";
 }
 
 const MAX_REDIRECTS = 5;
@@ -59,9 +63,10 @@ export async function fetchUrl(address: string, options: FetchOptions): Promise<
   options.signal?.addEventListener("abort", cancel);
   if (options.signal?.aborted) cancel();
   try {
-    return await follow(url, { ...options, signal: stop.signal });
+    const response = await openUrl(url, { ...options, signal: stop.signal });
+    return { ...response, body: await read(response.body, options.maxBytes) };
   } catch (error) {
-    const problem = messageOf(stop.signal.aborted ? stop.signal.reason : firstOf(error));
+    const problem = messageOf(stop.signal.aborted ? stop.signal.reason : error);
     throw new FetchError(`fetching ${url.origin}${url.pathname} failed: ${problem}`, { cause: error });
   } finally {
     clearTimeout(timer);
@@ -75,16 +80,17 @@ export function httpUrl(address: string, base?: URL): URL {
   throw new FetchError("the address is not an http or https URL");
 }
 
-async function follow(first: URL, options: FetchOptions): Promise<Fetched> {
+type Stream = Dispatcher.ResponseData["body"];
+
+/** Follows redirects. The connection closes once the caller has read the body or discarded it. */
+export async function openUrl(first: URL, options: OpenOptions): Promise<Fetched<Stream>> {
   let url = first;
   let { credentials = credentialsIn(first) } = options;
   for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
     const response = await send(url, { ...options, credentials });
-    const { statusCode: status = 0, headers } = response;
-    if (!REDIRECTS.includes(status) || !headers.location) {
-      return { origin: url.origin, status, headers, body: await read(response, options.maxBytes) };
-    }
-    response.destroy();
+    const { status, headers, body } = response;
+    if (!REDIRECTS.includes(status) || !headers.location) return response;
+    body.destroy();
     const next = httpUrl(headers.location, url);
     if (url.protocol === "https:" && next.protocol === "http:") throw new Error("it redirects from https to http");
     if (next.origin !== url.origin && !options.passCredentialsAll) credentials = undefined;
@@ -93,30 +99,56 @@ async function follow(first: URL, options: FetchOptions): Promise<Fetched> {
   throw new Error(`it redirects more than ${MAX_REDIRECTS} times`);
 }
 
-async function send(url: URL, options: FetchOptions): Promise<IncomingMessage> {
-  const { credentials, accept = "*/*", ca, insecureSkipVerify, addressRule = refuseLinkLocal, signal } = options;
-  const hostname = bareHost(url);
-  // Node looks up only names, so an address has to be judged here.
-  const refusal = isIP(hostname) ? addressRule(hostname, url) : undefined;
-  if (refusal) throw new Error(refusal);
-  const trust = { rejectUnauthorized: !insecureSkipVerify, ca };
-  const proxy = proxyFor(url, options.env ?? {});
-  const socket = proxy && (await tunnel(proxy, url, addressRule, signal));
-  const servername = isIP(hostname) ? undefined : hostname;
-  const route = socket
-    ? { defaultPort: 443, createConnection: () => connect({ ...trust, socket, host: hostname, servername }) }
-    : // A pooled connection may have been opened under another rule.
-      { ...trust, agent: false, lookup: guardedLookup(url, addressRule) };
-  return new Promise((resolve, reject) => {
-    const request = (url.protocol === "https:" ? secureRequest : plainRequest)({
-      hostname,
-      port: url.port,
+async function send(url: URL, options: OpenOptions): Promise<Fetched<Stream>> {
+  const { credentials, accept = "*/*", idleMs = 0, signal } = options;
+  // Loaded on first use: it takes 20 MB, and many fleets download nothing.
+  const { Client } = await import("undici");
+  // A client for each request, because a pooled connection may have been opened under another address rule.
+  const client = new Client(url.origin, {
+    headersTimeout: idleMs,
+    bodyTimeout: idleMs,
+    connect(_, done) {
+      connect(url, options).then(
+        (socket) => done(null, socket),
+        (error: Error) => done(error, null),
+      );
+    },
+  });
+  try {
+    const response = await client.request({
+      method: "GET",
       path: url.pathname + url.search,
       headers: { accept, "user-agent": "fleetwright", ...(credentials && { authorization: header(credentials) }) },
-      ...route,
       signal,
     });
-    request.on("response", resolve).on("error", reject).end();
+    // Discarding a body makes it emit an error, which only a reader needs to hear.
+    const body = response.body.on("error", () => {}).on("close", () => void client.destroy());
+    const headers = Object.entries(response.headers).map(([name, value]) => [name, [value].flat().join(", ")]);
+    return { origin: url.origin, status: response.statusCode, headers: Object.fromEntries(headers), body };
+  } catch (error) {
+    await client.destroy();
+    throw error;
+  }
+}
+
+async function connect(url: URL, options: OpenOptions): Promise<Socket> {
+  const { ca, insecureSkipVerify, addressRule = refuseLinkLocal, env = {}, idleMs = 60_000 } = options;
+  const host = bareHost(url);
+  // Node looks up only names, so an address has to be judged here.
+  const refusal = isIP(host) ? addressRule(host, url) : undefined;
+  if (refusal) throw new Error(refusal);
+  const proxy = proxyFor(url, env);
+  if (proxy) {
+    // The proxy resolves the name itself, so the rule can judge only what it resolves to here, if it does at all.
+    const found = await dns.lookup(host, { all: true }).catch(() => [{}]);
+    const refused = addressRefusal(url, found, addressRule);
+    if (refused) throw refused;
+  }
+  return dial(url, {
+    proxy,
+    lookup: guardedLookup(url, addressRule),
+    tls: { ca, rejectUnauthorized: !insecureSkipVerify },
+    signal: options.signal ?? AbortSignal.timeout(idleMs),
   });
 }
 
@@ -125,19 +157,19 @@ function guardedLookup(url: URL, rule: AddressRule): LookupFunction {
   return (hostname, options, callback) => {
     lookup(hostname, { ...options, all: true }, (error, found) => {
       if (error) return callback(error, []);
-      const refusal = refusalOf(url, found, rule);
+      const refusal = addressRefusal(url, found, rule);
       if (refusal) return callback(refusal, []);
       return options.all ? callback(null, found) : callback(null, found[0]?.address ?? "", found[0]?.family);
     });
   };
 }
 
-async function read(response: IncomingMessage, maxBytes: number): Promise<Buffer> {
+async function read(body: AsyncIterable<Buffer>, maxBytes: number): Promise<Buffer> {
   const chunks: Buffer[] = [];
   let size = 0;
-  for await (const chunk of response as AsyncIterable<Buffer>) {
+  for await (const chunk of body) {
     size += chunk.length;
-    if (size > maxBytes) throw new BodyTooLargeError(`the answer is larger than ${maxBytes} bytes`);
+    if (size > maxBytes) throw new DownloadTooLargeError(`the answer is larger than ${maxBytes} bytes`);
     chunks.push(chunk);
   }
   return Buffer.concat(chunks);
@@ -151,9 +183,4 @@ function credentialsIn({ username, password }: URL): Credentials | undefined {
 function header(credentials: Credentials): string {
   if ("token" in credentials) return `Bearer ${credentials.token}`;
   return `Basic ${Buffer.from(`${credentials.username}:${credentials.password}`).toString("base64")}`;
-}
-
-/** When every address of a name fails, Node reports them in an error that has no message of its own. */
-function firstOf(error: unknown): unknown {
-  return error instanceof AggregateError ? error.errors[0] : error;
 }

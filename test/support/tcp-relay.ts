@@ -34,13 +34,13 @@ export class TcpRelay {
     return this.#listen(server);
   }
 
-  /** Anonymous, and for targets given by name. */
+  /** Anonymous, and for targets given by IPv4 address. */
   socks5(): Promise<string> {
     const server = createServer((client) => {
       client.once("data", () => {
         client.write(Buffer.from([5, 0]));
         client.once("data", (request) => {
-          this.tunnels.push({ target: `${request.subarray(5, -2).toString()}:${request.subarray(-2).readUInt16BE()}` });
+          this.tunnels.push({ target: `${request.subarray(4, -2).join(".")}:${request.subarray(-2).readUInt16BE()}` });
           client.write(Buffer.from([5, 0, 0, 1, 0, 0, 0, 0, 0, 0]));
           this.#join(client);
         });

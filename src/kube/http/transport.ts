@@ -57,7 +57,7 @@ export class Transport {
   }
 
   async #open(signal: AbortSignal): Promise<void> {
-    const socket = await dial(this.#endpoint, ["h2", "http/1.1"], signal);
+    const socket = await this.#dial(["h2", "http/1.1"], signal);
     if (!(socket instanceof TLSSocket) || socket.alpnProtocol !== "h2") {
       socket.destroy();
       this.#useHttp1();
@@ -76,8 +76,19 @@ export class Transport {
     this.#connections = [...this.#connections, connection];
   }
 
+  async #dial(ALPNProtocols: string[], signal: AbortSignal): Promise<Socket> {
+    const { server, proxyUrl, tlsServerName, ca, insecureSkipTlsVerify, login } = this.#endpoint;
+    const { cert, key } = await login.credentials();
+    return dial(new URL(server), {
+      proxy: proxyUrl ? new URL(proxyUrl) : undefined,
+      serverName: tlsServerName,
+      tls: { ca, cert, key, rejectUnauthorized: !insecureSkipTlsVerify, ALPNProtocols },
+      signal,
+    });
+  }
+
   #useHttp1(): void {
-    const open = (): Promise<Socket> => this.#dialing((deadline) => dial(this.#endpoint, ["http/1.1"], deadline));
+    const open = (): Promise<Socket> => this.#dialing((deadline) => this.#dial(["http/1.1"], deadline));
     this.#http1 = new Http1Pool(new URL(this.#endpoint.server).host, open);
   }
 

@@ -4,7 +4,7 @@ import http from "node:http";
 import https from "node:https";
 import { expect, onTestFinished, test } from "vitest";
 import { fetchUrl } from "../../../src/source/http.ts";
-import { proxyFor } from "../../../src/source/proxy.ts";
+import { proxyFor } from "../../../src/source/address.ts";
 
 test.each([
   ["https://charts.example.test", "other.test,ample.test", true],
