@@ -7,13 +7,14 @@ export interface Selector {
   readonly isEmpty: boolean;
   /** The same selector as a `labelSelector` query parameter. */
   readonly query: string;
-  matches(labels: StringMap | undefined): boolean;
+  readonly matches: (labels: StringMap | undefined) => boolean;
 }
 
 interface Requirement {
-  readonly query: string;
   readonly key: string;
-  accepts(value: string | undefined): boolean;
+  /** Without them, the label only has to exist. */
+  readonly values?: readonly string[];
+  readonly negated: boolean;
 }
 
 const NAME = "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?";
@@ -21,25 +22,51 @@ const DNS_LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
 const KEY = new RegExp(`^((?=[^/]{1,253}/)${DNS_LABEL}(\\.${DNS_LABEL})*/)?${NAME}$`);
 const VALUE = new RegExp(`^(${NAME})?$`);
 
+const TERM = /^(!?)\s*([\w./-]+)\s*(?:(==?|!=)\s*([\w.-]*)|\s(in|notin)\s*\(([^()]*)\))?$/;
+const COMMA_OUTSIDE_PARENTHESES = /,(?![^()]*\))/;
+
 /** `field` names the selector in the error. A selector with a mistake in it throws, so it is never read as "no match". */
 export function compileSelector(selector: LabelSelector | undefined, field: string): Selector {
-  const requirements = [
+  return selectorOf([
     ...Object.entries(selector?.matchLabels ?? {}).map(([key, value]) =>
-      requirement(`${field}.matchLabels`, key, "In", [value]),
+      checkedRequirement(`${field}.matchLabels`, key, "In", [value]),
     ),
     ...(selector?.matchExpressions ?? []).map(({ key, operator, values = [] }, index) =>
-      requirement(`${field}.matchExpressions[${index}]`, key, operator, values),
+      checkedRequirement(`${field}.matchExpressions[${index}]`, key, operator, values),
     ),
-  ];
+  ]);
+}
+
+/** Reads a selector as `kubectl --selector` takes it. A malformed one throws. */
+export function parseSelector(query: string): Selector {
+  return selectorOf(query.trim() === "" ? [] : query.split(COMMA_OUTSIDE_PARENTHESES).map(parseRequirement));
+}
+
+function selectorOf(requirements: readonly Requirement[]): Selector {
   return {
     isEmpty: requirements.length === 0,
-    query: requirements.map(({ query }) => query).join(","),
+    query: requirements.map(queryOf).join(","),
     matches: (labels = {}) =>
-      requirements.every((each) => each.accepts(Object.hasOwn(labels, each.key) ? labels[each.key] : undefined)),
+      requirements.every(({ key, values, negated }) => {
+        const found = Object.hasOwn(labels, key) && (values?.some((value) => value === labels[key]) ?? true);
+        return found !== negated;
+      }),
   };
 }
 
-function requirement(field: string, key: string, operator: string, values: readonly string[]): Requirement {
+function queryOf({ key, values, negated }: Requirement): string {
+  if (values) return `${key} ${negated ? "notin" : "in"} (${values.join(",")})`;
+  return negated ? `!${key}` : key;
+}
+
+function parseRequirement(text: string): Requirement {
+  const [, not, key, comparison, value, membership, list] = TERM.exec(text.trim()) ?? [];
+  if (key === undefined) throw new Error(`"${text}" is not a label requirement`);
+  const values = (value ?? list)?.split(",").map((item) => item.trim());
+  return { key, values, negated: not === "!" || comparison === "!=" || membership === "notin" };
+}
+
+function checkedRequirement(field: string, key: string, operator: string, values: readonly string[]): Requirement {
   const invalid = (problem: string): ReconcileError => new ReconcileError("InvalidSpec", `${field}: ${problem}`);
   if (!KEY.test(key)) throw invalid(`${JSON.stringify(key)} is not a valid label key`);
   const badValue = values.find((value) => !VALUE.test(value));
@@ -47,20 +74,13 @@ function requirement(field: string, key: string, operator: string, values: reado
 
   switch (operator) {
     case "In":
-    case "NotIn": {
+    case "NotIn":
       if (values.length === 0) throw invalid(`operator ${operator} needs at least one value`);
-      return {
-        key,
-        query: `${key} ${operator.toLowerCase()} (${values.join(",")})`,
-        accepts: (value) => (value !== undefined && values.includes(value)) === (operator === "In"),
-      };
-    }
+      return { key, values, negated: operator === "NotIn" };
     case "Exists":
-    case "DoesNotExist": {
+    case "DoesNotExist":
       if (values.length > 0) throw invalid(`operator ${operator} takes no values`);
-      const exists = operator === "Exists";
-      return { key, query: exists ? key : `!${key}`, accepts: (value) => (value !== undefined) === exists };
-    }
+      return { key, negated: operator === "DoesNotExist" };
     default:
       throw invalid(`unknown operator ${JSON.stringify(operator)}; use In, NotIn, Exists or DoesNotExist`);
   }

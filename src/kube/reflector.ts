@@ -4,10 +4,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import { messageOf } from "../api/failure.ts";
 import type { KubeObject, ResourceType } from "../api/object.ts";
+import { parseSelector } from "../api/selector.ts";
 import type { KubeClient, WatchEvent, WatchOptions } from "./client.ts";
 import { isExpired, isMethodNotAllowed, RewoundError } from "./errors.ts";
 import type { Indexes } from "./indexed-map.ts";
-import { labelMatcher } from "./label-selector.ts";
 import { Store } from "./store.ts";
 
 export interface ReflectorOptions<T> {
@@ -42,10 +42,10 @@ export class Reflector<T extends KubeObject> {
     private readonly options: ReflectorOptions<T>,
   ) {
     const namespace = type.namespaced ? options.namespace : undefined;
-    const matches = labelMatcher(options.labelSelector ?? "");
+    const { matches } = parseSelector(options.labelSelector ?? "");
     this.store = new Store({
       indexes: options.indexes,
-      covers: ({ metadata }) => (!namespace || metadata.namespace === namespace) && matches(metadata.labels ?? {}),
+      covers: ({ metadata }) => (!namespace || metadata.namespace === namespace) && matches(metadata.labels),
       onChange: (current, previous) => this.#announce(current, previous),
     });
     this.#synced = new Promise((resolve) => {

@@ -1,8 +1,8 @@
 /** Which objects a patch applies to. */
 import { RE2JS } from "re2js";
 import type { Manifest, StringMap } from "../../api/object.ts";
+import { parseSelector } from "../../api/selector.ts";
 import type { PatchTarget } from "../../api/spec/patches.ts";
-import { labelMatcher } from "../../kube/label-selector.ts";
 import { PatchProblem } from "./problem.ts";
 
 /** As in Kustomize, an object that an earlier patch renamed or moved also answers to what it was at first. */
@@ -68,7 +68,7 @@ function pattern(target: PatchTarget, field: keyof PatchTarget): (value: string)
 
 function selector(target: PatchTarget, field: keyof PatchTarget): (labels: StringMap) => boolean {
   try {
-    return labelMatcher(target[field] ?? "");
+    return parseSelector(target[field] ?? "").matches;
   } catch {
     throw new PatchProblem(`target.${field} is not a valid selector; write it as for kubectl --selector`);
   }

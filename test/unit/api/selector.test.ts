@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { compileSelector } from "../../../src/api/selector.ts";
+import { compileSelector, parseSelector } from "../../../src/api/selector.ts";
 
 const expression = (operator, values, key = "env") => ({ matchExpressions: [{ key, operator, values }] });
 
@@ -36,4 +36,23 @@ test.each([
   expect(() => compileSelector(written, "selector")).toThrow(
     expect.objectContaining({ reason: "InvalidSpec", message: expect.stringContaining(message) }),
   );
+});
+
+test.each([
+  ["", true],
+  ["env=prod", true],
+  ["env == prod, example.com/tier", true],
+  ["env=", false],
+  ["env!=prod", false],
+  ["absent!=x", true],
+  ["!env", false],
+  ["!constructor", true],
+  ["env in (dev, prod),absent notin (a,b)", true],
+  ["env notin (dev,prod)", false],
+])("the selector %j matches a production object: %s", (selector, matches) => {
+  expect(parseSelector(selector).matches({ env: "prod", "example.com/tier": "" })).toBe(matches);
+});
+
+test("a malformed selector is refused instead of matching everything", () => {
+  expect(() => parseSelector("env ~ prod")).toThrow('"env ~ prod" is not a label requirement');
 });
