@@ -4,7 +4,7 @@ import { type LevelWithSilent, type Logger, pino } from "pino";
 import { messageOf } from "../api/failure.ts";
 import { NAMESPACE_NAME } from "../api/object.ts";
 import { KubeClient } from "../kube/client.ts";
-import { loadKubeconfig } from "../kube/kubeconfig.ts";
+import { loadKubeconfig } from "../kube/local-kubeconfig.ts";
 import { Manager, type ManagerOptions } from "../manager/manager.ts";
 import { systemClock } from "../runtime/clock.ts";
 import { type Address, type HttpServer, type Routes, serve } from "../runtime/http-server.ts";

@@ -1,4 +1,5 @@
 /** Which resource serves a kind. Each group-version is asked for alone, so a dead API group blocks only itself. */
+import type { V1APIGroupList, V1APIResource } from "@kubernetes/client-node";
 import pLimit from "p-limit";
 import { apiVersionOf, type GroupVersionKind, type ResourceType } from "../api/object.ts";
 import type { KubeClient } from "./client.ts";
@@ -7,19 +8,9 @@ import { groupPath, groupVersionPath } from "./paths.ts";
 
 type Kinds = ReadonlyMap<string, ResourceType>;
 
+/** A group version that serves nothing has `null` for its list. */
 interface ResourceList {
-  readonly resources:
-    | readonly {
-        readonly name: string;
-        readonly kind: string;
-        readonly namespaced: boolean;
-        readonly verbs?: string[];
-      }[]
-    | null;
-}
-
-interface GroupList {
-  readonly groups: readonly { readonly name: string; readonly versions: readonly { readonly version: string }[] }[];
+  readonly resources: readonly V1APIResource[] | null;
 }
 
 export interface StoredTypes {
@@ -80,7 +71,7 @@ export class Discovery {
 
   /** Every kind whose objects can be listed and deleted, in one version each. It is never cached. */
   async storedTypes(): Promise<StoredTypes> {
-    const { groups } = await this.#client.getJson<GroupList>("/apis");
+    const { groups } = await this.#client.getJson<V1APIGroupList>("/apis");
     const types = new Map<string, ResourceType>();
     const unavailable: string[] = [];
     await pLimit(8).map([{ name: "", versions: [{ version: "v1" }] }, ...groups], async ({ name: group, versions }) => {

@@ -1,25 +1,13 @@
 /** How a request to an API server fails: with an answer, or without one. */
+import type { V1Status, V1StatusCause, V1StatusDetails } from "@kubernetes/client-node";
+import type { Json } from "../api/resources/builtin.ts";
 import { shorten } from "../api/wording.ts";
 
-export interface StatusCause {
-  readonly reason?: string;
-  readonly field?: string;
-  readonly message?: string;
-}
+export type StatusCause = V1StatusCause;
+type StatusDetails = Pick<V1StatusDetails, "name" | "kind" | "group">;
 
-export interface StatusDetails {
-  readonly name?: string;
-  readonly kind?: string;
-  readonly group?: string;
-}
-
-/** The fields of a failed `Status` object. */
-export interface Status {
-  readonly code: number;
-  readonly reason?: string;
-  readonly message?: string;
-  readonly details?: StatusDetails & { readonly causes?: readonly StatusCause[] };
-}
+/** A failed `Status` object. */
+export type Status = Json<V1Status> & { readonly code: number };
 
 const maxMessageLength = 2000;
 const maxForeignBodyLength = 120;

@@ -51,7 +51,7 @@ const user = z.object({
 
 const context = z.object({ cluster: text, user: text, namespace: text });
 
-// Entries are checked only once selected: that keeps the work linear however many aliases repeat one.
+// A Secret's entries are checked only once selected: that keeps the work linear however many aliases repeat one.
 const kubeconfig = z.object({
   "current-context": text,
   clusters: optional(z.array(z.object({ name: text, cluster: z.unknown().optional() }))),
@@ -62,17 +62,17 @@ const kubeconfig = z.object({
 export type ClusterEntry = Partial<z.output<typeof cluster>>;
 export type UserEntry = Partial<z.output<typeof user>>;
 
-export interface KubeconfigFile extends z.output<typeof kubeconfig> {
-  /** What the file's relative paths start from. */
-  readonly directory: string;
-}
-
 export interface SelectedContext {
   readonly namespace?: string;
   readonly cluster: ClusterEntry;
-  readonly clusterDirectory: string;
   readonly user: UserEntry;
-  readonly userDirectory: string;
+}
+
+interface CheckedKubeconfig {
+  readonly "current-context"?: string;
+  readonly clusters: readonly { readonly name?: string; readonly cluster: ClusterEntry }[];
+  readonly users: readonly { readonly name?: string; readonly user: UserEntry }[];
+  readonly contexts: readonly { readonly name?: string; readonly context: z.output<typeof context> }[];
 }
 
 /** Every scalar stays a string, so a context named 1 or a numeric password is read as it was written. */
@@ -87,50 +87,68 @@ const stringsAndNull = yaml.FAILSAFE_SCHEMA.extend({
   ],
 });
 
-export function readKubeconfig(source: string, directory: string): KubeconfigFile {
-  if (source.length > maxLength) throw new KubeconfigError("the kubeconfig is larger than 4 MiB");
-  const document = parseYaml(source) ?? {};
-  if (typeof document === "string") {
-    throw new KubeconfigError("the kubeconfig is plain text, not a YAML mapping; was it base64-encoded twice?");
-  }
-  return { ...check(kubeconfig, document, []), directory };
-}
-
-/** Merges as kubectl does: the first file to define a name wins. */
-export function selectContext(files: readonly KubeconfigFile[], requested?: string): SelectedContext {
-  const selected = check(context, findContext(files, requested), ["context"]);
-  const clusters = files.flatMap(({ clusters = [], directory }) => clusters.map((entry) => ({ ...entry, directory })));
-  const users = files.flatMap(({ users = [], directory }) => users.map((entry) => ({ ...entry, directory })));
+/** The current context of a kubeconfig from a Secret. Its other entries are not looked at. */
+export function selectContext(source: string): SelectedContext {
+  const { contexts = [], clusters = [], users = [], "current-context": current } = parseDocument(source);
+  const wanted = contextName(contexts, current);
+  const selected = check(context, contexts.find(({ name }) => name === wanted)?.context, ["context"]);
   const namedCluster = clusters.find(({ name }) => name === selected.cluster);
   const namedUser = users.find(({ name }) => name === selected.user);
-  if (!namedCluster) throw new KubeconfigError("the kubeconfig's context names a cluster that it does not define");
-  if (selected.user && !namedUser) {
-    throw new KubeconfigError("the kubeconfig's context names a user that it does not define");
-  }
+  if (!namedCluster) throw undefinedEntry("cluster");
+  if (selected.user && !namedUser) throw undefinedEntry("user");
   return {
     namespace: selected.namespace,
     cluster: check(cluster, namedCluster.cluster, ["cluster"]),
-    clusterDirectory: namedCluster.directory,
     user: check(user, namedUser?.user, ["user"]),
-    userDirectory: (namedUser ?? namedCluster).directory,
   };
 }
 
-function findContext(files: readonly KubeconfigFile[], requested: string | undefined): unknown {
-  const contexts = files.flatMap((file) => file.contexts ?? []);
+/** Every entry of a kubeconfig file, with its types checked. An error starts with `origin`. */
+export function checkedKubeconfig(source: string, origin: string): CheckedKubeconfig {
+  try {
+    const { contexts = [], clusters = [], users = [], ...rest } = parseDocument(source);
+    return {
+      ...rest,
+      contexts: contexts.map((each) => ({ ...each, context: check(context, each.context, ["context"]) })),
+      clusters: clusters.map((each) => ({ ...each, cluster: check(cluster, each.cluster, ["cluster"]) })),
+      users: users.map((each) => ({ ...each, user: check(user, each.user, ["user"]) })),
+    };
+  } catch (error) {
+    throw error instanceof KubeconfigError ? new KubeconfigError(`${origin}: ${error.message}`) : error;
+  }
+}
+
+/** The one that was asked for, else the current one, else the only one. */
+export function contextName(
+  contexts: readonly { readonly name?: string }[],
+  current: string | undefined,
+  requested?: string,
+): string | undefined {
   if (contexts.length === 0) throw new KubeconfigError("the kubeconfig has no contexts");
-  const wanted = requested ?? files.find((file) => file["current-context"])?.["current-context"];
+  const wanted = requested ?? current;
   if (wanted === undefined) {
     if (contexts.length > 1) throw new KubeconfigError("the kubeconfig has several contexts and no current-context");
-    return contexts[0]?.context;
+    return contexts[0]?.name;
   }
-  const found = contexts.find(({ name }) => name === wanted);
-  if (found) return found.context;
+  if (contexts.some(({ name }) => name === wanted)) return wanted;
   throw new KubeconfigError(
     requested === undefined
       ? "the kubeconfig's current-context names a context that it does not define"
       : `the kubeconfig has no context "${requested}"`,
   );
+}
+
+export function undefinedEntry(what: string): KubeconfigError {
+  return new KubeconfigError(`the kubeconfig's context names a ${what} that it does not define`);
+}
+
+function parseDocument(source: string): z.output<typeof kubeconfig> {
+  if (source.length > maxLength) throw new KubeconfigError("the kubeconfig is larger than 4 MiB");
+  const document = parseYaml(source) ?? {};
+  if (typeof document === "string") {
+    throw new KubeconfigError("the kubeconfig is plain text, not a YAML mapping; was it base64-encoded twice?");
+  }
+  return check(kubeconfig, document, []);
 }
 
 function parseYaml(source: string): unknown {

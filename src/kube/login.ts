@@ -1,29 +1,73 @@
 /** Turns a kubeconfig's user into credentials. */
 import { readFile } from "node:fs/promises";
 import type { RequestOptions } from "node:https";
-import { resolve } from "node:path";
+import { getSystemErrorMap } from "node:util";
+import { messageOf } from "../api/failure.ts";
+import { decodeText } from "../api/text.ts";
 import type { Credentials, Login, RequestHeaders } from "./endpoint.ts";
 import { KubeconfigError, type UserEntry } from "./kubeconfig-schema.ts";
 
-const tokenFileLifetimeMs = 60_000;
-/** The Kubernetes client keeps a plugin's token until it expires; this only spaces out how often it is asked. */
-const pluginLifetimeMs = 10_000;
+export type LoginFactory = (user: UserEntry, tls: Omit<Credentials, "headers">) => Promise<Login>;
 
-export async function loginFor(user: UserEntry, directory: string, tls: Omit<Credentials, "headers">): Promise<Login> {
-  const fixed = { ...tls, headers: checked({ ...impersonation(user), ...authorization(user) }) };
-  if (user.tokenFile) {
-    const path = resolve(directory, user.tokenFile);
-    const login = renewing(tokenFileLifetimeMs, async () => {
-      const token = await readReferencedFile(path, "tokenFile");
-      return { ...fixed, headers: checked({ ...fixed.headers, ...authorization({ token }) }) };
-    });
-    await login.credentials();
-    return login;
-  }
-  if (!user.token && (user.exec || user["auth-provider"])) return pluginLogin(user, directory, fixed);
-  const credentials = Promise.resolve(fixed);
+/** KubeConfig keeps a plugin's token until it expires; this only spaces out how often it is asked. */
+const lifetimeMs = 10_000;
+
+/** For the credentials that a Secret holds. A fleet has thousands of these, and none of them changes. */
+export const fixedLogin: LoginFactory = async (user, tls) => {
+  const { token, username, password = "" } = user;
+  const headers = headersOf(user, token && `Bearer ${token}`, username && `${username}:${password}`);
+  const credentials = Promise.resolve({ ...tls, headers });
   return { credentials: () => credentials, invalidate: () => {} };
-}
+};
+
+/** Has client-node's KubeConfig produce the credentials, which may run a plugin or read a token that rotates. */
+export const libraryLogin: LoginFactory = async (user, tls) => {
+  const { KubeConfig } = await import("@kubernetes/client-node");
+  const { tokenFile, username, password = "" } = user;
+  const plugins = user.token || tokenFile ? {} : { exec: execPlugin(user), authProvider: user["auth-provider"] };
+  let config = new KubeConfig();
+  let latest: Promise<Credentials> | undefined;
+  let expires = 0;
+
+  async function obtain(): Promise<Credentials> {
+    // KubeConfig does not know `tokenFile`.
+    const token = tokenFile ? await readLocalFile(tokenFile, "tokenFile") : user.token;
+    config.loadFromClusterAndUser(
+      { name: "cluster", server: "", skipTLSVerify: false },
+      { name: "user", token, username, password, ...plugins },
+    );
+    const issued: Pick<RequestOptions, "cert" | "key" | "auth"> & { headers: Record<string, string> } = { headers: {} };
+    await config.applyToHTTPSOptions(issued).catch((error: unknown) => {
+      // A JSON error would quote what the plugin printed, which may be the token.
+      throw error instanceof SyntaxError ? new Error("the credential plugin did not print JSON") : error;
+    });
+    return {
+      cert: typeof issued.cert === "string" ? issued.cert : tls.cert,
+      key: typeof issued.key === "string" ? issued.key : tls.key,
+      headers: headersOf(user, issued.headers.Authorization, issued.auth),
+    };
+  }
+
+  const login: Login = {
+    credentials() {
+      if (latest && performance.now() < expires) return latest;
+      expires = performance.now() + lifetimeMs;
+      latest = obtain().catch((error: unknown) => {
+        latest = undefined;
+        throw error;
+      });
+      return latest;
+    },
+    invalidate() {
+      // Only a new KubeConfig forgets a token that has not expired.
+      config = new KubeConfig();
+      latest = undefined;
+    },
+  };
+  // A mistake in the kubeconfig is reported at once, but no plugin runs before the first request.
+  if (!plugins.exec && !plugins.authProvider) await login.credentials();
+  return login;
+};
 
 /** The same login, acting as `user` alone: whoever it impersonated before is left out, groups included. */
 export function impersonating(login: Login, user: string): Login {
@@ -37,21 +81,25 @@ export function impersonating(login: Login, user: string): Login {
   };
 }
 
-export async function readReferencedFile(path: string, what: string): Promise<string> {
+export async function readLocalFile(path: string, what: string): Promise<string> {
+  const bytes = await readFile(path).catch((error: NodeJS.ErrnoException) => {
+    const problem = getSystemErrorMap().get(error.errno ?? 0)?.[1] ?? messageOf(error);
+    throw new KubeconfigError(`cannot read ${what} ${path}: ${problem}`);
+  });
   try {
-    const bytes = await readFile(path);
-    // Windows PowerShell writes UTF-16 with a byte-order mark when output is redirected.
-    const mark = bytes.subarray(0, 2).toString("hex");
-    return new TextDecoder({ fffe: "utf-16le", feff: "utf-16be" }[mark] ?? "utf-8").decode(bytes);
+    return decodeText(bytes, path);
   } catch (error) {
-    throw new KubeconfigError(`cannot read ${what} ${path}: ${(error as NodeJS.ErrnoException).code}`);
+    throw new KubeconfigError(messageOf(error));
   }
 }
 
-function authorization({ token, username, password = "" }: UserEntry): RequestHeaders {
-  if (token) return { authorization: `Bearer ${token.trim()}` };
-  if (username) return { authorization: `Basic ${Buffer.from(`${username}:${password}`).toString("base64")}` };
-  return {};
+function headersOf(user: UserEntry, bearer: string | undefined, account: string | null | undefined): RequestHeaders {
+  const basic = account && `Basic ${Buffer.from(account).toString("base64")}`;
+  const authorization = bearer?.replace(/\s+/, " ").trim() || basic;
+  const headers = { ...impersonation(user), ...(authorization && { authorization }) };
+  const values = Object.values(headers).flat();
+  if (values.every((value) => /^[\t\x20-\x7e]*$/.test(value))) return headers;
+  throw new KubeconfigError("the kubeconfig's token or impersonated user has a line break or a non-ASCII character");
 }
 
 function impersonation(user: UserEntry): RequestHeaders {
@@ -65,72 +113,12 @@ function impersonation(user: UserEntry): RequestHeaders {
   return headers;
 }
 
-function checked(headers: RequestHeaders): RequestHeaders {
-  const values = Object.values(headers).flat();
-  if (values.every((value) => /^[\t\x20-\x7e]*$/.test(value))) return headers;
-  throw new KubeconfigError("the kubeconfig's token or impersonated user has a line break or a non-ASCII character");
-}
-
-function renewing(lifetimeMs: number, obtain: () => Promise<Credentials>): Login {
-  let latest: Promise<Credentials> | undefined;
-  let expires = 0;
-  return {
-    credentials() {
-      if (latest && performance.now() < expires) return latest;
-      expires = performance.now() + lifetimeMs;
-      latest = obtain().catch((error: unknown) => {
-        latest = undefined;
-        throw error;
-      });
-      return latest;
-    },
-    invalidate() {
-      latest = undefined;
-    },
-  };
-}
-
-async function pluginLogin(user: UserEntry, directory: string, fixed: Credentials): Promise<Login> {
-  // Loaded only here: it costs 70 MB and most of a second, and static credentials do not need it.
-  const { KubeConfig } = await import("@kubernetes/client-node");
-  const freshConfig = (): InstanceType<typeof KubeConfig> => {
-    const config = new KubeConfig();
-    config.loadFromClusterAndUser(
-      { name: "cluster", server: "", skipTLSVerify: false },
-      { name: "user", exec: execPlugin(user, directory), authProvider: user["auth-provider"] },
-    );
-    return config;
-  };
-  let config = freshConfig();
-  const login = renewing(pluginLifetimeMs, async () => {
-    const issued: Pick<RequestOptions, "cert" | "key"> & { headers: Record<string, string> } = { headers: {} };
-    await config.applyToHTTPSOptions(issued).catch((error: unknown) => {
-      // A JSON error would quote what the plugin printed, which may be the token.
-      throw error instanceof SyntaxError ? new Error("the credential plugin did not print JSON") : error;
-    });
-    const bearer = issued.headers.Authorization;
-    return {
-      cert: typeof issued.cert === "string" ? issued.cert : fixed.cert,
-      key: typeof issued.key === "string" ? issued.key : fixed.key,
-      headers: bearer ? checked({ ...fixed.headers, authorization: bearer }) : fixed.headers,
-    };
-  });
-  return {
-    credentials: () => login.credentials(),
-    invalidate() {
-      config = freshConfig();
-      login.invalidate();
-    },
-  };
-}
-
-function execPlugin({ exec }: UserEntry, directory: string): UserEntry["exec"] {
+function execPlugin({ exec }: UserEntry): UserEntry["exec"] {
   if (!exec) return undefined;
-  // Plugins choose their output version from this variable, which the Kubernetes client does not set.
+  // Plugins choose their output version from this variable, which KubeConfig does not set.
   const info = { apiVersion: exec.apiVersion, kind: "ExecCredential", spec: { interactive: false } };
   return {
     ...exec,
-    command: exec.command.includes("/") ? resolve(directory, exec.command) : exec.command,
     env: [...(exec.env ?? []), { name: "KUBERNETES_EXEC_INFO", value: JSON.stringify(info) }],
   };
 }

@@ -1,8 +1,10 @@
+import type { CoreV1Event } from "@kubernetes/client-node";
 import { randomBytes } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import type { Logger } from "pino";
 import { messageOf } from "../api/failure.ts";
 import { describeObject, type KubeObject, type ObjectName, type ResourceType } from "../api/object.ts";
+import type { Builtin } from "../api/resources/builtin.ts";
 import { shorten } from "../api/wording.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { ConnectionError, isConflict, isNamespaceTerminating, isNotFound } from "../kube/errors.ts";
@@ -11,18 +13,13 @@ import { type Rate, TokenBucket } from "./token-bucket.ts";
 
 export type EventType = "Normal" | "Warning";
 
-export interface KubeEvent extends KubeObject {
-  readonly involvedObject: ObjectName & { readonly apiVersion: string; readonly kind: string; readonly uid: string };
+export type KubeEvent = Builtin<CoreV1Event> & {
+  readonly involvedObject: ObjectName & { readonly kind: string };
   readonly type: EventType;
   readonly reason: string;
   readonly message: string;
   readonly count: number;
-  readonly firstTimestamp: string;
-  readonly lastTimestamp: string;
-  readonly source: { readonly component: string };
-  readonly reportingComponent: string;
-  readonly reportingInstance: string;
-}
+};
 
 export const events: ResourceType<KubeEvent> = {
   group: "",

@@ -1,16 +1,10 @@
-import type { KubeObject, ResourceType } from "../api/object.ts";
+import type { V1Lease } from "@kubernetes/client-node";
+import type { ResourceType } from "../api/object.ts";
+import type { Builtin } from "../api/resources/builtin.ts";
 import type { KubeClient } from "../kube/client.ts";
 import type { Clock } from "./clock.ts";
 
-export interface Lease extends KubeObject {
-  readonly spec?: {
-    readonly holderIdentity?: string;
-    readonly leaseDurationSeconds?: number;
-    readonly acquireTime?: string;
-    readonly renewTime?: string;
-    readonly leaseTransitions?: number;
-  };
-}
+export type Lease = Builtin<V1Lease>;
 
 export const leases: ResourceType<Lease> = {
   group: "coordination.k8s.io",

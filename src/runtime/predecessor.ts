@@ -1,7 +1,8 @@
 /** Keeps out of Sveltos's way: two controllers acting on the same summaries would undo each other's work. */
 import type { Logger } from "pino";
 import { messageOf } from "../api/failure.ts";
-import { describeObject, type KubeObject, type ResourceType } from "../api/object.ts";
+import { describeObject } from "../api/object.ts";
+import { type Deployment, deployments } from "../api/resources/builtin.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { type Clock, sleep } from "./clock.ts";
 
@@ -12,19 +13,6 @@ export interface PredecessorOptions {
   /** The pause between looks. */
   readonly intervalMs: number;
 }
-
-interface Deployment extends KubeObject {
-  readonly spec?: { readonly replicas?: number };
-  readonly status?: { readonly replicas?: number; readonly terminatingReplicas?: number };
-}
-
-const deployments: ResourceType<Deployment> = {
-  group: "apps",
-  version: "v1",
-  kind: "Deployment",
-  plural: "deployments",
-  namespaced: true,
-};
 
 /** Sveltos puts it on the controller and on each of its shards, in whichever namespace they are installed. */
 const SELECTOR = "control-plane=addon-controller";
@@ -97,9 +85,9 @@ async function look(client: KubeClient, signal: AbortSignal): Promise<PollResult
   }
 }
 
-function causeIn({ metadata, spec = {}, status = {} }: Deployment): string | undefined {
+function causeIn({ metadata, spec, status = {} }: Deployment): string | undefined {
   const subject = describeObject("Deployment", metadata);
-  if (spec.replicas !== 0) {
+  if (spec?.replicas !== 0) {
     return `Stop ${subject} with: kubectl -n ${metadata.namespace} scale deployment ${metadata.name} --replicas=0`;
   }
   return status.replicas || status.terminatingReplicas ? `Waiting for the pods of ${subject} to end` : undefined;

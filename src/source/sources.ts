@@ -2,6 +2,7 @@ import { digestOf } from "../api/digest.ts";
 import { ReconcileError } from "../api/failure.ts";
 import type { StringMap } from "../api/object.ts";
 import type { ConfigMap, Secret } from "../api/resources/builtin.ts";
+import { decodeText } from "../api/text.ts";
 import type { ContentCache } from "../kube/content-cache.ts";
 import { Listeners } from "../runtime/listeners.ts";
 import { requireSourceType, type SecretReader } from "./secrets.ts";
@@ -15,7 +16,6 @@ import {
   sourceKey,
   type UrlSourceId,
 } from "./source.ts";
-import { decodeText } from "./text.ts";
 
 export { describeSource, type ObjectSourceId, type Source, type SourceId, sourceKey, type UrlSourceId };
 

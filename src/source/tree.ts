@@ -2,9 +2,9 @@
 import { posix } from "node:path";
 import { ReconcileError } from "../api/failure.ts";
 import type { StringMap } from "../api/object.ts";
+import { decodeText } from "../api/text.ts";
 import { describeSource, type Source, type SourceId } from "./source.ts";
 import { decompress, isTar, readArchive, type Tree } from "./tar.ts";
-import { decodeText } from "./text.ts";
 
 export type { Tree };
 

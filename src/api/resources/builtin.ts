@@ -1,27 +1,18 @@
 /** The built-in Kubernetes types that Fleetwright reads or writes by name. */
-import type { KubeObject, ResourceType, StringMap } from "../object.ts";
+import type { V1ConfigMap, V1CustomResourceDefinition, V1Deployment, V1Secret } from "@kubernetes/client-node";
+import type { KubeObject, ResourceType } from "../object.ts";
 
-export interface ConfigMap extends KubeObject {
-  readonly data?: StringMap;
-  readonly binaryData?: StringMap;
-}
+/** One of client-node's models as it is on the wire, where a date is a string. We never change what we have read. */
+export type Json<T> = T extends Date ? string : T extends object ? { readonly [K in keyof T]: Json<T[K]> } : T;
 
-export interface Secret extends KubeObject {
-  readonly type?: string;
-  readonly immutable?: boolean;
-  /** Values are base64. */
-  readonly data?: StringMap;
-}
+/** A built-in kind, with the metadata that every object from an API server has. */
+export type Builtin<Model> = KubeObject & Json<Omit<Model, keyof KubeObject>>;
 
-export interface CustomResourceDefinition extends KubeObject {
-  readonly spec: {
-    readonly group: string;
-    readonly scope: string;
-    readonly names: { readonly kind: string; readonly plural: string };
-    readonly versions: readonly { readonly name: string; readonly served: boolean; readonly schema?: unknown }[];
-  };
-  readonly status?: { readonly conditions?: readonly { readonly type: string; readonly status: string }[] };
-}
+export type ConfigMap = Builtin<V1ConfigMap>;
+/** The values of `data` are base64. */
+export type Secret = Builtin<V1Secret>;
+export type CustomResourceDefinition = Builtin<V1CustomResourceDefinition>;
+export type Deployment = Builtin<V1Deployment>;
 
 export const configMaps: ResourceType<ConfigMap> = {
   group: "",
@@ -53,4 +44,12 @@ export const customResourceDefinitions: ResourceType<CustomResourceDefinition> =
   kind: "CustomResourceDefinition",
   plural: "customresourcedefinitions",
   namespaced: false,
+};
+
+export const deployments: ResourceType<Deployment> = {
+  group: "apps",
+  version: "v1",
+  kind: "Deployment",
+  plural: "deployments",
+  namespaced: true,
 };

@@ -11,7 +11,7 @@ import { version } from "./package.ts";
 export async function connect({ kubeconfig, context }: ConnectionFlags, { env, signal }: Io): Promise<KubeClient> {
   const [{ KubeClient }, { loadKubeconfig }] = await Promise.all([
     import("../../kube/client.ts"),
-    import("../../kube/kubeconfig.ts"),
+    import("../../kube/local-kubeconfig.ts"),
   ]);
   const endpoint = await loadKubeconfig({ path: kubeconfig, context, env });
   signal.throwIfAborted();

@@ -3,8 +3,8 @@ import { readdir, readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import type { Manifest } from "../../api/object.ts";
+import { decodeText } from "../../api/text.ts";
 import { parseManifests } from "../../render/manifests.ts";
-import { decodeText } from "../../source/text.ts";
 import { CliError, explainRead } from "../common/errors.ts";
 import type { Io } from "../common/io.ts";
 

@@ -3,7 +3,7 @@ import pLimit from "p-limit";
 import { crdName, definitions, problemWith } from "../../api/crd/check.ts";
 import { messageOf } from "../../api/failure.ts";
 import { describeObject, keyOf } from "../../api/object.ts";
-import { customResourceDefinitions } from "../../api/resources/builtin.ts";
+import { customResourceDefinitions, deployments } from "../../api/resources/builtin.ts";
 import { clusterProfiles, profiles } from "../../api/resources/profile.ts";
 import { type SveltosCluster, sveltosClusters } from "../../api/resources/sveltos-cluster.ts";
 import {
@@ -17,7 +17,6 @@ import { leases } from "../../runtime/lease-lock.ts";
 import { runProcess } from "../../runtime/process.ts";
 import type { Io } from "../common/io.ts";
 import { CONTROLLER, controllerPods, howToStop, listIfServed, type Location, runningSveltos } from "./installation.ts";
-import { deployments } from "./kinds.ts";
 import { readSecretOf, storedKubeconfig } from "./registration.ts";
 import { missingRights } from "./rights.ts";
 import { obstacleTo } from "./startup.ts";

@@ -2,7 +2,7 @@
 import { messageOf } from "../../api/failure.ts";
 import { labels } from "../../api/labels.ts";
 import { describeObject, isTerminating, type Manifest } from "../../api/object.ts";
-import { customResourceDefinitions, namespaces } from "../../api/resources/builtin.ts";
+import { customResourceDefinitions, deployments, namespaces } from "../../api/resources/builtin.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { Discovery } from "../../kube/discovery.ts";
 import { withClient } from "../common/connect.ts";
@@ -24,7 +24,6 @@ import {
   runningSveltos,
   typeOf,
 } from "./installation.ts";
-import { deployments } from "./kinds.ts";
 import { type PollResult, waitFor } from "./patience.ts";
 import { describeLog } from "./pod-log.ts";
 import { obstacleTo } from "./startup.ts";

@@ -4,7 +4,7 @@ import { namespaces, type Secret, secrets } from "../../api/resources/builtin.ts
 import { type SveltosCluster, sveltosClusters } from "../../api/resources/sveltos-cluster.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { isConflict } from "../../kube/errors.ts";
-import { KubeconfigError, readKubeconfig, selectContext } from "../../kube/kubeconfig-schema.ts";
+import { KubeconfigError, selectContext } from "../../kube/kubeconfig-schema.ts";
 import { isForbidden } from "../common/errors.ts";
 import type { GlobalFlags } from "../common/options.ts";
 import { base64 } from "./access.ts";
@@ -117,7 +117,7 @@ async function ensureNamespace(client: KubeClient, name: string): Promise<void> 
 
 function serverIn(kubeconfig: string): string | undefined {
   try {
-    return normalServer(selectContext([readKubeconfig(kubeconfig, ".")]).cluster.server ?? "");
+    return normalServer(selectContext(kubeconfig).cluster.server ?? "");
   } catch (error) {
     if (error instanceof KubeconfigError) return undefined;
     throw error;

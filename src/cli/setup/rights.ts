@@ -1,17 +1,13 @@
 /** Whether the controller's ServiceAccount may do all that the shipped roles grant, however it was granted. */
+import type { V1PolicyRule, V1ResourceAttributes } from "@kubernetes/client-node";
 import pLimit from "p-limit";
 import type { Manifest } from "../../api/object.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { readBundle } from "./bundle.ts";
 import { CONTROLLER } from "./installation.ts";
-import { accessReviews, type Right } from "./kinds.ts";
+import { accessReviews } from "./kinds.ts";
 
-interface Rule {
-  readonly apiGroups?: readonly string[];
-  readonly resources?: readonly string[];
-  readonly resourceNames?: readonly string[];
-  readonly verbs: readonly string[];
-}
+type Right = V1ResourceAttributes & { readonly verb: string };
 
 /** A line for each resource, such as `watch, list secrets`. */
 export async function missingRights(client: KubeClient, namespace: string): Promise<string[]> {
@@ -30,7 +26,7 @@ export async function missingRights(client: KubeClient, namespace: string): Prom
 }
 
 function rightsIn({ rules = [], metadata: { namespace } }: Manifest): Right[] {
-  return (rules as readonly Rule[]).flatMap(({ apiGroups = [], resources = [], resourceNames, verbs }) =>
+  return (rules as readonly V1PolicyRule[]).flatMap(({ apiGroups = [], resources = [], resourceNames, verbs }) =>
     apiGroups.flatMap((group) =>
       resources.flatMap((path) => {
         const [resource = "", subresource] = path.split("/");

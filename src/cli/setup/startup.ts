@@ -1,5 +1,6 @@
 /** Why the controller's pod is not running. */
-import type { Deployment, Pod } from "./kinds.ts";
+import type { Deployment } from "../../api/resources/builtin.ts";
+import type { Pod } from "./kinds.ts";
 
 export interface Obstacle {
   readonly problem: string;
@@ -20,9 +21,9 @@ const STARTING = new Set(["ContainerCreating", "PodInitializing"]);
 
 /** Undefined once every replica runs the current spec. With `image`, an earlier version's pods are passed over. */
 export function obstacleTo(deployment: Deployment, pods: readonly Pod[], image?: string): Obstacle | undefined {
-  const { metadata, spec = {}, status = {} } = deployment;
+  const { metadata, spec, status = {} } = deployment;
   const describe = `See: kubectl -n ${metadata.namespace} describe deployment,pods -l app.kubernetes.io/name=fleetwright`;
-  const wanted = spec.replicas ?? 1;
+  const wanted = spec?.replicas ?? 1;
   if (wanted === 0) return { problem: "its Deployment is scaled to 0", advice: "Scale it up.", isFinal: true };
   const isObserved = (status.observedGeneration ?? 0) >= (metadata.generation ?? 0);
   const counts = [status.replicas, status.updatedReplicas, status.availableReplicas];
@@ -33,7 +34,7 @@ export function obstacleTo(deployment: Deployment, pods: readonly Pod[], image?:
   if (refusal) return refused(refusal.message ?? "", metadata.namespace);
 
   const live = pods.filter((pod) => !pod.metadata.deletionTimestamp);
-  const current = live.filter((pod) => !image || pod.spec.containers.some((container) => container.image === image));
+  const current = live.filter((pod) => !image || pod.spec?.containers.some((container) => container.image === image));
   const obstacles = current.flatMap((pod) => obstacleIn(pod) ?? []);
   // A webhook may have rewritten the image, so another pod's trouble is still worth telling.
   const others = live.flatMap((pod) => obstacleIn(pod) ?? []).map((obstacle) => ({ ...obstacle, isFinal: false }));
@@ -90,11 +91,11 @@ function obstacleIn(pod: Pod): Obstacle | undefined {
       isFinal: reason === "CreateContainerConfigError",
     };
 
-  const ending = container.lastState?.terminated ?? {};
+  const ending = container.lastState?.terminated;
   const advice =
-    ending.reason === "OOMKilled"
+    ending?.reason === "OOMKilled"
       ? "It ran out of memory: raise the Deployment's limit."
       : `Mend what the log names; "exec format error" means an image for another architecture.\n${again}`;
-  const problem = `pod ${name} keeps crashing (CrashLoopBackOff, exit code ${ending.exitCode ?? "unknown"})`;
-  return { problem, advice, isFinal: true, log: { ...log, previous: true, lastWords: ending.message } };
+  const problem = `pod ${name} keeps crashing (CrashLoopBackOff, exit code ${ending?.exitCode ?? "unknown"})`;
+  return { problem, advice, isFinal: true, log: { ...log, previous: true, lastWords: ending?.message } };
 }

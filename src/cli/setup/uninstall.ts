@@ -10,7 +10,7 @@ import {
   type ObjectName,
   type ResourceType,
 } from "../../api/object.ts";
-import { customResourceDefinitions, namespaces, secrets } from "../../api/resources/builtin.ts";
+import { customResourceDefinitions, deployments, namespaces, secrets } from "../../api/resources/builtin.ts";
 import { clusterSummaries } from "../../api/resources/cluster-summary.ts";
 import { clusterProfiles, profiles } from "../../api/resources/profile.ts";
 import { sveltosClusters } from "../../api/resources/sveltos-cluster.ts";
@@ -25,7 +25,6 @@ import { DEFAULT_CONTROLLER_NAMESPACE, type GlobalFlags } from "../common/option
 import { paint } from "../common/output.ts";
 import { readBundle } from "./bundle.ts";
 import { CONTROLLER, controllerPods, isOurs, listIfServed, locate, runningSveltos, typeOf } from "./installation.ts";
-import { deployments } from "./kinds.ts";
 import { type PollResult, waitFor } from "./patience.ts";
 
 export interface UninstallFlags extends GlobalFlags {

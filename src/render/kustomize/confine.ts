@@ -78,7 +78,7 @@ class Walk {
   }
 
   #text(path: string): string {
-    return textOf(this.#tree.get(path) ?? new Uint8Array());
+    return textOf(this.#tree.get(path) ?? new Uint8Array(), path);
   }
 
   /** With a `runner`, the directory is one that gathers plugin configurations. */

@@ -1,21 +1,23 @@
 /** Reading and rewriting the files that tell Kustomize what to load. */
 import yaml from "js-yaml";
 import { ReconcileError } from "../../api/failure.ts";
+import { decodeText } from "../../api/text.ts";
 import { parseYamlDocuments } from "../yaml.ts";
 
 /** Why this input cannot be built, now or later. */
 export class ConfinementError extends Error {}
 
-export function textOf(bytes: Uint8Array): string {
-  const mark = ((bytes[0] ?? 0) << 8) | (bytes[1] ?? 0);
-  if (mark === 0xfffe || mark === 0xfeff)
-    return new TextDecoder(mark === 0xfffe ? "utf-16le" : "utf-16be").decode(bytes);
-  return new TextDecoder().decode(bytes);
+export function textOf(bytes: Uint8Array, file: string): string {
+  return asBuildFailure(() => decodeText(bytes, file));
 }
 
 export function parseDocuments(text: string, file: string): unknown[] {
+  return asBuildFailure(() => parseYamlDocuments(text, file)).flatMap(({ value }) => (value === null ? [] : [value]));
+}
+
+function asBuildFailure<T>(read: () => T): T {
   try {
-    return parseYamlDocuments(text, file).flatMap(({ value }) => (value === null ? [] : [value]));
+    return read();
   } catch (error) {
     throw error instanceof ReconcileError ? new ConfinementError(error.message, { cause: error }) : error;
   }

@@ -1,10 +1,11 @@
-import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
+import { mkdir, mkdtemp, rm, symlink, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
 import { inspect } from "node:util";
 import yaml from "js-yaml";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { type Endpoint, KubeconfigError, loadKubeconfig, parseKubeconfig } from "../../../src/kube/kubeconfig.ts";
+import { type Endpoint, KubeconfigError, parseKubeconfig } from "../../../src/kube/kubeconfig.ts";
+import { loadKubeconfig } from "../../../src/kube/local-kubeconfig.ts";
 
 const pem = "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n";
 const pemData = Buffer.from(pem).toString("base64");
@@ -21,7 +22,7 @@ function config(user: object = { token: "s3cret" }, cluster: object = {}) {
 const parse = (text: string) => parseKubeconfig(text, { trusted: false });
 const headersOf = async ({ login }: Endpoint) => (await login.credentials()).headers;
 
-async function directoryWith(files: Record<string, string>) {
+async function directoryWith(files: Record<string, string | Buffer>) {
   const directory = await mkdtemp(join(tmpdir(), "kubeconfig-"));
   onTestFinished(() => rm(directory, { recursive: true }));
   for (const [name, text] of Object.entries(files)) {
@@ -148,15 +149,109 @@ describe("the controller's own credentials", () => {
   });
 
   test("come from the pod's ServiceAccount, and follow its token as it rotates", async () => {
-    const serviceAccountDirectory = await directoryWith({ token: "old", "ca.crt": pem, namespace: "fleet" });
-    const env = { KUBERNETES_SERVICE_HOST: "2001:db8::1", KUBERNETES_SERVICE_PORT: "8443" };
-    const endpoint = await loadKubeconfig({ env, serviceAccountDirectory });
+    const mount = "var/run/secrets/kubernetes.io/serviceaccount";
+    const root = await directoryWith({
+      [`${mount}/token`]: "old",
+      [`${mount}/ca.crt`]: pem,
+      [`${mount}/namespace`]: "fleet",
+    });
+    const env = { KUBERNETES_SERVICE_HOST: "2001:db8::1", KUBERNETES_SERVICE_PORT: "8080" };
+    const endpoint = await loadKubeconfig({ env, root });
+    expect(await headersOf(endpoint)).toEqual({ authorization: "Bearer old" });
 
-    await writeFile(join(serviceAccountDirectory, "token"), "new");
+    await writeFile(join(root, mount, "token"), "new");
     endpoint.login.invalidate();
 
-    expect(endpoint).toMatchObject({ server: "https://[2001:db8::1]:8443", namespace: "fleet", ca: pem });
+    expect(endpoint).toMatchObject({ server: "https://[2001:db8::1]:8080", namespace: "fleet", ca: pem });
     expect(await headersOf(endpoint)).toEqual({ authorization: "Bearer new" });
+  });
+
+  async function load(content: string | Buffer, files = {}) {
+    const path = join(await directoryWith({ config: content, ...files }), "config");
+    return loadKubeconfig({ path, env: {} });
+  }
+
+  const marked = `\uFEFF${yaml.dump(config()).replaceAll("main", "zürich").replaceAll("\n", "\r\n")}`;
+
+  test.each([
+    ["as UTF-8 with a byte-order mark", marked],
+    ["as UTF-16LE", Buffer.from(marked, "utf16le")],
+    ["as UTF-16BE", Buffer.from(marked, "utf16le").swap16()],
+    ["between document markers", `---\n${yaml.dump(config())}---\n`],
+    ["with one context and no current-context", yaml.dump({ ...config(), "current-context": "" })],
+    ["with a numeric context name", yaml.dump(config()).replaceAll("main", "007")],
+    [
+      "with an unfinished cluster beside the current one",
+      yaml.dump({ ...config(), clusters: [{ name: "new" }, ...config().clusters] }),
+    ],
+  ])("are read from a file saved %s", async (_how, content) => {
+    const endpoint = await load(content);
+
+    expect(endpoint).toMatchObject({ server: "https://cluster.example:6443", namespace: "team" });
+    expect(await headersOf(endpoint)).toEqual({ authorization: "Bearer s3cret" });
+  });
+
+  test.each([
+    ["config: the kubeconfig is not valid YAML (line 2)", "users:\n- token: *s3cret\n"],
+    ["config: line 2 is not valid UTF-8", Buffer.from("users:\n- name: s3cret-é\n", "latin1")],
+    ["has no server", yaml.dump(config(undefined, { server: "" }))],
+    ["names a user that it does not define", yaml.dump({ ...config(), users: [] })],
+    ["gone: no such file", yaml.dump(config({ tokenFile: "gone" }))],
+  ])("are refused, without being quoted, with: %s", async (reason, content) => {
+    const error = await load(content).catch((thrown) => thrown);
+
+    expect(error.message).toContain(reason);
+    expect(inspect(error)).not.toContain("s3cret");
+  });
+
+  test("keep the proxy and the TLS settings", async () => {
+    const cluster = {
+      "insecure-skip-tls-verify": true,
+      "tls-server-name": "kubernetes",
+      "proxy-url": "socks5://proxy.example:1080",
+    };
+    const user = { "client-certificate": "tls.crt", "client-key-data": pemData };
+
+    const endpoint = await load(yaml.dump(config(user, cluster)), { "tls.crt": pem });
+
+    expect(endpoint).toMatchObject({
+      insecureSkipTlsVerify: true,
+      tlsServerName: "kubernetes",
+      proxyUrl: "socks5://proxy.example:1080",
+    });
+    expect(await endpoint.login.credentials()).toEqual({ cert: pem, key: pem, headers: {} });
+  });
+
+  test("impersonate the user with its UID, groups and extras", async () => {
+    const as = { as: "ops", "as-uid": "1", "as-groups": ["x", "y"], "as-user-extra": { k: ["v"] } };
+
+    expect(await headersOf(await load(yaml.dump(config({ username: "a", password: "b", ...as }))))).toEqual({
+      authorization: "Basic YTpi",
+      "impersonate-user": "ops",
+      "impersonate-uid": "1",
+      "impersonate-group": ["x", "y"],
+      "impersonate-extra-k": ["v"],
+    });
+  });
+
+  test("follow a tokenFile as it rotates", async () => {
+    const tokenFile = join(await directoryWith({ token: "old\n" }), "token");
+    const endpoint = await load(yaml.dump(config({ tokenFile })));
+
+    await writeFile(tokenFile, "new\n");
+    endpoint.login.invalidate();
+
+    expect(await headersOf(endpoint)).toEqual({ authorization: "Bearer new" });
+  });
+
+  test("come from a plugin that is named relative to the kubeconfig", async () => {
+    const exec = { command: "./login", args: ["-e", `console.log('{"status":{"token":"issued"}}')`] };
+    const directory = await directoryWith({ config: yaml.dump(config({ exec })) });
+    await symlink(process.execPath, join(directory, "login"));
+
+    const endpoint = await loadKubeconfig({ path: join(directory, "config"), env: {} });
+
+    expect(await headersOf(endpoint)).toEqual({ authorization: "Bearer issued" });
   });
 
   test("fall back to ~/.kube/config, and say what to do when there is none", async () => {
@@ -165,6 +260,6 @@ describe("the controller's own credentials", () => {
     await expect(loadKubeconfig({ env: { HOME } })).resolves.toMatchObject({ namespace: "team" });
     await expect(loadKubeconfig({ env: { HOME }, context: "other" })).rejects.toThrow('no context "other"');
     await expect(loadKubeconfig({ env: { HOME: join(HOME, "x") } })).rejects.toThrow("pass --kubeconfig");
-    await expect(loadKubeconfig({ env: { HOME }, path: join(HOME, "typo") })).rejects.toThrow(/typo: ENOENT/);
+    await expect(loadKubeconfig({ env: { HOME }, path: join(HOME, "typo") })).rejects.toThrow("typo: no such file");
   });
 });

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { decodeText } from "../../../src/source/text.ts";
+import { decodeText } from "../../../src/api/text.ts";
 
 const encodings = {
   "UTF-8": (text) => Buffer.from(text),
