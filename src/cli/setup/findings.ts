@@ -6,11 +6,8 @@ import { describeObject, keyOf } from "../../api/object.ts";
 import { customResourceDefinitions, deployments } from "../../api/resources/builtin.ts";
 import { clusterProfiles, profiles } from "../../api/resources/profile.ts";
 import { type SveltosCluster, sveltosClusters } from "../../api/resources/sveltos-cluster.ts";
-import {
-  refuseUnsupported as refuseCluster,
-  refuseUnsupported as refuseProfile,
-  warningFor,
-} from "../../cluster/cluster.ts";
+import { refuseUnsupported, warningFor } from "../../cluster/cluster.ts";
+import { refuseUnsupportedFields } from "../../controllers/profile/read.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { parseKubeconfig } from "../../kube/kubeconfig.ts";
 import { leases } from "../../runtime/lease-lock.ts";
@@ -55,7 +52,10 @@ export async function checkController({ client, namespace, isInstalled }: Subjec
     client.find(leases, name),
   ]);
   if (sveltos && !isInstalled)
-    return { result: "warning", message: "Sveltos is running; docs/migration.md says how to take over" };
+    return {
+      result: "warning",
+      message: "Sveltos is running; docs/guides/migrate-from-sveltos.md says how to take over",
+    };
   if (sveltos)
     return {
       result: "failed",
@@ -133,7 +133,7 @@ export async function checkClusters(subject: Subject): Promise<Finding> {
 async function problemOf(cluster: SveltosCluster, { client, isInstalled }: Subject): Promise<string | undefined> {
   const { metadata, status = {} } = cluster;
   try {
-    refuseCluster(cluster);
+    refuseUnsupported(cluster);
     // Sveltos accepts kubeconfigs that we refuse, so its verdict is not enough.
     if (!isInstalled) {
       const registration = await readSecretOf(client, metadata, cluster);
@@ -152,7 +152,7 @@ export async function checkProfiles({ client }: Subject): Promise<Finding> {
   const all = (await Promise.all([clusterProfiles, profiles].map((type) => listIfServed(client, type)))).flat();
   const details = all.flatMap((profile) => {
     try {
-      refuseProfile(profile);
+      refuseUnsupportedFields(profile);
       return [];
     } catch (error) {
       return `${describeObject(profile.kind, profile.metadata)}: ${messageOf(error)}`;
