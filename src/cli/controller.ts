@@ -7,9 +7,8 @@ import { KubeClient } from "../kube/client.ts";
 import { loadKubeconfig } from "../kube/local-kubeconfig.ts";
 import { Manager, type ManagerOptions } from "../manager/manager.ts";
 import { systemClock } from "../runtime/clock.ts";
-import { type Address, type HttpServer, type Routes, serve } from "../runtime/http-server.ts";
+import { type Address, type HttpServer, probeRoutes, type Routes, serve } from "../runtime/http-server.ts";
 import type { Metrics } from "../runtime/metrics.ts";
-import { probeRoutes } from "../runtime/probes.ts";
 import { DEFAULT_CONTROLLER_NAMESPACE } from "./common/options.ts";
 
 export interface ControllerFlags {

@@ -1,14 +1,16 @@
 /** `fleetwright demo`: a small real fleet on this machine, from nothing to converged and back to nothing. */
 import { once } from "node:events";
+import { writeFile } from "node:fs/promises";
 import { constants } from "node:os";
+import { delimiter, dirname, join } from "node:path";
 import { findBinaries, findContentTools } from "../sandbox/binaries.ts";
+import { sandboxKubeconfig } from "../sandbox/kubeconfig.ts";
 import { Sandbox } from "../sandbox/sandbox.ts";
-import type { Output } from "./common/output.ts";
+import { packagePath } from "../sandbox/shipped.ts";
+import { type Output, paint } from "./common/output.ts";
 import { DemoController } from "./demo/controller.ts";
-import { invite } from "./demo/invitation.ts";
-import { Printer } from "./demo/printer.ts";
 import { scenes } from "./demo/scenes.ts";
-import { startFleet } from "./demo/stage.ts";
+import { Printer, type DemoFleet, startFleet } from "./demo/fleet.ts";
 
 export interface DemoOptions {
   /** Leaves the fleet running after the last scene, until interrupted. */
@@ -33,9 +35,9 @@ export async function runDemo({ keep }: DemoOptions, output: Output): Promise<vo
   const aborted = once(signal, "abort");
 
   const perform = async (): Promise<void> => {
-    const stage = await startFleet({ sandbox, controller, out, signal });
-    for (const scene of scenes) await scene(stage);
-    if (keep) await invite(stage);
+    const fleet = await startFleet({ sandbox, controller, out, signal });
+    for (const scene of scenes) await scene(fleet);
+    if (keep) await invite(fleet);
   };
   try {
     // Starting a server cannot be cancelled, but stopping the sandbox ends it.
@@ -53,4 +55,31 @@ export async function runDemo({ keep }: DemoOptions, output: Output): Promise<vo
     out.done("Stopped every server and removed its files");
     for (const name of stopSignals) process.off(name, interrupt);
   }
+}
+
+/** Hands the running fleet over to the user. */
+async function invite({ sandbox, controller, management, workloads, out }: DemoFleet): Promise<void> {
+  const kubeconfig = join(sandbox.directory, "kubeconfig");
+  await writeFile(kubeconfig, sandboxKubeconfig([management, ...workloads]), { mode: 0o600 });
+  const onPath = process.env.PATH?.split(delimiter) ?? [];
+  const directories = new Set([sandbox.binaries.kubectl, controller.tools.helm].map((program) => dirname(program)));
+  const missing = [...directories].filter((directory) => !onPath.includes(directory));
+
+  out.heading("The fleet is yours. In another terminal:");
+  const commands = [
+    `export KUBECONFIG=${quote(kubeconfig)}`,
+    ...(missing.length === 0 ? [] : [`export PATH=${missing.map(quote).join(":")}:"$PATH"`]),
+    "kubectl get sveltosclusters,clusterprofiles,clustersummaries",
+    `node ${quote(packagePath("dist/cli/main.js"))} status`,
+    "kubectl edit configmap baseline",
+    "kubectl --context oslo --namespace storefront get configmap settings --output yaml",
+    `tail -f ${quote(controller.logPath)}`,
+  ];
+  for (const command of commands) out.line(paint("cyan", command));
+  out.line();
+  out.line("Press Ctrl-C here to stop.");
+}
+
+function quote(path: string): string {
+  return /^[\w./-]+$/.test(path) ? path : `'${path.replaceAll("'", `'\\''`)}'`;
 }

@@ -2,9 +2,8 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { messageOf } from "../api/failure.ts";
 import { parseAddress } from "../runtime/http-server.ts";
-import { allowedHostsOption } from "./common/hosts.ts";
 import type { Io } from "./common/io.ts";
-import { parseBoolean, withExamples } from "./common/options.ts";
+import { allowedHostsOption, parseBoolean, withExamples } from "./common/options.ts";
 import { version } from "./common/package.ts";
 import type { ControllerFlags } from "./controller.ts";
 import type { DemoOptions } from "./demo.ts";

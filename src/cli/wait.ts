@@ -5,18 +5,18 @@ import { printData } from "./common/data.ts";
 import { CliError } from "./common/errors.ts";
 import type { Io } from "./common/io.ts";
 import type { OutputFlags } from "./common/options.ts";
+import type { Output } from "./common/output.ts";
 import { nameOf } from "./status/reference.ts";
 import { type ProfileLine, profileReport } from "./status/reports.ts";
-import { groupLines, reasonSpan } from "./status/text.ts";
-import { Progress } from "./wait/progress.ts";
+import { bar, countsText, groupLines, reasonSpan } from "./status/text.ts";
 import { type SessionFlags, withSession } from "./wait/session.ts";
 
 export interface WaitFlags extends SessionFlags, OutputFlags {}
 
 /** `wait` asks for what the spec and sources say. `rollout` asks only for the end of the rollout on record. */
-export type Goal = "wait" | "rollout";
+type Goal = "wait" | "rollout";
 
-export function outcomeOf({ ready, stalled, reason }: ProfileLine, goal: Goal): "done" | "failed" | "pending" {
+function outcomeOf({ ready, stalled, reason }: ProfileLine, goal: Goal): "done" | "failed" | "pending" {
   if (reason === "Undone") return goal === "rollout" ? "done" : "failed";
   if (ready) return "done";
   return stalled || reason === "RollingBack" ? "failed" : "pending";
@@ -49,4 +49,26 @@ export function runWait(text: string, flags: WaitFlags, io: Io, goal: Goal = "wa
         : `"fleetwright status ${nameOf(report)}" shows each cluster`;
     throw new CliError(`${name}: ${report.reason}: ${report.message}\n${advice}`);
   });
+}
+
+/** A bar on a terminal, and elsewhere a line for each change. */
+class Progress {
+  #shown = "";
+
+  constructor(private readonly err: Output) {}
+
+  show({ counts, reason, message }: ProfileLine): void {
+    const text = `${countsText(counts)} ${reason} ${message}`;
+    // Until the controller has observed the request, the counts are about something else.
+    if (text === this.#shown || (reason === "Pending" && this.#shown)) return;
+    this.#shown = text;
+    const condition =
+      reason === "Pending" ? ["Waiting for the controller to answer"] : [reasonSpan(reason), `: ${message}`];
+    const hasBar = this.err.isTerminal && reason !== "Pending";
+    this.err.redraw(hasBar ? [[...bar(counts), ` ${countsText(counts)}`], condition] : [condition]);
+  }
+
+  clear(): void {
+    if (this.err.isTerminal) this.err.redraw([]);
+  }
 }

@@ -5,7 +5,7 @@ import { hasAnnotation } from "../api/metadata.ts";
 import { isTerminating } from "../api/object.ts";
 import type { Profile } from "../api/resources/profile.ts";
 import { compileSelector } from "../api/selector.ts";
-import { namespaceFor } from "../source/scope.ts";
+import { referencedNamespace } from "../source/scope.ts";
 import type { Cluster } from "./cluster.ts";
 import { clusterIn } from "./references.ts";
 import type { Sets } from "./sets.ts";
@@ -46,7 +46,7 @@ export function selectionOf(
   const matches = (cluster: Cluster): boolean =>
     !selector.isEmpty &&
     !cluster.terminating &&
-    namespaceFor({ profile: id }, cluster.namespace) === cluster.namespace &&
+    referencedNamespace({ profile: id }, cluster.namespace) === cluster.namespace &&
     (cluster.type !== "Capi" || !capiOnboardAnnotation || hasAnnotation(cluster.object, capiOnboardAnnotation)) &&
     selector.matches(cluster.labels);
 

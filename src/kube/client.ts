@@ -31,13 +31,13 @@ export interface ReadOptions extends CallOptions {
   readonly metadataOnly?: boolean;
 }
 
-export interface Selection extends ReadOptions {
+export interface ListScope extends ReadOptions {
   readonly namespace?: string;
   readonly labelSelector?: string;
   readonly fieldSelector?: string;
 }
 
-export interface ListOptions<T> extends Selection {
+export interface ListOptions<T> extends ListScope {
   readonly pageSize?: number;
   /** Applied page by page, so that what it drops is never held for the whole list. */
   readonly trim?: (item: T) => T;
@@ -70,7 +70,7 @@ export interface DeleteOptions extends CallOptions {
   readonly propagationPolicy?: string;
 }
 
-export interface WatchOptions extends Selection {
+export interface WatchOptions extends ListScope {
   readonly resourceVersion: string;
   /** A watch that carries nothing for this long is ended. Most servers send a bookmark a minute, but none has to. */
   readonly silenceMs?: number;
@@ -182,7 +182,7 @@ export class KubeClient {
   /** The version that a list would have now, at the cost of one object's metadata. */
   async latestVersion(
     type: ResourceType,
-    options: CallOptions & Pick<Selection, "namespace"> = {},
+    options: CallOptions & Pick<ListScope, "namespace"> = {},
   ): Promise<string | undefined> {
     const path = withQuery(listPath(type, options.namespace), { limit: 1 });
     const call = { method: "GET", verb: "list", path, accept: accept({ metadataOnly: true }, "List") } as const;

@@ -13,7 +13,7 @@ interface ResourceList {
   readonly resources: readonly V1APIResource[] | null;
 }
 
-export interface StoredTypes {
+interface StoredTypes {
   readonly types: readonly ResourceType[];
   /** The API versions that did not answer, and so may serve more. */
   readonly unavailable: readonly string[];

@@ -2,7 +2,7 @@
 
 export type RequestHeaders = Readonly<Record<string, string | string[]>>;
 
-export interface Credentials {
+export interface KubeCredentials {
   readonly headers: RequestHeaders;
   /** A client certificate and its key, as PEM. */
   readonly cert?: string;
@@ -11,7 +11,7 @@ export interface Credentials {
 
 export interface Login {
   /** Cheap enough to call for every request. */
-  credentials(): Promise<Credentials>;
+  credentials(): Promise<KubeCredentials>;
   /** The server refused the last credentials: get fresh ones next time, where there are any to get. */
   invalidate(): void;
 }

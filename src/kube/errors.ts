@@ -3,7 +3,7 @@ import type { V1Status, V1StatusCause, V1StatusDetails } from "@kubernetes/clien
 import type { Json } from "../api/resources/builtin.ts";
 import { shorten } from "../api/wording.ts";
 
-export type StatusCause = V1StatusCause;
+type StatusCause = V1StatusCause;
 type StatusDetails = Pick<V1StatusDetails, "name" | "kind" | "group">;
 
 /** A failed `Status` object. */

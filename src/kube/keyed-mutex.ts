@@ -8,12 +8,12 @@ export class KeyedMutex {
   }
 
   async take<R>(key: string, work: () => Promise<R>): Promise<R> {
-    const turn = this.#last.get(key)?.then(work, work) ?? Promise.resolve().then(work);
-    this.#last.set(key, turn);
+    const result = this.#last.get(key)?.then(work, work) ?? Promise.resolve().then(work);
+    this.#last.set(key, result);
     try {
-      return await turn;
+      return await result;
     } finally {
-      if (this.#last.get(key) === turn) this.#last.delete(key);
+      if (this.#last.get(key) === result) this.#last.delete(key);
     }
   }
 }

@@ -5,6 +5,7 @@ import { homedir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { KubeConfig, type User } from "@kubernetes/client-node";
 import type { Endpoint } from "./endpoint.ts";
+import { endpointOf } from "./kubeconfig.ts";
 import {
   checkedKubeconfig,
   contextName,
@@ -13,7 +14,6 @@ import {
   undefinedEntry,
   type UserEntry,
 } from "./kubeconfig-schema.ts";
-import { endpointOf } from "./kubeconfig.ts";
 import { libraryLogin, readLocalFile } from "./login.ts";
 
 type Env = Readonly<Record<string, string | undefined>>;

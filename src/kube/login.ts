@@ -4,10 +4,10 @@ import type { RequestOptions } from "node:https";
 import { getSystemErrorMap } from "node:util";
 import { messageOf } from "../api/failure.ts";
 import { decodeText } from "../api/text.ts";
-import type { Credentials, Login, RequestHeaders } from "./endpoint.ts";
+import type { KubeCredentials, Login, RequestHeaders } from "./endpoint.ts";
 import { KubeconfigError, type UserEntry } from "./kubeconfig-schema.ts";
 
-export type LoginFactory = (user: UserEntry, tls: Omit<Credentials, "headers">) => Promise<Login>;
+export type LoginFactory = (user: UserEntry, tls: Omit<KubeCredentials, "headers">) => Promise<Login>;
 
 /** KubeConfig keeps a plugin's token until it expires; this only spaces out how often it is asked. */
 const lifetimeMs = 10_000;
@@ -26,10 +26,10 @@ export const libraryLogin: LoginFactory = async (user, tls) => {
   const { tokenFile, username, password = "" } = user;
   const plugins = user.token || tokenFile ? {} : { exec: execPlugin(user), authProvider: user["auth-provider"] };
   let config = new KubeConfig();
-  let latest: Promise<Credentials> | undefined;
+  let latest: Promise<KubeCredentials> | undefined;
   let expires = 0;
 
-  async function obtain(): Promise<Credentials> {
+  async function obtain(): Promise<KubeCredentials> {
     // KubeConfig does not know `tokenFile`.
     const token = tokenFile ? await readLocalFile(tokenFile, "tokenFile") : user.token;
     config.loadFromClusterAndUser(

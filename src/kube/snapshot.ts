@@ -7,7 +7,7 @@ export function isOrdered(resourceVersion: string | undefined): resourceVersion 
 }
 
 /** Comparable only within one resource type on one cluster. */
-export function parseVersion(resourceVersion: string): bigint {
+export function parseResourceVersion(resourceVersion: string): bigint {
   if (isOrdered(resourceVersion)) return BigInt(resourceVersion);
   throw new Error(
     `cannot cache a kind whose resourceVersion is not an integer: got ${JSON.stringify(resourceVersion)}`,
@@ -15,7 +15,7 @@ export function parseVersion(resourceVersion: string): bigint {
 }
 
 export function versionOf({ metadata }: KubeObject): bigint {
-  return parseVersion(metadata.resourceVersion);
+  return parseResourceVersion(metadata.resourceVersion);
 }
 
 /** Terminating with nothing left to wait for: the write that returned this also removed the object. */

@@ -5,9 +5,9 @@
 import { keyOf, type KubeObject } from "../api/object.ts";
 import type { List, WatchEvent } from "./client.ts";
 import { IndexedMap, type Indexes } from "./indexed-map.ts";
-import { deepFreeze, parseVersion, versionOf } from "./snapshot.ts";
+import { deepFreeze, parseResourceVersion, versionOf } from "./snapshot.ts";
 
-export interface StoreOptions<T> {
+interface StoreOptions<T> {
   readonly indexes?: Indexes<T>;
   /** Whether the watch covers an object. One that it does not cover would never be updated, so it is kept out. */
   readonly covers?: (object: T) => boolean;
@@ -79,7 +79,7 @@ export class Store<T extends KubeObject> {
 
   /** Takes in a complete list, keeping whatever we have learned since that list was made. */
   replace({ items, resourceVersion }: List<T>, askedAt: number): void {
-    const listedAt = parseVersion(resourceVersion);
+    const listedAt = parseResourceVersion(resourceVersion);
     // A list is never older than the watch before it, unless etcd was restored.
     if (listedAt < this.#horizon) this.rewind();
     const before = this.#objects;
@@ -115,7 +115,7 @@ export class Store<T extends KubeObject> {
   /** Takes in the next watch event. */
   observe(event: WatchEvent<T>): void {
     if (event.type === "BOOKMARK") {
-      this.#advance(parseVersion(event.resourceVersion));
+      this.#advance(parseResourceVersion(event.resourceVersion));
       this.#sweep();
       return;
     }

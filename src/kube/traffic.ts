@@ -6,7 +6,7 @@ import { channel } from "node:diagnostics_channel";
 
 export type Verb = "get" | "list" | "watch" | "create" | "update" | "patch" | "delete";
 
-export type Traffic =
+type Traffic =
   /** Without a code, no answer came. */
   | { readonly type: "request"; readonly server: string; readonly verb: Verb; readonly code?: number }
   /** A watch that its owner did not stop. `closed` is the server's routine end, and `expired` calls for a new list. */

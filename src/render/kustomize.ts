@@ -12,7 +12,7 @@ import { confine, type Confined } from "./kustomize/confine.ts";
 import { ConfinementError } from "./kustomize/documents.ts";
 import { yamlLimits } from "./yaml.ts";
 
-export interface BuildRequest {
+interface BuildRequest {
   /** Identifies the tree. */
   readonly digest: string;
   /** Regular files by relative path. Not called when the result is known; what it throws is passed on. */
@@ -26,7 +26,7 @@ export interface BuildRequest {
   readonly sensitive?: boolean;
 }
 
-export interface KustomizeLimits {
+interface KustomizeLimits {
   readonly processes: number;
   readonly timeoutMs: number;
   readonly outputBytes: number;

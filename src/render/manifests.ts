@@ -6,7 +6,7 @@ import { type LocatedDocument, parseLocatedDocuments } from "./yaml.ts";
 import { YamlBudget } from "./yaml/limits.ts";
 import { invalidAt } from "./yaml/problems.ts";
 
-export interface LocatedManifest {
+interface LocatedManifest {
   readonly manifest: Manifest;
   readonly line: number;
 }

@@ -7,7 +7,7 @@ import type { HelmChart } from "../api/spec/helm.ts";
 import type { PolicyRef } from "../api/spec/references.ts";
 import type { ChartRequest } from "../source/chart.ts";
 import { objectKey, type ObjectReadOptions, type ObjectRef, type Objects } from "../source/objects.ts";
-import { confinementOf, locate, namespaceFor, type Scope } from "../source/scope.ts";
+import { confinementOf, locate, referencedNamespace, type Scope } from "../source/scope.ts";
 import { describeSource, type Source, type SourceId, sourceKey, type Sources } from "../source/sources.ts";
 
 /** What every kind of reference to a source comes down to. */
@@ -99,7 +99,7 @@ export function placeOf(scope: Scope, { namespace, name = "" }: Partial<ObjectNa
 export function confined<Spec extends ProfileSpec>(profile: ProfileId, spec: Spec): Spec {
   const own = <T extends { readonly namespace?: string }>(ref: T): T => ({
     ...ref,
-    namespace: namespaceFor({ profile }, ref.namespace),
+    namespace: referencedNamespace({ profile }, ref.namespace),
   });
   const source = <T extends SourceRef>({ remoteURL, ...ref }: T) => ({
     ...own(ref),

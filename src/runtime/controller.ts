@@ -4,12 +4,11 @@ import { ReconcileError } from "../api/failure.ts";
 import { ApiError, ConnectionError } from "../kube/errors.ts";
 import { type Backoff, defaultBackoff } from "./backoff.ts";
 import type { Clock } from "./clock.ts";
-import type { GroupOf, Priority } from "./lane.ts";
-import { type Pace, type Result, WorkQueue } from "./queue.ts";
+import { type GroupOf, type Pace, type Priority, type Result, WorkQueue } from "./queue.ts";
 
 export type { Priority, Result };
 
-/** `retry` when the pass asked for one, `error` when it threw. */
+/** `retry` when the reconcile asked for one, `error` when it threw. */
 export type ReconcileOutcome = "success" | "retry" | "error";
 
 export type ObservedController = Pick<Controller, "name" | "depth">;
@@ -29,42 +28,42 @@ export interface ControllerOptions {
   /** The signal aborts when the controller stops. A throw counts as `{ retry: true }`. */
   readonly reconcile: (key: string, signal: AbortSignal) => Promise<Result>;
   /**
-   * A pass that takes longer gives up its worker and goes on in the background. The requeue or retry that follows
-   * starts there, so a hanging cluster holds up a worker only once. While passes that succeed are slow too, the
-   * cause is load, which more passes would only add to, and patience stretches up to tenfold.
+   * A reconcile that takes longer gives up its worker and goes on in the background. The requeue or retry that follows
+   * starts there, so a hanging cluster holds up a worker only once. While reconciles that succeed are slow too, the
+   * cause is load, which more reconciles would only add to, and patience stretches up to tenfold.
    */
   readonly patienceMs?: number;
-  /** The least time between the starts of two passes for one key. */
+  /** The least time between the starts of two reconciles for one key. */
   readonly minIntervalMs?: number;
-  /** For passes that cost less when they run side by side. */
+  /** For reconciles that cost less when they run side by side. */
   readonly groupOf?: GroupOf;
   readonly backoff?: Backoff;
   readonly observer?: ControllerObserver;
 }
 
-/** Background passes per worker. Without a limit, an overloaded API server would be sent ever more at once. */
+/** Background reconciles per worker. Without a limit, an overloaded API server would be sent ever more at once. */
 const BACKGROUND_PER_WORKER = 16;
-/** How many of those may go to keys known to be slow. The rest is room for passes that overrun unexpectedly. */
+/** How many of those may go to keys known to be slow. The rest is room for reconciles that overrun unexpectedly. */
 const SLOW_PER_WORKER = 8;
 const MAX_STRETCH = 10;
-/** A pass with nothing to do waits for no I/O. A fleet's worth in a row would hold up every response and Lease renewal. */
+/** An idle reconcile waits for no I/O. A fleet's worth in a row would hold up every response and Lease renewal. */
 const STARTS_BETWEEN_YIELDS = 32;
 
-/** Runs `reconcile` for each enqueued key, one pass per key at a time. */
+/** Runs `reconcile` for each enqueued key, never twice at once for one key. */
 export class Controller {
   readonly name: string;
   readonly #queue: WorkQueue;
   readonly #reconciles = new Set<Promise<void>>();
-  /** Keys whose pass holds a worker. */
+  /** Keys whose reconcile holds a worker. */
   readonly #working = new Set<string>();
   /** Those among them that have overrun, and wait for room in the background. */
   readonly #overdue = new Set<string>();
-  /** Keys whose pass started in the background. */
+  /** Keys whose reconcile started in the background. */
   readonly #slow = new Set<string>();
   #signal?: AbortSignal;
   #isDispatchDue = false;
   #startsSinceYield = 0;
-  /** A moving average of how long a successful pass takes. */
+  /** A moving average of how long a successful reconcile takes. */
   #usualMs = 0;
 
   constructor(private readonly options: ControllerOptions) {
@@ -80,26 +79,26 @@ export class Controller {
     });
   }
 
-  /** How many keys are owed a pass that has not started. */
+  /** How many keys are owed a reconcile that has not started. */
   get depth(): number {
     return this.#queue.depth;
   }
 
-  /** No pass is running or owed. Requeues and retries may still be pending. */
+  /** No reconcile is running or owed. Requeues and retries may still be pending. */
   get isIdle(): boolean {
     return this.depth === 0 && this.#reconciles.size === 0;
   }
 
-  /** Promises a pass that starts after this call, in place of any pending requeue or retry. It may precede `run`. */
+  /** Promises a reconcile that starts after this call, replacing any pending requeue or retry. It may precede `run`. */
   enqueue(key: string, priority: Priority = "change"): void {
     this.#queue.add(key, priority);
   }
 
-  /** Resolves once the signal has aborted and the passes in flight have ended. */
+  /** Resolves once the signal has aborted and the reconciles in flight have ended. */
   async run(signal: AbortSignal): Promise<void> {
     if (this.#signal) throw new Error(`the ${this.name} controller has already been run`);
     this.#signal = signal;
-    // Every request of every pass listens to it, which Node would report as a leak.
+    // Every request of every reconcile listens to it, which Node would report as a leak.
     setMaxListeners(0, signal);
     this.options.observer?.onStart(this);
     this.#dispatchSoon();
@@ -109,7 +108,7 @@ export class Controller {
     this.options.observer?.onStop?.(this);
   }
 
-  /** Deferred, so that a pass never starts in the middle of the store update or the loop that enqueued it. */
+  /** Deferred, so that a reconcile never starts in the middle of the store update or the loop that enqueued it. */
   #dispatchSoon(): void {
     if (this.#isDispatchDue) return;
     this.#isDispatchDue = true;
@@ -182,8 +181,8 @@ export class Controller {
     } catch (error) {
       // Stopping cuts requests short, which is nobody's failure.
       if (signal.aborted) return;
-      if (isExpected(error)) log.warn({ controller: name, key, error: error.message }, "pass failed; will retry");
-      else log.error({ controller: name, key, err: error }, "pass failed unexpectedly; will retry");
+      if (isExpected(error)) log.warn({ controller: name, key, error: error.message }, "reconcile failed; will retry");
+      else log.error({ controller: name, key, err: error }, "reconcile failed unexpectedly; will retry");
       observer?.onReconcile(name, "error", clock.now() - startedAt);
       return { retry: true };
     }

@@ -1,5 +1,5 @@
-import type { CoreV1Event } from "@kubernetes/client-node";
 import { randomBytes } from "node:crypto";
+import type { CoreV1Event } from "@kubernetes/client-node";
 import { LRUCache } from "lru-cache";
 import type { Logger } from "pino";
 import { messageOf } from "../api/failure.ts";
@@ -9,9 +9,8 @@ import { shorten } from "../api/wording.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { ConnectionError, isConflict, isNamespaceTerminating, isNotFound } from "../kube/errors.ts";
 import { type Clock, timestamp } from "./clock.ts";
-import { type Rate, TokenBucket } from "./token-bucket.ts";
 
-export type EventType = "Normal" | "Warning";
+type EventType = "Normal" | "Warning";
 
 export type KubeEvent = Builtin<CoreV1Event> & {
   readonly involvedObject: ObjectName & { readonly kind: string };
@@ -162,4 +161,38 @@ export class EventRecorder {
 
 function eventName(objectName: string): string {
   return `${objectName.slice(0, 200).replace(/[.-]+$/, "")}.${randomBytes(8).toString("hex")}`;
+}
+
+interface Rate {
+  readonly burst: number;
+  /** How long one token takes to come back. */
+  readonly refillMs: number;
+}
+
+class TokenBucket {
+  #tokens: number;
+  #countedAt: number;
+
+  constructor(
+    private readonly rate: Rate,
+    private readonly clock: Clock,
+  ) {
+    this.#tokens = rate.burst;
+    this.#countedAt = clock.now();
+  }
+
+  get hasToken(): boolean {
+    const now = this.clock.now();
+    const earned = Math.max(now - this.#countedAt, 0) / this.rate.refillMs;
+    this.#tokens = Math.min(this.rate.burst, this.#tokens + earned);
+    this.#countedAt = now;
+    return this.#tokens >= 1;
+  }
+
+  /** Takes a token from every bucket, or from none. */
+  static take(...buckets: readonly TokenBucket[]): boolean {
+    if (!buckets.every((bucket) => bucket.hasToken)) return false;
+    for (const bucket of buckets) bucket.#tokens--;
+    return true;
+  }
 }

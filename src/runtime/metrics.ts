@@ -5,7 +5,7 @@ import { exposition, type Family } from "./exposition.ts";
 import type { Reply, Routes } from "./http-server.ts";
 
 /** What only the leader knows. */
-export interface FleetSeries {
+interface FleetSeries {
   readonly overview: readonly Family[];
   /** These grow with the number of clusters. */
   readonly perCluster: readonly Family[];
@@ -31,7 +31,7 @@ export class Metrics implements ControllerObserver {
   });
   readonly #depth = new Gauge({
     name: "workqueue_depth",
-    help: "Keys that are waiting for a pass.",
+    help: "Keys that are waiting for a reconcile.",
     labelNames: ["name"],
     registers: [this.registry],
     collect: () => {
@@ -42,26 +42,26 @@ export class Metrics implements ControllerObserver {
   });
   readonly #reconciles = new Counter({
     name: "controller_runtime_reconcile_total",
-    help: "Passes that have ended, by result.",
+    help: "Reconciles that have ended, by result.",
     labelNames: ["controller", "result"],
     registers: [this.registry],
   });
   readonly #errors = new Counter({
     name: "controller_runtime_reconcile_errors_total",
-    help: "Passes that ended in an error.",
+    help: "Reconciles that ended in an error.",
     labelNames: ["controller"],
     registers: [this.registry],
   });
   readonly #waits = new Histogram({
     name: "workqueue_queue_duration_seconds",
-    help: "How long a key waited for its pass.",
+    help: "How long a key waited for its reconcile.",
     labelNames: ["name"],
     buckets: SECONDS,
     registers: [this.registry],
   });
   readonly #durations = new Histogram({
     name: "controller_runtime_reconcile_time_seconds",
-    help: "How long a pass took.",
+    help: "How long a reconcile took.",
     labelNames: ["controller"],
     buckets: SECONDS,
     registers: [this.registry],

@@ -6,7 +6,7 @@ import { type Deployment, deployments } from "../api/resources/builtin.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { type Clock, sleep } from "./clock.ts";
 
-export interface PredecessorOptions {
+interface PredecessorOptions {
   readonly client: KubeClient;
   readonly clock: Clock;
   readonly log: Logger;

@@ -6,7 +6,7 @@ import { type Clock, systemClock } from "./clock.ts";
 
 export { withScratch } from "./scratch.ts";
 
-export interface ProcessOptions {
+interface ProcessOptions {
   /** The program's whole environment. Only PATH is inherited, and only if this has none. */
   readonly env?: Readonly<Record<string, string>>;
   readonly cwd?: string;
@@ -26,7 +26,7 @@ export interface ProcessResult {
   readonly stderr: string;
 }
 
-export type ProcessProblem = "NotFound" | "NotStarted" | "TimedOut" | "TooMuchOutput" | "Killed";
+type ProcessProblem = "NotFound" | "NotStarted" | "TimedOut" | "TooMuchOutput" | "Killed";
 
 /** The program gave no exit status of its own. The message quotes neither its arguments nor its output. */
 export class ProcessError extends Error {

@@ -1,4 +1,4 @@
-/** Remembers which queue keys read which things, so that a change wakes only the passes that depend on it. */
+/** Remembers which queue keys read which things, so that a change wakes only the reconciles that depend on it. */
 export class Subscriptions {
   readonly #keysByTopic = new Map<string, Set<string>>();
   readonly #topicsByKey = new Map<string, Set<string>>();

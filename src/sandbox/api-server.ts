@@ -10,10 +10,10 @@ import { parseKubeconfig } from "../kube/kubeconfig.ts";
 import type { Binaries } from "./binaries.ts";
 import type { Child } from "./child.ts";
 import type { Host } from "./host.ts";
-import { kubeconfigFor } from "./kubeconfig.ts";
+import { sandboxKubeconfig } from "./kubeconfig.ts";
 import { loopback } from "./ports.ts";
 
-export interface ApiServerOptions {
+interface ApiServerOptions {
   readonly name: string;
   readonly host: Host;
   readonly binaries: Binaries;
@@ -21,7 +21,7 @@ export interface ApiServerOptions {
 }
 
 /** As PEM. The certificate is valid for 127.0.0.1, on any port. */
-export interface ServingCert {
+interface ServingCert {
   readonly cert: string;
   readonly key: string;
 }
@@ -65,7 +65,7 @@ export class ApiServer {
     const setup = await prepare(options);
     const child = await launch(setup);
     const servingCert = await readServingCert(setup.directory);
-    const kubeconfig = kubeconfigFor([{ ...setup, url: urlOf(setup.port), ca: issuerIn(servingCert.cert) }]);
+    const kubeconfig = sandboxKubeconfig([{ ...setup, url: urlOf(setup.port), ca: issuerIn(servingCert.cert) }]);
     const client = new KubeClient(await parseKubeconfig(kubeconfig, { trusted: false }));
     setup.host.own(() => client.close());
     const server = new ApiServer(setup, child, servingCert, client);
@@ -75,7 +75,7 @@ export class ApiServer {
 
   /** `server` can name a proxy that presents `servingCert`. */
   kubeconfig({ server = this.url, token = this.token }: { server?: string; token?: string } = {}): string {
-    return kubeconfigFor([{ name: this.name, url: server, ca: this.ca, token }]);
+    return sandboxKubeconfig([{ name: this.name, url: server, ca: this.ca, token }]);
   }
 
   /** Runs kubectl as the administrator, and returns what it prints. */

@@ -1,9 +1,10 @@
 /** Finds the programs that a sandbox runs, and installs them into a cache when the machine has none. */
 import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
+import { sha256 } from "../api/digest.ts";
 import { messageOf } from "../api/failure.ts";
 import { installInto, searchCache, type Supplier } from "./cache.ts";
-import { condaForge } from "./conda.ts";
+import { Child } from "./child.ts";
 import { type EnvtestArchive, envtestRelease } from "./envtest.ts";
 import { makersReleases, type Releases } from "./releases.ts";
 import {
@@ -19,7 +20,7 @@ import {
 
 export type { Binaries, ContentTools };
 
-export interface FindOptions {
+interface FindOptions {
   readonly env?: NodeJS.ProcessEnv;
   /** Replaces the pinned release, for a mirror of it. */
   readonly envtest?: EnvtestArchive;
@@ -79,4 +80,35 @@ async function assetDirectories({ KUBEBUILDER_ASSETS: assets }: NodeJS.ProcessEn
   if (!assets) return [];
   if (await findExecutable(controlPlane.tools.kubeApiserver.file, [assets])) return [assets];
   throw new Error(`KUBEBUILDER_ASSETS names ${assets}, which has no executable kube-apiserver; correct it or unset it`);
+}
+
+const clients = ["micromamba", "mamba", "conda"];
+
+/** Binaries from conda-forge, through whichever conda client is installed. */
+async function condaForge(
+  packages: readonly string[],
+  path: readonly string[],
+  env: NodeJS.ProcessEnv,
+): Promise<Supplier> {
+  const digest = sha256(packages.join(" ")).slice(0, 8);
+  const names = { title: "conda-forge", entry: `conda-${process.platform}-${process.arch}-${digest}` };
+  const client = (await Promise.all(clients.map((file) => findExecutable(file, path)))).find(Boolean);
+  if (!client) return { ...names, unavailable: `none of ${clients.join(", ")} is on PATH` };
+  return {
+    ...names,
+    // Most conda environments break when moved. These are Go programs that hold no path to their prefix.
+    install(prefix, scratch) {
+      const args = [
+        "create",
+        "--yes",
+        "--quiet",
+        "--prefix",
+        prefix,
+        "--override-channels",
+        "--channel",
+        "conda-forge",
+      ];
+      return new Child(client, [...args, ...packages], join(scratch, "install.log"), env).finished();
+    },
+  };
 }

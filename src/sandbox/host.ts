@@ -33,7 +33,7 @@ export class Host {
     return child;
   }
 
-  /** A start that is overtaken by `release` gives back what it just took, and fails. */
+  /** A start that is interrupted by `release` gives back what it just took, and fails. */
   own(release: () => void | Promise<void>): void {
     if (this.#released) void release();
     this.#refuseIfReleased();

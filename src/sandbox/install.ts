@@ -14,7 +14,7 @@ export interface Installation {
   readonly token: string;
 }
 
-export interface Registration {
+interface Registration {
   readonly namespace: string;
   readonly name: string;
   readonly labels?: StringMap;

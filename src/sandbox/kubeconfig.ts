@@ -1,7 +1,7 @@
 /** Kubeconfigs for sandbox clusters. Credentials are embedded, as they must be in a cluster's Secret. */
 import { dump } from "js-yaml";
 
-export interface Access {
+interface Access {
   readonly name: string;
   readonly url: string;
   readonly ca: string;
@@ -9,7 +9,7 @@ export interface Access {
 }
 
 /** One context for each cluster, named after it. The first is current. */
-export function kubeconfigFor(clusters: readonly Access[]): string {
+export function sandboxKubeconfig(clusters: readonly Access[]): string {
   const config = {
     apiVersion: "v1",
     kind: "Config",

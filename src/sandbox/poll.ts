@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../api/failure.ts";
 
-export interface PollOptions {
+interface PollOptions {
   readonly timeoutMs?: number;
   readonly signal?: AbortSignal;
 }

@@ -7,7 +7,7 @@ import { loopback } from "./ports.ts";
 
 export type { ApiServer };
 
-export interface SandboxOptions {
+interface SandboxOptions {
   readonly binaries?: Binaries;
   /** Turns off etcd's fsync. Writes get cheaper than on any real cluster, so measurements must leave it off. */
   readonly fast?: boolean;

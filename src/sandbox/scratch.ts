@@ -2,7 +2,7 @@
 import { spawn } from "node:child_process";
 import { mkdtemp, rm } from "node:fs/promises";
 
-export interface Scratch {
+interface Scratch {
   readonly path: string;
   remove(): Promise<void>;
 }

@@ -68,7 +68,7 @@ export function condaPackages<T>(kit: Kit<T>): string[] {
   return [...new Set(toolsOf(kit).map(({ condaPackage }) => condaPackage))];
 }
 
-export type Search<T> = { readonly found: T } | { readonly missing: string[] };
+type Search<T> = { readonly found: T } | { readonly missing: string[] };
 
 /** Each tool comes from the first of the directories that has it. */
 export async function searchTools<T>(kit: Kit<T>, directories: readonly string[]): Promise<Search<T>> {

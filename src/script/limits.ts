@@ -2,7 +2,7 @@ import { ScriptError } from "./error.ts";
 
 /** What one run of a script may use. */
 export interface ScriptLimits {
-  /** Running time. Waiting for a turn or for a thread to start is not counted. */
+  /** Running time. Waiting in the queue or for a thread to start is not counted. */
   readonly timeMs: number;
   /** Memory that the script may hold. In Lua this includes its input. */
   readonly memoryBytes: number;

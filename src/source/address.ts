@@ -9,7 +9,7 @@ import { bareHost } from "../kube/http/dial.ts";
  */
 export type AddressRule = (address: string | undefined, url: URL) => string | undefined;
 
-export const ALLOW_FLAG = "--profile-allowed-hosts";
+const ALLOW_FLAG = "--profile-allowed-hosts";
 
 /** EC2's IPv6 range is not link-local by its prefix, but it serves the same things. */
 const LINK_LOCAL = rangesOf(["169.254.0.0/16", "fe80::/10", "fd00:ec2::/32"]);

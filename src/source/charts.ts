@@ -6,7 +6,7 @@ import type { Clock } from "../runtime/clock.ts";
 import type { Chart, ChartRequest } from "./chart.ts";
 import type { Offer } from "./charts/index-file.ts";
 import {
-  dependenciesOf,
+  chartDependencies,
   type Dependency,
   infoOf,
   openChart,
@@ -25,7 +25,7 @@ import { subtree, type Tree, treePath } from "./tree.ts";
 
 export { isExactVersion };
 
-export interface ChartsOptions {
+interface ChartsOptions {
   readonly downloader: Downloader;
   readonly secrets: SecretReader;
   readonly clock: Clock;
@@ -165,7 +165,7 @@ async function completeArchive(chart: Chart, origin: string, supply: Supply): Pr
 async function complete(files: Tree, origin: string, supply: Supply): Promise<Tree> {
   const completed = new Map(files);
   const present = await subchartsOf(files, origin);
-  for (const dependency of dependenciesOf(files, origin)) {
+  for (const dependency of chartDependencies(files, origin)) {
     const namesakes = present.filter(({ name }) => name === dependency.name);
     if (dependency.repository ? pickVersion(namesakes, dependency.version ?? "", origin) : namesakes[0]) continue;
     const { info, archive } = await supply(dependency);

@@ -10,7 +10,7 @@ import type { SecretReader } from "./secrets.ts";
 import { Sources } from "./sources.ts";
 import { Urls } from "./urls.ts";
 
-export interface SourcesOptions extends ObjectsOptions {
+interface SourcesOptions extends ObjectsOptions {
   /** For checking provenance. By default it is looked up on PATH. */
   readonly helmBinary?: string;
   /** For each request. */

@@ -25,7 +25,7 @@ const descriptor = z.object({
 const manifest = z.object({ layers: z.array(descriptor).nullish(), manifests: z.array(descriptor).nullish() });
 const tagList = z.object({ tags: z.array(z.string()).nullable() });
 
-export type Layer = z.infer<typeof descriptor>;
+type Layer = z.infer<typeof descriptor>;
 
 /** Of an index, the first manifest counts that is not an attestation. */
 export async function listLayers(registry: Registry, version: string, depth = 0): Promise<readonly Layer[]> {

@@ -6,7 +6,7 @@ import { parseJson } from "../api/json.ts";
 import { type Access, bodyOf, describeUrl, type Downloader, type RequestOptions } from "./download.ts";
 import type { Credentials, Fetched } from "./http.ts";
 
-export interface Reference {
+interface Reference {
   readonly host: string;
   readonly repository: string;
   /** A tag or a digest. */

@@ -22,12 +22,15 @@ export function confinementOf({ profile }: Scope): Confinable {
  * The namespace that a reference really points into. Every reference goes through here, which is what confines a
  * Profile to its own namespace. Undefined means "the cluster's", when no cluster is in scope.
  */
-export function namespaceFor({ profile, clusterNamespace }: Scope, written: string | undefined): string | undefined {
+export function referencedNamespace(
+  { profile, clusterNamespace }: Scope,
+  written: string | undefined,
+): string | undefined {
   if (profile.kind === "Profile") return profile.namespace;
   return written || clusterNamespace;
 }
 
 export function locate(scope: Scope, { namespace, name }: ObjectName): Required<ObjectName> | undefined {
-  const resolved = namespaceFor(scope, namespace);
+  const resolved = referencedNamespace(scope, namespace);
   return resolved === undefined ? undefined : { namespace: resolved, name };
 }

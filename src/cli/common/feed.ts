@@ -3,7 +3,7 @@ import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../api/failure.ts";
 import { keyOf, type KubeObject, type ResourceType } from "../../api/object.ts";
-import type { KubeClient, List, Selection, WatchEvent } from "../../kube/client.ts";
+import type { KubeClient, List, ListScope, WatchEvent } from "../../kube/client.ts";
 import { ApiError, isExpired } from "../../kube/errors.ts";
 import { withoutManagedFields } from "../../kube/snapshot.ts";
 import type { Io } from "./io.ts";
@@ -33,7 +33,7 @@ export class Feed {
   }
 
   /** The first call for a selection is a live list. Later ones cost no request. */
-  async list<T extends KubeObject>(type: ResourceType<T>, selection: Selection = {}): Promise<T[]> {
+  async list<T extends KubeObject>(type: ResourceType<T>, selection: ListScope = {}): Promise<T[]> {
     const key = JSON.stringify([type, selection]);
     const objects = this.#lists.get(key) ?? this.#open(type, selection);
     this.#lists.set(key, objects);
@@ -57,7 +57,7 @@ export class Feed {
     this.#stop.abort();
   }
 
-  async #open<T extends KubeObject>(type: ResourceType<T>, selection: Selection): Promise<Map<string, T>> {
+  async #open<T extends KubeObject>(type: ResourceType<T>, selection: ListScope): Promise<Map<string, T>> {
     const options = { ...selection, signal: this.#signal };
     const objects = new Map<string, T>();
     let resourceVersion = "";

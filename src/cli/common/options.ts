@@ -1,4 +1,5 @@
 /** Options and help that commands share. Everything here is loaded for `--help`, so it stays light. */
+import { isIP } from "node:net";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { parseDuration } from "../../api/duration.ts";
 import { NAMESPACE_NAME } from "../../api/object.ts";
@@ -15,7 +16,7 @@ export interface GlobalFlags extends ConnectionFlags {
   readonly controllerNamespace: string;
 }
 
-export type OutputFormat = "json" | "yaml" | "wide";
+type OutputFormat = "json" | "yaml" | "wide";
 
 export interface OutputFlags {
   readonly output?: OutputFormat;
@@ -72,4 +73,20 @@ function parseTimeout(text: string): number {
   const ms = parseDuration(text);
   if (ms === undefined) throw new InvalidArgumentError("Use a duration such as 90s or 5m.");
   return ms === 0 || ms > MAX_TIMER_MS ? Infinity : Math.ceil(ms);
+}
+
+const HOST = /^(\*|(\*?\.)?[\w-]+(\.[\w-]+)*(:\d+)?|\[[\da-f:.]+\]:\d+)$/;
+
+/** `--profile-allowed-hosts`, for `command.addOption`. */
+export function allowedHostsOption(description: string): Option {
+  return new Option("--profile-allowed-hosts <list>", description).argParser(parseHosts);
+}
+
+export function parseHosts(text: string, earlier: readonly string[] = []): string[] {
+  const entries = text
+    .toLowerCase()
+    .split(/[\s,]+/)
+    .filter(Boolean);
+  if (entries.every((entry) => HOST.test(entry) || isIP(entry.replace(/\/\d+$/, "")))) return [...earlier, ...entries];
+  throw new InvalidArgumentError("Separate entries such as charts.corp, mirror.corp:8443 and 10.1.0.0/16 with commas.");
 }

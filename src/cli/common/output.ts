@@ -13,7 +13,7 @@ export function paint(style: Style, text: string): Span {
 }
 
 /** What `process.stdout` and a test's buffer have in common. */
-export interface Sink {
+interface Sink {
   write(text: string): unknown;
   readonly isTTY?: boolean;
   readonly columns?: number;

@@ -1,23 +1,24 @@
 /** What the demo reports. All of it is read back from the API servers, never taken from the controller's memory. */
 import { conditionIn, type Reason } from "../../api/conditions.ts";
 import type { ResourceType } from "../../api/object.ts";
-import { configMaps } from "../../api/resources/builtin.ts";
+import { type ConfigMap, configMaps } from "../../api/resources/builtin.ts";
 import { type ClusterCounts, clusterProfiles, type Profile } from "../../api/resources/profile.ts";
 import { sveltosClusters } from "../../api/resources/sveltos-cluster.ts";
+import type { WatchEvent } from "../../kube/client.ts";
 import { poll } from "../../sandbox/poll.ts";
 import type { ApiServer } from "../../sandbox/sandbox.ts";
 import { paint, type Span } from "../common/output.ts";
-import { fleetNamespace, type Stage } from "./stage.ts";
+import { fleetNamespace, type DemoFleet } from "./fleet.ts";
 
 const resourceQuotas: ResourceType = { ...configMaps, kind: "ResourceQuota", plural: "resourcequotas" };
-export const sampleNamespace = "storefront";
+const sampleNamespace = "storefront";
 /** The others pass too quickly to be worth a line. */
 const narrated: readonly string[] = ["CheckFailed", "AwaitingWave"] satisfies Reason[];
 const messageWidth = 80;
 
 /** Prints each change in a profile's counts until it is Ready on `matched` clusters. */
-export async function followProfile(stage: Stage, name: string, matched: number): Promise<Profile> {
-  const { management, out, signal } = stage;
+export async function followProfile(fleet: DemoFleet, name: string, matched: number): Promise<Profile> {
+  const { management, out, signal } = fleet;
   let shown: string | undefined;
   const expectReady = async (): Promise<Profile> => {
     const profile = await management.client.get(clusterProfiles, { name });
@@ -39,8 +40,8 @@ export async function followProfile(stage: Stage, name: string, matched: number)
 }
 
 /** Prints why clusters fail or wait, until the profile's reason is `expected`. */
-export async function followRollout(stage: Stage, name: string, expected: Reason): Promise<Profile> {
-  const { management, out, signal } = stage;
+export async function followRollout(fleet: DemoFleet, name: string, expected: Reason): Promise<Profile> {
+  const { management, out, signal } = fleet;
   const shown = new Set<string>();
   const expectReason = async (): Promise<Profile> => {
     const profile = await management.client.get(clusterProfiles, { name });
@@ -62,7 +63,7 @@ function describeCounts({ matched, ready, ...others }: ClusterCounts): string {
   return [`${ready} of ${matched} ready`, ...rest].join(", ");
 }
 
-export function showConditions({ out }: Stage, profile: Profile): void {
+export function showConditions({ out }: DemoFleet, profile: Profile): void {
   const rows = (profile.status?.conditions ?? []).flatMap(({ type, status, reason, message }): Span[][] => {
     if (status !== "True") return [[type, status]];
     const [first = "", ...rest] = wrap(message);
@@ -78,7 +79,7 @@ function wrap(text: string): string[] {
   return text.match(new RegExp(`\\S.{0,${messageWidth - 1}}(?=\\s|$)|\\S+`, "g")) ?? [];
 }
 
-export async function showClusters({ management, workloads, out }: Stage): Promise<void> {
+export async function showClusters({ management, workloads, out }: DemoFleet): Promise<void> {
   const rowFor = async (server: ApiServer): Promise<Span[]> => {
     const { metadata } = await management.client.get(sveltosClusters, { namespace: fleetNamespace, name: server.name });
     const found = (await contentsOf(server)).join(", ");
@@ -92,4 +93,42 @@ async function contentsOf({ client }: ApiServer): Promise<string[]> {
     [configMaps, resourceQuotas].map((type) => client.list(type, { namespace: sampleNamespace })),
   );
   return lists.flatMap(({ items }) => items.map(({ kind, metadata }) => `${kind}/${metadata.name}`));
+}
+
+const settings = { namespace: sampleNamespace, name: "settings" };
+
+/** Runs `action`, then prints every write that it caused: the end state cannot tell untouched from rolled back. */
+export async function withHistory({ workloads, out, signal }: DemoFleet, action: () => Promise<void>): Promise<void> {
+  const done = new AbortController();
+  try {
+    const watching = AbortSignal.any([signal, done.signal]);
+    const recordings = await Promise.all(workloads.map((server) => record(server, watching)));
+    await action();
+    out.table(["CLUSTER", "EVERY logLevel IT HAS RUN"], await Promise.all(recordings.map((rowOf) => rowOf())));
+  } finally {
+    done.abort();
+  }
+}
+
+async function record({ name, client }: ApiServer, signal: AbortSignal): Promise<() => Promise<string[]>> {
+  const scope = { namespace: settings.namespace, fieldSelector: `metadata.name=${settings.name}` };
+  const { items, resourceVersion } = await client.list(configMaps, scope);
+  const versions = [...items];
+  const onEvent = (event: WatchEvent<ConfigMap>): void => {
+    if (event.type !== "BOOKMARK") versions.push(event.object);
+  };
+  let failure: unknown;
+  client.watch(configMaps, onEvent, { ...scope, resourceVersion, signal }).catch((error: unknown) => {
+    failure = error;
+  });
+
+  return async () => {
+    const { metadata } = await client.get(configMaps, settings);
+    const expectCaughtUp = async (): Promise<void> => {
+      if (versions.some((each) => each.metadata.resourceVersion === metadata.resourceVersion)) return;
+      throw failure ?? new Error(`the watch on ${name} is behind`);
+    };
+    await poll(expectCaughtUp, { signal });
+    return [name, versions.map(({ data }) => data?.logLevel).join(" → ")];
+  };
 }

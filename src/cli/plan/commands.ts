@@ -1,9 +1,8 @@
 /** The commands that look ahead: plan and render. */
 import type { Command } from "commander";
 import { CliError, explain } from "../common/errors.ts";
-import { allowedHostsOption } from "../common/hosts.ts";
 import type { Io } from "../common/io.ts";
-import { outputOption, parseBoolean, withExamples, withGlobalOptions } from "../common/options.ts";
+import { allowedHostsOption, outputOption, parseBoolean, withExamples, withGlobalOptions } from "../common/options.ts";
 import type { PlanFlags } from "./plan.ts";
 import type { RenderFlags } from "./render.ts";
 

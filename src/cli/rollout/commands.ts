@@ -33,7 +33,7 @@ export function addRolloutCommands(program: Command, io: Io): void {
     add(verb, description, ...examples)
       .addOption(timeoutOption("2m"))
       .action(async (profile: string, flags: SteerFlags) => {
-        const [verbs, { withSession }] = await Promise.all([import("./steer.ts"), import("../wait/session.ts")]);
+        const [{ verbs }, { withSession }] = await Promise.all([import("./steer.ts"), import("../wait/session.ts")]);
         await withSession(profile, flags, io, (session) => verbs[verb](session, io, flags));
       });
 

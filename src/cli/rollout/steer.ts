@@ -15,7 +15,7 @@ import { readProfile, viewOfProfile } from "../status/fleet.ts";
 import { nameOf } from "../status/reference.ts";
 import { detailReport, profileReport } from "../status/reports.ts";
 import type { Session, SessionFlags } from "../wait/session.ts";
-import { chooseUndo } from "./undo.ts";
+import { chooseUndo } from "./history.ts";
 
 export interface SteerFlags extends SessionFlags {
   readonly to?: string;
@@ -23,13 +23,15 @@ export interface SteerFlags extends SessionFlags {
   readonly dryRun?: boolean;
 }
 
+export const verbs = { pause, resume, retry, expedite, undo, approve };
+
 /** The profile's own pause annotation would not do: under it, edits to sources still reach the clusters. */
-export async function pause(session: Session, { out }: Io): Promise<void> {
+async function pause(session: Session, { out }: Io): Promise<void> {
   await session.annotate({ [annotations.paused]: "true" });
   out.line(`${describeProfile(session.id)} paused: nothing is deployed or withdrawn until "rollout resume"`);
 }
 
-export async function resume(session: Session, { out }: Io): Promise<void> {
+async function resume(session: Session, { out }: Io): Promise<void> {
   const before = await readProfile(session.feed, session.id);
   const wasPaused = hasAnnotation(before, annotations.paused);
   if (wasPaused) await session.annotate({ [annotations.paused]: null });
@@ -39,7 +41,7 @@ export async function resume(session: Session, { out }: Io): Promise<void> {
   out.line(`${describeProfile(session.id)} ${wasPaused ? "resumed" : 'was not paused by "rollout pause"'}`);
 }
 
-export async function retry(session: Session, { out }: Io): Promise<void> {
+async function retry(session: Session, { out }: Io): Promise<void> {
   const rollout = rolloutOf(await session.ask());
   if (!isStopped(rollout))
     throw new CliError(`${describe(rollout)}; only one that halted or was rolled back can be retried`);
@@ -47,7 +49,7 @@ export async function retry(session: Session, { out }: Io): Promise<void> {
   out.line(`${describeProfile(session.id)}: rollout ${shortDigest(rollout.id)} starts again from its first wave`);
 }
 
-export async function expedite(session: Session, { out }: Io): Promise<void> {
+async function expedite(session: Session, { out }: Io): Promise<void> {
   const profile = await session.ask();
   const rollout = rolloutOf(profile);
   if (rollout.phase === "Complete") throw new CliError(`${describe(rollout)}, so there is nothing to expedite`);
@@ -57,7 +59,7 @@ export async function expedite(session: Session, { out }: Io): Promise<void> {
   out.line(`${describeProfile(session.id)}: rollout ${shortDigest(rollout.id)} skips soaks and minInterval`);
 }
 
-export async function undo(session: Session, { out }: Io, { to }: SteerFlags): Promise<void> {
+async function undo(session: Session, { out }: Io, { to }: SteerFlags): Promise<void> {
   const before = await session.ask();
   const choice = chooseUndo(before, to);
   const isPin = choice.target !== choice.inputs;
@@ -75,7 +77,7 @@ export async function undo(session: Session, { out }: Io, { to }: SteerFlags): P
   out.line(`Follow it with "fleetwright rollout status ${nameOf(session.id)}"`);
 }
 
-export async function approve(session: Session, io: Io, flags: SteerFlags): Promise<void> {
+async function approve(session: Session, io: Io, flags: SteerFlags): Promise<void> {
   const { out } = io;
   const profile = await (flags.dryRun ? readProfile(session.feed, session.id) : session.ask());
   const request = requestOf(profile);

@@ -16,12 +16,12 @@ import { readLocalFile } from "../../kube/login.ts";
 import { CliError } from "../common/errors.ts";
 import type { Io } from "../common/io.ts";
 
-export interface Access {
+export interface ClusterAccess {
   readonly cluster: ClusterEntry;
   readonly user: UserEntry;
 }
 
-export interface AccessSource {
+interface AccessSource {
   /** A file, a list like KUBECONFIG's, or `-`. */
   readonly path?: string;
   readonly context?: string;
@@ -36,7 +36,10 @@ const SLIPS = [
   [/^ *\t/m, "a tab as indentation"],
 ] as const;
 
-export async function readAccess({ path, context }: AccessSource, io: Pick<Io, "env" | "stdin">): Promise<Access> {
+export async function readAccess(
+  { path, context }: AccessSource,
+  io: Pick<Io, "env" | "stdin">,
+): Promise<ClusterAccess> {
   const paths = pathsOf(path, io.env);
   const files = await Promise.all(paths.map((each) => loadFile(each, io)));
   const { cluster, user } = select(files, context, paths);
@@ -52,7 +55,7 @@ export async function readAccess({ path, context }: AccessSource, io: Pick<Io, "
 }
 
 /** A kubeconfig with this one context, so that no other cluster's credentials travel with it. */
-export function kubeconfigOf(name: string, { cluster, user }: Access): string {
+export function kubeconfigOf(name: string, { cluster, user }: ClusterAccess): string {
   const config = {
     apiVersion: "v1",
     kind: "Config",

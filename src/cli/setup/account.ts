@@ -4,7 +4,7 @@ import { secrets } from "../../api/resources/builtin.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { CliError } from "../common/errors.ts";
 import type { Io } from "../common/io.ts";
-import { FIELD_MANAGER } from "./installation.ts";
+import { INSTALL_FIELD_MANAGER } from "./installation.ts";
 import { clusterRoleBindings, clusterRoles, RBAC_GROUP, serviceAccounts } from "./kinds.ts";
 import { waitFor } from "./patience.ts";
 
@@ -36,7 +36,7 @@ export async function ensureAccount(
   if (!(await target.find(clusterRoles, { name: role })))
     throw new CliError(`the cluster has no ClusterRole ${role}; create it, or correct --cluster-role`);
 
-  const options = { fieldManager: FIELD_MANAGER };
+  const options = { fieldManager: INSTALL_FIELD_MANAGER };
   const metadata = { ...ACCOUNT, labels: MANAGED_BY };
   await target.apply(serviceAccounts, { apiVersion: "v1", kind: "ServiceAccount", metadata }, options);
   const binding = {

@@ -3,7 +3,7 @@ import type { Manifest } from "../../api/object.ts";
 import { packagePath, readKustomization } from "../../sandbox/shipped.ts";
 import { DEFAULT_CONTROLLER_NAMESPACE } from "../common/options.ts";
 
-export interface BundleOptions {
+interface BundleOptions {
   readonly namespace: string;
   readonly image?: string;
   /** Adds the rights that deploymentType Local needs. */

@@ -14,7 +14,7 @@ import {
   checkRights,
   type Finding,
 } from "./findings.ts";
-import { locate } from "./installation.ts";
+import { locateInstallation } from "./installation.ts";
 
 export interface CheckFlags extends GlobalFlags {
   readonly output?: "json" | "yaml";
@@ -36,7 +36,7 @@ const DETAILS_SHOWN = 20;
 export async function runCheck(flags: CheckFlags, io: Io): Promise<void> {
   const findings = await withClient(flags, io, async (client): Promise<NamedFinding[]> => {
     const message = `${client.server} runs Kubernetes ${await client.version()}`;
-    const subject = { ...(await locate(client, flags)), client, io };
+    const subject = { ...(await locateInstallation(client, flags)), client, io };
     const found = await Promise.all(
       Object.entries(CHECKS).map(async ([check, run]) => ({ check, ...(await run(subject).catch(unanswered)) })),
     );

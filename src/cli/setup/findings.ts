@@ -16,7 +16,7 @@ import type { Io } from "../common/io.ts";
 import { CONTROLLER, controllerPods, howToStop, listIfServed, type Location, runningSveltos } from "./installation.ts";
 import { readSecretOf, storedKubeconfig } from "./registration.ts";
 import { missingRights } from "./rights.ts";
-import { obstacleTo } from "./startup.ts";
+import { startupObstacle } from "./startup.ts";
 
 export interface Finding {
   readonly result: "ok" | "warning" | "failed";
@@ -24,7 +24,7 @@ export interface Finding {
   readonly details?: readonly string[];
 }
 
-export interface Subject extends Location {
+interface Subject extends Location {
   readonly client: KubeClient;
   readonly io: Io;
 }
@@ -70,7 +70,7 @@ export async function checkController({ client, namespace, isInstalled }: Subjec
       message: `none runs in namespace ${namespace}; run "fleetwright install"`,
     };
   }
-  const obstacle = obstacleTo(deployment, await controllerPods(client, namespace));
+  const obstacle = startupObstacle(deployment, await controllerPods(client, namespace));
   if (!obstacle) return { result: "ok", message: `it runs in namespace ${namespace}` };
   return { result: isLed ? "warning" : "failed", message: obstacle.problem, details: obstacle.advice.split("\n") };
 }
@@ -111,7 +111,7 @@ export async function checkBinaries({ io }: Subject): Promise<Finding> {
   };
 }
 
-/** Reachability is the controller's own verdict: what this machine can reach says nothing about its pod. */
+/** Reachability is what the controller reports: what this machine can reach says nothing about its pod. */
 export async function checkClusters(subject: Subject): Promise<Finding> {
   const clusters = await listIfServed(subject.client, sveltosClusters);
   if (clusters.length === 0) return { result: "ok", message: "no SveltosCluster is registered" };
@@ -134,7 +134,7 @@ async function problemOf(cluster: SveltosCluster, { client, isInstalled }: Subje
   const { metadata, status = {} } = cluster;
   try {
     refuseUnsupported(cluster);
-    // Sveltos accepts kubeconfigs that we refuse, so its verdict is not enough.
+    // Sveltos accepts kubeconfigs that we refuse, so the status that it wrote is not enough.
     if (!isInstalled) {
       const registration = await readSecretOf(client, metadata, cluster);
       const kubeconfig = storedKubeconfig(registration);

@@ -16,17 +16,16 @@ import { readBundle } from "./bundle.ts";
 import {
   CONTROLLER,
   controllerPods,
-  FIELD_MANAGER,
+  INSTALL_FIELD_MANAGER,
   howToStop,
-  isOurs,
-  locate,
+  isInstalledByUs,
+  locateInstallation,
   requestedNamespace,
   runningSveltos,
-  typeOf,
+  resourceTypeOf,
 } from "./installation.ts";
 import { type PollResult, waitFor } from "./patience.ts";
-import { describeLog } from "./pod-log.ts";
-import { obstacleTo } from "./startup.ts";
+import { describeLog, startupObstacle } from "./startup.ts";
 
 export interface InstallFlags extends GlobalFlags {
   readonly image?: string;
@@ -56,7 +55,7 @@ export async function runInstall(flags: InstallFlags, io: Io): Promise<void> {
     return;
   }
   await withClient(flags, io, async (client) => {
-    const { namespace, revisionsIn } = await locate(client, flags);
+    const { namespace, revisionsIn } = await locateInstallation(client, flags);
     if (revisionsIn) {
       throw new CliError(
         `an earlier installation's revisions are in namespace ${revisionsIn}, and without them generated passwords would change. ` +
@@ -89,17 +88,17 @@ async function applyAll(client: KubeClient, manifests: readonly Manifest[], time
     const subject = describeObject(manifest.kind, manifest.metadata);
     // The controller exits if it finds a CRD that is not served.
     if (manifest.kind === deployments.kind) await waitFor(io, timeoutMs, () => lookAtCrds(client, crds));
-    const type = await typeOf(discovery, manifest);
+    const type = await resourceTypeOf(discovery, manifest);
     const before = await client.find(type, manifest.metadata, { metadataOnly: true });
     if (before && isTerminating(before))
       throw new CliError(`${subject} is being deleted; install again once it is gone`);
     // Our Pod Security labels would shut out the pods of a namespace that is also someone else's.
-    if (before && type.kind === namespaces.kind && !isOurs(before)) {
+    if (before && type.kind === namespaces.kind && !isInstalledByUs(before)) {
       io.out.line(`  ${subject} exists, and is left as it is`);
       continue;
     }
     const after = await client
-      .apply(type, manifest, { fieldManager: FIELD_MANAGER, metadataOnly: true })
+      .apply(type, manifest, { fieldManager: INSTALL_FIELD_MANAGER, metadataOnly: true })
       .catch((cause: unknown) => {
         const isOld = messageOf(cause).includes("storedVersions");
         throw new CliError(
@@ -125,7 +124,7 @@ async function lookAtCrds(client: KubeClient, crds: readonly Manifest[]): Promis
 
 async function lookAtController(client: KubeClient, namespace: string, image: string): Promise<PollResult<true>> {
   const deployment = await client.get(deployments, { namespace, name: CONTROLLER });
-  const obstacle = obstacleTo(deployment, await controllerPods(client, namespace), image);
+  const obstacle = startupObstacle(deployment, await controllerPods(client, namespace), image);
   if (!obstacle) return { done: true };
   const { problem, log } = obstacle;
   const advice = log ? `${await describeLog(client.endpoint, log)}\n${obstacle.advice}` : obstacle.advice;

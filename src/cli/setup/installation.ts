@@ -11,7 +11,7 @@ import { clusterRoleBindings, type Pod, pods } from "./kinds.ts";
 
 /** Of the Deployment, its ServiceAccount, its roles and its Lease. */
 export const CONTROLLER = "fleetwright";
-export const FIELD_MANAGER = "fleetwright-cli";
+export const INSTALL_FIELD_MANAGER = "fleetwright-cli";
 const NAME_LABEL = "app.kubernetes.io/name";
 
 export interface Location {
@@ -26,7 +26,7 @@ export function requestedNamespace({ namespace, controllerNamespace }: GlobalFla
 }
 
 /** A cluster has one installation: a second would hold a Lease of its own, and work against the first. */
-export async function locate(client: KubeClient, flags: GlobalFlags): Promise<Location> {
+export async function locateInstallation(client: KubeClient, flags: GlobalFlags): Promise<Location> {
   const binding = await client.find(clusterRoleBindings, { name: CONTROLLER });
   const installed = binding?.subjects?.find(({ kind }) => kind === "ServiceAccount")?.namespace;
   const requested = requestedNamespace(flags);
@@ -53,7 +53,7 @@ async function namespacesWithRevisions(client: KubeClient): Promise<string[]> {
   }
 }
 
-export function isOurs({ metadata }: KubeObject): boolean {
+export function isInstalledByUs({ metadata }: KubeObject): boolean {
   return metadata.labels?.[NAME_LABEL] === CONTROLLER;
 }
 
@@ -86,7 +86,7 @@ export async function listIfServed<T extends KubeObject>(
   }
 }
 
-export async function typeOf(discovery: Discovery, manifest: Manifest): Promise<ResourceType> {
+export async function resourceTypeOf(discovery: Discovery, manifest: Manifest): Promise<ResourceType> {
   const type = await discovery.resolve(groupVersionKindOf(manifest));
   if (type) return type;
   throw new CliError(

@@ -9,7 +9,7 @@ import type { KubeObject, ResourceType } from "../../api/object.ts";
 import type { Builtin } from "../../api/resources/builtin.ts";
 
 export type Pod = Builtin<V1Pod>;
-export type Binding = Builtin<V1ClusterRoleBinding>;
+type Binding = Builtin<V1ClusterRoleBinding>;
 
 function v1<T extends KubeObject>(group: string, kind: string, namespaced: boolean): ResourceType<T> {
   return { group, version: "v1", kind, plural: `${kind.toLowerCase()}s`, namespaced };

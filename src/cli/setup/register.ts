@@ -11,11 +11,11 @@ import { CliError, isForbidden } from "../common/errors.ts";
 import type { Io } from "../common/io.ts";
 import type { GlobalFlags } from "../common/options.ts";
 import { paint } from "../common/output.ts";
-import { type Access, kubeconfigOf, readAccess } from "./access.ts";
+import { type ClusterAccess, kubeconfigOf, readAccess } from "./access.ts";
 import { type Account, ensureAccount } from "./account.ts";
 import { selfAccessReviews } from "./kinds.ts";
 import { waitFor } from "./patience.ts";
-import { isLoopback, judgeProbe } from "./probe.ts";
+import { isLoopback, judgeProbe, tryKubeconfig } from "./probe.ts";
 import {
   type Identity,
   isSameCluster,
@@ -26,7 +26,6 @@ import {
   storedKubeconfig,
   writeRegistration,
 } from "./registration.ts";
-import { tryKubeconfig } from "./trial.ts";
 
 export interface RegisterFlags extends GlobalFlags {
   readonly fromKubeconfig?: string;
@@ -105,7 +104,7 @@ export async function runRegister(name: string, flags: RegisterFlags, io: Io): P
 }
 
 /** Its errors name this cluster, as the usual advice about --context would point at the other. */
-async function inTarget<T>(access: Access, io: Io, use: (target: KubeClient) => Promise<T>): Promise<T> {
+async function inTarget<T>(access: ClusterAccess, io: Io, use: (target: KubeClient) => Promise<T>): Promise<T> {
   const target = new KubeClient(await parseKubeconfig(kubeconfigOf("target", access), { trusted: true }));
   const close = (): void => target.close();
   io.signal.addEventListener("abort", close);
@@ -157,11 +156,11 @@ function refuseClash(registration: Registration, next: Identity, reachedAt: stri
 
 /** A proxy belongs to the address that it came with. */
 function forController(
-  { cluster, user }: Access,
+  { cluster, user }: ClusterAccess,
   server: string,
   account: Account | undefined,
   flags: RegisterFlags,
-): Access {
+): ClusterAccess {
   const isInCluster = server === IN_CLUSTER;
   const trust = isInCluster && account?.ca ? { "certificate-authority-data": account.ca } : cluster;
   return {

@@ -1,8 +1,14 @@
 /** Why the controller's pod is not running. */
+import { messageOf } from "../../api/failure.ts";
 import type { Deployment } from "../../api/resources/builtin.ts";
-import type { Pod } from "./kinds.ts";
+import type { Endpoint } from "../../kube/endpoint.ts";
+import { ApiError } from "../../kube/errors.ts";
+import { readText } from "../../kube/http/body.ts";
+import { Transport } from "../../kube/http/transport.ts";
+import { objectPath, withQuery } from "../../kube/paths.ts";
+import { type Pod, pods } from "./kinds.ts";
 
-export interface Obstacle {
+interface Obstacle {
   readonly problem: string;
   readonly advice: string;
   /** Waiting will not help. */
@@ -20,7 +26,7 @@ const PULL_FAILURES = new Set(["ErrImagePull", "ImagePullBackOff", "ErrImageNeve
 const STARTING = new Set(["ContainerCreating", "PodInitializing"]);
 
 /** Undefined once every replica runs the current spec. With `image`, an earlier version's pods are passed over. */
-export function obstacleTo(deployment: Deployment, pods: readonly Pod[], image?: string): Obstacle | undefined {
+export function startupObstacle(deployment: Deployment, pods: readonly Pod[], image?: string): Obstacle | undefined {
   const { metadata, spec, status = {} } = deployment;
   const describe = `See: kubectl -n ${metadata.namespace} describe deployment,pods -l app.kubernetes.io/name=fleetwright`;
   const wanted = spec?.replicas ?? 1;
@@ -98,4 +104,41 @@ function obstacleIn(pod: Pod): Obstacle | undefined {
       : `Mend what the log names; "exec format error" means an image for another architecture.\n${again}`;
   const problem = `pod ${name} keeps crashing (CrashLoopBackOff, exit code ${ending?.exitCode ?? "unknown"})`;
   return { problem, advice, isFinal: true, log: { ...log, previous: true, lastWords: ending?.message } };
+}
+
+type Log = NonNullable<Obstacle["log"]>;
+
+const LINES = 10;
+const TIMEOUT_MS = 10_000;
+
+/** Never fails: the log only adds to another explanation. */
+export async function describeLog(endpoint: Endpoint, log: Log): Promise<string> {
+  try {
+    return quote((await fetchLog(endpoint, log)) || log.lastWords || "");
+  } catch (error) {
+    return log.lastWords ? quote(log.lastWords) : `Its log cannot be read: ${messageOf(error)}`;
+  }
+}
+
+function quote(text: string): string {
+  if (text.trim() === "") return "Its log is empty.";
+  const lines = text.trimEnd().split(/\r?\n/).slice(-LINES);
+  return ["Its last log lines:", ...lines.map((line) => `  | ${line}`)].join("\n");
+}
+
+/** A log is plain text, which KubeClient does not read. */
+async function fetchLog(endpoint: Endpoint, { pod, container, previous }: Log): Promise<string> {
+  const transport = new Transport(endpoint, { timeoutMs: TIMEOUT_MS, pingIntervalMs: TIMEOUT_MS });
+  try {
+    const prefix = new URL(endpoint.server).pathname.replace(/\/$/, "");
+    const query = { container, previous: previous && "true", tailLines: LINES, limitBytes: 32_768 };
+    const path = prefix + withQuery(objectPath(pods, pod.metadata, "log"), query);
+    const { headers } = await endpoint.login.credentials();
+    const { status, body } = await transport.send({ method: "GET", path, headers }, AbortSignal.timeout(TIMEOUT_MS));
+    const text = await readText(body);
+    if (status >= 300) throw ApiError.fromResponse(status, text);
+    return text;
+  } finally {
+    transport.disconnect();
+  }
 }

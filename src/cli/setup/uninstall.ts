@@ -24,7 +24,15 @@ import type { Io } from "../common/io.ts";
 import { DEFAULT_CONTROLLER_NAMESPACE, type GlobalFlags } from "../common/options.ts";
 import { paint } from "../common/output.ts";
 import { readBundle } from "./bundle.ts";
-import { CONTROLLER, controllerPods, isOurs, listIfServed, locate, runningSveltos, typeOf } from "./installation.ts";
+import {
+  CONTROLLER,
+  controllerPods,
+  isInstalledByUs,
+  listIfServed,
+  locateInstallation,
+  runningSveltos,
+  resourceTypeOf,
+} from "./installation.ts";
 import { type PollResult, waitFor } from "./patience.ts";
 
 export interface UninstallFlags extends GlobalFlags {
@@ -42,7 +50,7 @@ const HELD = [
 
 export async function runUninstall(flags: UninstallFlags, io: Io): Promise<void> {
   await withClient(flags, io, async (client) => {
-    const { namespace } = await locate(client, flags);
+    const { namespace } = await locateInstallation(client, flags);
     // The finalizers and CRDs have the same names as Sveltos's, and are its own while it runs.
     const isSveltosRunning = (await runningSveltos(client)) !== undefined;
     if (flags.purge && isSveltosRunning)
@@ -63,14 +71,14 @@ export async function runUninstall(flags: UninstallFlags, io: Io): Promise<void>
     const discovery = new Discovery(client);
     await remove(leases, { namespace, name: CONTROLLER });
     for (const manifest of bundle.filter((each) => !isCrd(each) && each.kind !== namespaces.kind).reverse()) {
-      await remove(await typeOf(discovery, manifest), manifest.metadata);
+      await remove(await resourceTypeOf(discovery, manifest), manifest.metadata);
     }
     if (flags.purge) {
       for (const { metadata } of bundle.filter(isCrd)) await remove(customResourceDefinitions, metadata);
       io.out.line(`  ${await deleteStored(client, namespace)} Secrets of stored revisions deleted`);
       await remove(secrets, { namespace, name: "reloader-key" });
       const home = await client.find(namespaces, { name: namespace });
-      if (home && isOurs(home)) await remove(namespaces, { name: namespace });
+      if (home && isInstalledByUs(home)) await remove(namespaces, { name: namespace });
     }
 
     io.out.line(paint("green", "Uninstalled."), " Workload clusters keep everything that was deployed.");

@@ -1,4 +1,4 @@
-/** A conversation with the controller about one profile: annotations go out, and its status answers. */
+/** Annotates one profile, and waits until its status shows that the controller has observed that. */
 import { randomUUID } from "node:crypto";
 import { describeProfile, type ProfileId } from "../../api/identity.ts";
 import { annotations } from "../../api/labels.ts";
@@ -30,13 +30,13 @@ export class Session {
     readonly id: ProfileId,
   ) {}
 
-  /** Also asks the controller to read everything afresh, so that an older status cannot pass for the answer. */
+  /** Also asks the controller to read everything afresh, so that an older status is not taken for the new one. */
   async annotate(changes: Readonly<Record<string, string | null>>): Promise<Profile> {
     this.#written = await annotate(this.feed.client, this.id, { ...changes, [annotations.sync]: randomUUID() });
     return this.#written;
   }
 
-  /** Like `annotate`, and returns the profile once its status has answered. */
+  /** Like `annotate`, and returns the profile once the controller has observed the change. */
   async ask(changes: Readonly<Record<string, string | null>> = {}): Promise<Profile> {
     await this.annotate(changes);
     return this.until(isCurrent);

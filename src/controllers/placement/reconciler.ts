@@ -130,7 +130,7 @@ export class PlacementReconciler {
       .filter(({ ledger }) => ledger.isUpdating(cluster))
       .map(({ id }) => ({ profile: id, cluster }));
     if (!awaited.every((pair) => hasResult(records.find(pair)))) return;
-    for (const pair of awaited) this.#wake(pair, "answer");
+    for (const pair of awaited) this.#wake(pair, "status");
   }
 
   /** For a change that may have put the cluster behind, so that nothing is decided from its old standing. */

@@ -26,7 +26,7 @@ export interface CallOptions {
   readonly timeoutMs?: number;
 }
 
-export interface Call {
+interface Call {
   readonly method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
   /** Where the method does not tell. */
   readonly verb?: Verb;
@@ -48,7 +48,7 @@ const verbs = { GET: "get", POST: "create", PUT: "update", PATCH: "patch", DELET
 
 const maxResends = 3;
 const minThrottleMs = 50;
-/** Long enough that the requests of one pass, sent one after another, share a connection. */
+/** Long enough that the requests of one reconcile, sent one after another, share a connection. */
 const lingerMs = 1000;
 
 export class Requester {

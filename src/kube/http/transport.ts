@@ -7,7 +7,7 @@ import { Http1Pool } from "./http1-pool.ts";
 import { Http2Connection } from "./http2-connection.ts";
 import type { HttpRequest, HttpResponse } from "./message.ts";
 
-export interface TransportOptions {
+interface TransportOptions {
   readonly timeoutMs: number;
   readonly pingIntervalMs: number;
 }

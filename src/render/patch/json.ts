@@ -7,7 +7,7 @@ import { own, PatchProblem } from "./problem.ts";
 type Pointer = readonly string[];
 type Change = "add" | "replace" | "remove";
 
-export interface PatchOperation {
+interface PatchOperation {
   readonly op: (typeof OPERATIONS)[number];
   /** Names it in messages. */
   readonly title: string;

@@ -11,7 +11,7 @@ export const MAX_OUTPUT_BYTES = 16 * MIB;
 /** Of actions and parentheses in the text, and of calls between templates. */
 export const MAX_NESTING = 500;
 /** Of values. */
-export const MAX_DEPTH = 200;
+const MAX_DEPTH = 200;
 
 /**
  * What one run may still spend. Work is counted instead of timed, so that a template which renders on an idle machine

@@ -1,9 +1,8 @@
 import { type Budget, TemplateError } from "./budget.ts";
 import { type Callable, define, type Functions, variadic } from "./callable.ts";
-import { isEqual, isLess } from "./comparison.ts";
 import { escapeHtml, escapeJs, escapeQuery } from "./escapes.ts";
 import { sprintf } from "./printf.ts";
-import { isTrue, show, unwrap, type Value, wrongType } from "./values.ts";
+import { isTrue, kindName, Opaque, show, typeName, unwrap, type Value, wrongType } from "./values.ts";
 
 function logical(decider: boolean): Callable {
   return variadic(
@@ -94,3 +93,29 @@ export const builtins: Functions = new Map(
     }),
   }),
 );
+
+function incomparable(a: Value, b: Value): TemplateError {
+  return new TemplateError(`cannot compare ${typeName(a)} with ${typeName(b)}`);
+}
+
+/** Go's `eq`: anything can be compared with nil, but an int not with a float, and lists and maps with nothing else. */
+function isEqual(left: Value, right: Value): boolean {
+  const a = unwrap(left);
+  const b = unwrap(right);
+  if (a === null || b === null) return a === b;
+  if (kindName(a) !== kindName(b) || Array.isArray(a) || a instanceof Map) throw incomparable(left, right);
+  if (a instanceof Opaque && b instanceof Opaque && a.kind === "struct") {
+    return a.typeName === b.typeName && a.toString() === b.toString();
+  }
+  return a === b;
+}
+
+/** Go's `lt`: two ints, two floats or two strings. */
+function isLess(left: Value, right: Value): boolean {
+  const a = unwrap(left);
+  const b = unwrap(right);
+  if (typeof a === "bigint" && typeof b === "bigint") return a < b;
+  if (typeof a === "number" && typeof b === "number") return a < b;
+  if (typeof a === "string" && typeof b === "string") return a < b;
+  throw incomparable(left, right);
+}

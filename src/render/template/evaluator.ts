@@ -1,11 +1,11 @@
-import { checkCount, convert, weight } from "./arguments.ts";
+import { counted } from "../../api/wording.ts";
 import { TemplateError } from "./budget.ts";
 import { AND, OR } from "./builtins.ts";
-import type { Callable, CallContext } from "./callable.ts";
+import type { Callable, CallContext, Kind } from "./callable.ts";
 import type { Field, Operand, Pipeline } from "./syntax.ts";
-import { decode, isTrue, Opaque, typeName, type Value } from "./values.ts";
+import { decode, isTrue, Opaque, typeName, type Value, wrongType } from "./values.ts";
 
-export interface Variable {
+interface Variable {
   readonly name: string;
   value: Value;
 }
@@ -130,4 +130,46 @@ export class Evaluator {
 function describeMissing(receiver: Value, name: string): string {
   if (receiver instanceof Map) return `map has no entry for key "${name}"`;
   return `cannot read "${name}" of ${receiver === null ? "nil" : `a value of type ${typeName(receiver)}`}`;
+}
+
+function checkCount(name: string, { params, rest }: Callable, count: number): void {
+  if (count === params.length || (count > params.length && rest !== undefined)) return;
+  const wanted = `${rest === undefined ? "" : "at least "}${counted(params.length, "argument")}`;
+  throw new TemplateError(`${name}: expected ${wanted}, got ${count}`);
+}
+
+/** As in Go, only a literal number adapts to its parameter. */
+function convert(value: Value, kind: Kind, isLiteral: boolean): Value {
+  switch (kind) {
+    case "any":
+      return value;
+    case "string":
+      if (typeof value === "string") return value;
+      break;
+    case "bool":
+      if (typeof value === "boolean") return value;
+      break;
+    case "int":
+      if (typeof value === "bigint") return value;
+      if (isLiteral && typeof value === "number" && Number.isInteger(value) && Math.abs(value) < 2 ** 63) {
+        return BigInt(value);
+      }
+      break;
+    case "float":
+      if (typeof value === "number" || (isLiteral && typeof value === "bigint")) return Number(value);
+      break;
+    case "map":
+      if (value === null || value instanceof Map) return value ?? new Map();
+      break;
+    case "list":
+      if (value === null || Array.isArray(value)) return value ?? [];
+      break;
+  }
+  throw wrongType(kind, value);
+}
+
+/** The steps that one pass over a value costs. */
+function weight(value: Value): number {
+  if (typeof value === "string") return value.length >> 6;
+  return Array.isArray(value) ? value.length >> 4 : 0;
 }

@@ -4,7 +4,7 @@ import type { CallContext } from "./callable.ts";
 import { escapeHtmlText } from "./escapes.ts";
 import { Evaluator } from "./evaluator.ts";
 import type { Control, Node, Program } from "./syntax.ts";
-import { decode, isAscii, isTrue, show, sortedEntries, unwrap, type Value, wrongType } from "./values.ts";
+import { decode, isAscii, isTrue, show, entriesByKey, unwrap, type Value, wrongType } from "./values.ts";
 
 type Jump = "break" | "continue" | undefined;
 
@@ -145,7 +145,7 @@ function isText(bytes: string): boolean {
 function entriesOf(container: Value, budget: Budget): Iterable<readonly [number | string, Value]> {
   if (container === null) return [];
   if (Array.isArray(container)) return container.entries();
-  if (container instanceof Map) return sortedEntries(container, budget);
+  if (container instanceof Map) return entriesByKey(container, budget);
   if (typeof container === "bigint") return countTo(container);
   throw wrongType("a list, a map or an int to range over", container);
 }

@@ -1,4 +1,4 @@
-export type FloatVerb = "v" | "e" | "f" | "g";
+type FloatVerb = "v" | "e" | "f" | "g";
 
 /** The number 0.DIGITS × 10^point. Zero has no digits. */
 interface Decimal {

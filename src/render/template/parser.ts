@@ -1,7 +1,7 @@
+import { Tokens } from "./lexer.ts";
 import { parseString } from "./literals.ts";
 import { type FindFunction, PipelineParser } from "./pipeline-parser.ts";
 import type { Control, Node, Positioned, Program } from "./syntax.ts";
-import { Tokens } from "./tokens.ts";
 import { decode, encode } from "./values.ts";
 
 interface Scope {

@@ -1,7 +1,7 @@
 import type { Callable } from "./callable.ts";
+import type { Tokens } from "./lexer.ts";
 import { parseCharacter, parseNumber, parseString } from "./literals.ts";
 import type { Command, Field, Operand, Pipeline } from "./syntax.ts";
-import type { Tokens } from "./tokens.ts";
 import { encode } from "./values.ts";
 
 export type FindFunction = (name: string) => Callable | undefined;

@@ -10,7 +10,7 @@ export interface Field extends Positioned {
   readonly name: string;
 }
 
-export interface Constant {
+interface Constant {
   readonly type: "constant";
   readonly value: Value;
 }

@@ -24,7 +24,7 @@ export interface RenderOptions {
   readonly origin?: string;
 }
 
-export interface TemplateOutput {
+interface TemplateOutput {
   readonly text: string;
   /** Whether this run called a function of chance or time, or its stub. */
   readonly isImpure: boolean;

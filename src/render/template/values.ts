@@ -84,12 +84,12 @@ export function toJson(value: Value, budget = new Budget(), depth = 0): unknown 
   if (!(value instanceof Map)) return value;
   // fromEntries defines properties, so a key named __proto__ stays an ordinary key.
   return Object.fromEntries(
-    sortedEntries(value, budget).map(([key, item]) => [toJson(key, budget), toJson(item, budget, depth + 1)]),
+    entriesByKey(value, budget).map(([key, item]) => [toJson(key, budget), toJson(item, budget, depth + 1)]),
   );
 }
 
 /** In the order in which Go ranges over, prints and serialises a map. */
-export function sortedEntries(map: ValueMap, budget: Budget): [string, Value][] {
+export function entriesByKey(map: ValueMap, budget: Budget): [string, Value][] {
   let keyBytes = 0;
   for (const key of map.keys()) keyBytes += key.length;
   budget.spendSteps((map.size / 2 + keyBytes / 256) * Math.log2(map.size + 1));
@@ -112,7 +112,7 @@ export function show(value: Value, budget = new Budget(), depth = 0): string {
   };
   const parts = Array.isArray(value)
     ? value.map(part)
-    : sortedEntries(value, budget).map(([key, item]) => `${part(key)}:${part(item)}`);
+    : entriesByKey(value, budget).map(([key, item]) => `${part(key)}:${part(item)}`);
   // Every level copies what is inside it.
   if (depth > 0) budget.spendBytes(parts.reduce((sum, { length }) => sum + length, 0));
   return `${Array.isArray(value) ? "" : "map"}[${parts.join(" ")}]`;

@@ -1,7 +1,7 @@
 import type { Budget } from "./budget.ts";
 import { canBackquote, isPrintable, quote, runesOf } from "./escapes.ts";
 import { formatBinaryFloat, formatFloat, formatHexFloat } from "./floats.ts";
-import { encode, Opaque, sortedEntries, typeName, type Value } from "./values.ts";
+import { encode, Opaque, entriesByKey, typeName, type Value } from "./values.ts";
 
 /** One `%…` of a format. */
 export interface FormatVerb {
@@ -50,7 +50,7 @@ function formatByType(value: Value, directive: FormatVerb, budget: Budget, depth
   const part = (item: Value): string => formatValue(item, directive, budget, depth + 1);
   const parts = Array.isArray(value)
     ? value.map(part)
-    : sortedEntries(value, budget).map(([key, item]) => `${part(key)}:${part(item)}`);
+    : entriesByKey(value, budget).map(([key, item]) => `${part(key)}:${part(item)}`);
   if (goSyntax) return `${typeName(value)}{${parts.join(", ")}}`;
   return `${Array.isArray(value) ? "" : "map"}[${parts.join(" ")}]`;
 }

@@ -17,7 +17,7 @@ export class Scalar {
 
 /** Its property names are tickets: see `Node.toString`. */
 export type Mapping = { readonly [ticket: string]: YamlChild };
-export type YamlContent = string | Scalar | readonly YamlChild[] | Mapping | null;
+type YamlContent = string | Scalar | readonly YamlChild[] | Mapping | null;
 /** js-yaml makes empty values, and the pair in `[a: b]`, without telling the listener. Those come bare. */
 export type YamlChild = YamlNode | YamlContent;
 
@@ -39,7 +39,7 @@ export class YamlNode {
   }
 }
 
-export interface Syntax {
+interface Syntax {
   /** Documents with nothing in them are left out. */
   readonly documents: readonly YamlNode[];
   /** By ticket. */

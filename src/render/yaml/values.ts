@@ -7,7 +7,7 @@ import { CORE_TAG, keyText, PLAIN, resolveScalar, type ScalarValue } from "./sca
 import { type Mapping, Scalar, type YamlChild, YamlNode } from "./syntax.ts";
 
 /** For each list and mapping, the line of each of its items or keys. */
-export type LineTable = Map<object, ReadonlyMap<string | number, number>>;
+type LineTable = Map<object, ReadonlyMap<string | number, number>>;
 
 export class ValueBuilder {
   readonly lines: LineTable = new Map();

@@ -2,7 +2,7 @@
 import type { ScriptLimits } from "../limits.ts";
 
 /** Positions count from 1. An argument of the wrong type raises Lua's usual error. */
-export interface Arguments {
+export interface LuaArguments {
   readonly count: number;
   readonly limits: ScriptLimits;
   /** A string as it is, one character to a byte. */
@@ -22,7 +22,7 @@ export interface Arguments {
  * Returns JSON data, in which a Buffer stands for a string of bytes and any other iterable for a list. A `ScriptError`
  * that it throws is raised in Lua. It must let all else pass, because Lua's own errors unwind as exceptions.
  */
-export type HostFunction = (args: Arguments) => unknown;
+export type HostFunction = (args: LuaArguments) => unknown;
 
 export type HostModule = Readonly<Record<string, HostFunction>>;
 

@@ -2,7 +2,7 @@ import { randomInt } from "node:crypto";
 import { atLine, ScriptError } from "../error.ts";
 import type { LuaJob } from "../job.ts";
 import { memoryExceeded, type ScriptLimits, SizeBudget } from "../limits.ts";
-import { type Arguments, type HostFunction, Refusal } from "./host.ts";
+import { type LuaArguments, type HostFunction, Refusal } from "./host.ts";
 import { hostGlobals } from "./modules.ts";
 import { PRELUDE } from "./prelude.ts";
 import { type Bridge, SHAPES, Stack, type StackReader } from "./stack.ts";
@@ -197,7 +197,7 @@ export class Interpreter implements Bridge {
     }
   }
 
-  private argumentsOn(stack: Stack): Arguments {
+  private argumentsOn(stack: Stack): LuaArguments {
     const { wasm, limits } = this;
     const { state } = stack;
     const data = (position: number): unknown => stack.read(position, this.reading("json"));

@@ -1,6 +1,6 @@
 /** The `runes` module. A rune is a Unicode code point, and positions count from 1. */
 import { isUtf8 } from "node:buffer";
-import type { Arguments, HostFunction, HostModule } from "./host.ts";
+import type { LuaArguments, HostFunction, HostModule } from "./host.ts";
 import * as utf8 from "./utf8.ts";
 
 const CHARACTER_BYTES = 16;
@@ -10,14 +10,14 @@ function category(pattern: RegExp): HostFunction {
   return (args) => test(args.integer(1));
 }
 
-function numbers(args: Arguments): number[] {
+function numbers(args: LuaArguments): number[] {
   return args.list(1).filter((item) => typeof item === "number");
 }
 
-function codes(args: Arguments): number[] {
+function codes(args: LuaArguments): number[] {
   const bytes = args.bytes(1);
   args.reserve(bytes.length * CHARACTER_BYTES);
-  return Array.from(utf8.runesOf(bytes), ({ code }) => code);
+  return Array.from(utf8.decodeRunes(bytes), ({ code }) => code);
 }
 
 function text(list: readonly number[]): string {

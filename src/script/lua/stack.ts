@@ -1,7 +1,7 @@
 import { ScriptError } from "../error.ts";
 import { checkDepth, type SizeBudget } from "../limits.ts";
 import type { HostFunction } from "./host.ts";
-import { type LuaType, type Pointer, REGISTRY, typeName, type Wasm } from "./wasm.ts";
+import { type LuaType, type Pointer, REGISTRY, luaTypeName, type Wasm } from "./wasm.ts";
 
 /**
  * The registry slot of a weak table that remembers what Lua cannot tell about the tables we made. It holds -1 for an
@@ -39,7 +39,7 @@ export class Stack {
   }
 
   type(index: number): LuaType {
-    return typeName(this.wasm._lua_type(this.state, index));
+    return luaTypeName(this.wasm._lua_type(this.state, index));
   }
 
   pop(): void {

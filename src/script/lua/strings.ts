@@ -1,15 +1,15 @@
 /** The `strings` module: Go's package of that name. Offsets count bytes from 0, and -1 means not found. */
 import { ScriptError } from "../error.ts";
-import type { Arguments, HostFunction, HostModule } from "./host.ts";
-import { encodeRune, isSpace, matches, raw, type Rune, runesOf, toLower, toTitle, toUpper } from "./utf8.ts";
+import type { LuaArguments, HostFunction, HostModule } from "./host.ts";
+import { encodeRune, isSpace, matches, raw, type Rune, decodeRunes, toLower, toTitle, toUpper } from "./utf8.ts";
 
 type Test = (code: number) => boolean;
 /** Makes a test from the second argument. */
-type Selector = (args: Arguments) => Test;
+type Selector = (args: LuaArguments) => Test;
 
 const anyOf: Selector = (args) => {
   const codes = new Set<number>();
-  for (const { code } of runesOf(args.bytes(2))) codes.add(code);
+  for (const { code } of decodeRunes(args.bytes(2))) codes.add(code);
   return (code) => codes.has(code);
 };
 const accepted: Selector = (args) => {
@@ -27,13 +27,13 @@ const space: Selector = () => isSpace;
 const isInWord = matches(/\w|[^\p{ASCII}\p{White_Space}]/u);
 
 function first(bytes: string, test: Test): Rune | undefined {
-  for (const rune of runesOf(bytes)) if (test(rune.code)) return rune;
+  for (const rune of decodeRunes(bytes)) if (test(rune.code)) return rune;
   return undefined;
 }
 
 function last(bytes: string, test: Test): Rune | undefined {
   let found: Rune | undefined;
-  for (const rune of runesOf(bytes)) if (test(rune.code)) found = rune;
+  for (const rune of decodeRunes(bytes)) if (test(rune.code)) found = rune;
   return found;
 }
 
@@ -53,7 +53,7 @@ function trim(select: Selector, side?: "left" | "right"): HostFunction {
 /** The empty string occurs before every rune and at the end. */
 function* occurrences(bytes: string, part: string): Generator<number> {
   if (part === "") {
-    for (const { start } of runesOf(bytes)) yield start;
+    for (const { start } of decodeRunes(bytes)) yield start;
     yield bytes.length;
   } else for (let at = bytes.indexOf(part); at >= 0; at = bytes.indexOf(part, at + part.length)) yield at;
 }
@@ -79,7 +79,7 @@ function split({ keep = false, limited = false }): HostFunction {
 
 function* fields(bytes: string, separates: Test): Generator<Buffer> {
   let from = 0;
-  for (const { code, start, end } of runesOf(bytes)) {
+  for (const { code, start, end } of decodeRunes(bytes)) {
     if (!separates(code)) continue;
     if (start > from) yield raw(bytes.slice(from, start));
     from = end;
@@ -90,7 +90,7 @@ function* fields(bytes: string, separates: Test): Generator<Buffer> {
 /** A negative code drops the rune. */
 function mapRunes(bytes: string, map: (code: number, previous: number) => number): Buffer {
   let [result, previous] = ["", 0];
-  for (const { code } of runesOf(bytes)) {
+  for (const { code } of decodeRunes(bytes)) {
     const mapped = map(code, previous);
     if (mapped >= 0) result += mapped < 0x80 ? String.fromCharCode(mapped) : encodeRune(mapped);
     previous = code;

@@ -37,7 +37,7 @@ export function runeAt(bytes: string, start: number): Rune {
   return { code, start, end: start + (bytes.startsWith(encoded, start) ? encoded.length : 1) };
 }
 
-export function* runesOf(bytes: string): Generator<Rune> {
+export function* decodeRunes(bytes: string): Generator<Rune> {
   for (let rune = runeAt(bytes, 0); rune.start < bytes.length; rune = runeAt(bytes, rune.end)) yield rune;
 }
 

@@ -35,7 +35,7 @@ export async function loadWasm(): Promise<Wasm> {
   return (await wasmoon.LuaApi.initialize()).module as Wasm;
 }
 
-export function typeName(code: number): LuaType {
+export function luaTypeName(code: number): LuaType {
   return TYPES[code] ?? "nil";
 }
 

@@ -1,13 +1,13 @@
 /** A chart as files, and as the .tgz that Helm installs. */
 import { crc32 } from "node:zlib";
 import { FAILSAFE_SCHEMA, load } from "js-yaml";
+import { RE2JS } from "re2js";
 import { z } from "zod";
 import { ReconcileError } from "../../api/failure.ts";
 import type { Chart, ChartInfo } from "../chart.ts";
 import { maxDownloadBytes } from "../download.ts";
 import { isGzip, readArchive, type Tree, writeArchive } from "../tar.ts";
 import { subtree } from "../tree.ts";
-import { parseHelmignore } from "./helmignore.ts";
 
 const text = z
   .string()
@@ -35,7 +35,7 @@ export function infoOf(files: Tree, origin: string): ChartInfo {
   return { name, version, ...(appVersion && { appVersion }), ...(icon && { icon }) };
 }
 
-export function dependenciesOf(files: Tree, origin: string): readonly Dependency[] {
+export function chartDependencies(files: Tree, origin: string): readonly Dependency[] {
   const file = files.has("requirements.yaml") ? "requirements.yaml" : "Chart.yaml";
   return readYaml(files, file, requirements.nullish(), origin)?.dependencies ?? [];
 }
@@ -97,4 +97,51 @@ function readYaml<T>(files: Tree, path: string, schema: z.ZodType<T>, origin: st
   const result = schema.safeParse(value);
   if (result.success) return result.data;
   throw invalid(`has no valid ${result.error.issues[0]?.path.join(".") || "content"}`);
+}
+
+type Rule = (path: string, isDirectory: boolean) => boolean;
+
+const ALWAYS = "templates/.?*";
+const maxRules = 1000;
+
+/** The rules are Helm's, not Git's. The function says whether a file, or a directory above it, is ignored. */
+function parseHelmignore(text: string, origin: string): (path: string) => boolean {
+  const lines = [...text.split("\n"), ALWAYS]
+    .map((line) => line.trim())
+    .filter((line) => line && !line.startsWith("#"));
+  if (lines.length > maxRules)
+    throw new ReconcileError("TooLarge", `${origin}: .helmignore has over ${maxRules} rules`);
+  const rules = lines.map((line) => parseRule(line, origin));
+  return (path) =>
+    path
+      .split("/")
+      .some((_, at, parts) =>
+        rules.some((ignores) => ignores(parts.slice(0, at + 1).join("/"), at < parts.length - 1)),
+      );
+}
+
+function parseRule(line: string, origin: string): Rule {
+  const glob = line.replace(/^!/, "").replace(/\/$/, "");
+  const pattern = compile(glob.replace(/^\//, ""));
+  if (!pattern)
+    throw new ReconcileError("SourceInvalid", `${origin}: .helmignore has a rule that Helm refuses: ${line}`);
+  const matches: Rule = (path, isDirectory) =>
+    (isDirectory || !line.endsWith("/")) &&
+    pattern.matches(glob.includes("/") ? path : path.slice(path.lastIndexOf("/") + 1));
+  // To Helm, `!x` ignores all that is not x. It brings nothing back.
+  return line.startsWith("!") ? (path, isDirectory) => !matches(path, isDirectory) : matches;
+}
+
+function compile(glob: string): RE2JS | undefined {
+  if (glob.includes("**")) return undefined;
+  const source = glob.replace(/\[(?:\\.|[^\]\\])+\]|\\.|./gu, (token) => {
+    if (token === "*") return "[^/]*";
+    if (token === "?") return "[^/]";
+    return token.startsWith("[") ? token : RE2JS.quote(token.replace(/^\\(?=.)/, ""));
+  });
+  try {
+    return RE2JS.compile(source);
+  } catch {
+    return undefined;
+  }
 }

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { ReconcileError } from "../../api/failure.ts";
 import { ProcessError, runProcess, withScratch } from "../../runtime/process.ts";
 
-export interface Signed {
+interface Signed {
   readonly archive: Buffer;
   /** The name under which the provenance lists the archive. */
   readonly fileName: string;

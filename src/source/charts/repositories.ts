@@ -20,7 +20,7 @@ export interface ChartListing {
   readonly access: RegistryAccess;
 }
 
-export interface Download {
+interface Download {
   readonly archive: Buffer;
   /** Its provenance names the archive by this. HTTP repositories only. */
   readonly fileName?: string;

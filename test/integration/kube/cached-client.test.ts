@@ -175,7 +175,7 @@ describe("update", () => {
     expect((await admin.get("ConfigMap", "a")).data).toEqual({ whose: "theirs" });
   });
 
-  test("from many callers at once takes turns and meets no conflict", async () => {
+  test("from many callers at once is serialised and meets no conflict", async () => {
     const { proxy, watching, put } = await startKube();
     const object = await put("a");
     const cache = await watching();

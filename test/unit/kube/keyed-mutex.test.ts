@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { KeyedMutex } from "../../../src/kube/keyed-mutex.ts";
 
-test("work on one key waits its turn, even behind a failure, and other keys do not wait", async () => {
+test("work on one key runs in order, even behind a failure, and other keys do not wait", async () => {
   const mutex = new KeyedMutex();
   const order: string[] = [];
   let fail = (_error: Error) => {};

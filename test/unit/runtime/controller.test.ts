@@ -40,7 +40,7 @@ test("keys enqueued before the controller runs wait for it", async () => {
   expect([seen, controller.depth, controller.isIdle]).toEqual([["b", "a"], 0, true]);
 });
 
-test("a key enqueued during its pass gets one more, afterwards", async () => {
+test("a key enqueued during its reconcile gets one more, afterwards", async () => {
   const { clock, controller, startsOf } = start((_, wait) => wait(100), { concurrency: 4 });
   for (let times = 0; times < 4; times++) {
     controller.enqueue("a");
@@ -51,7 +51,7 @@ test("a key enqueued during its pass gets one more, afterwards", async () => {
   expect(startsOf("a")).toEqual([0, 100]);
 });
 
-test("a long run of passes that wait for nothing lets other work in", async () => {
+test("a long run of reconciles that wait for nothing lets other work in", async () => {
   const { controller, starts } = start(() => {}, { concurrency: 32 });
   for (const key of keys("idle", 10_000)) controller.enqueue(key);
 
@@ -116,7 +116,7 @@ test("a throw is retried, and logged with a stack only if it was unexpected", as
   expect(logs.at("error")).toMatchObject([{ err: { stack: expect.stringContaining("a bug") } }]);
 });
 
-test("a minimum interval lets the first pass go at once and gathers the rest into one", async () => {
+test("a minimum interval lets the first reconcile go at once and gathers the rest into one", async () => {
   const { clock, controller, startsOf } = start(() => {}, { minIntervalMs: 100 });
   for (let times = 0; times < 8; times++) {
     controller.enqueue("a");
@@ -130,7 +130,7 @@ test("a minimum interval lets the first pass go at once and gathers the rest int
   expect(startsOf("a")).toEqual([0, 100, 300]);
 });
 
-test("stopping waits for passes in flight, starts no more and leaves no timer", async () => {
+test("stopping waits for reconciles in flight, starts no more and leaves no timer", async () => {
   const reconcile: Reconcile = async (key, wait) =>
     key === "quick" ? { retry: true } : wait(50).then(() => ({ retry: true }));
   const { clock, controller, starts, running, stop } = start(reconcile, { patienceMs: 500, minIntervalMs: 500 });
@@ -173,7 +173,7 @@ describe("patience", () => {
     expect(startsOf("healthy")).toEqual([100_100]);
   });
 
-  test("when every pass is slow, concurrency stops growing", async () => {
+  test("when every reconcile is slow, concurrency stops growing", async () => {
     const { clock, controller, starts } = start(hangs, { concurrency: 2, patienceMs: 10 });
     for (const key of keys("dead", 500)) controller.enqueue(key);
     await clock.advance(9000);
@@ -202,7 +202,7 @@ test("under any schedule, no enqueue is lost, no key runs twice at once, and the
       const now: number = clock.now();
       const working = [...active.values()].filter((at) => now - at < (options.patienceMs ?? Infinity)).length;
       if (active.has(key)) faults.push(`${key} runs twice at once`);
-      if (options.patienceMs === undefined && working >= options.concurrency) faults.push("too many passes");
+      if (options.patienceMs === undefined && working >= options.concurrency) faults.push("too many reconciles");
       if (now - (startsOf(key).at(-2) ?? -Infinity) < options.minIntervalMs - 0.001) faults.push(`${key} is early`);
       owed.delete(key);
       active.set(key, now);

@@ -1,6 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
-import { parseAddress, type Routes, serve } from "../../../src/runtime/http-server.ts";
-import { probeRoutes } from "../../../src/runtime/probes.ts";
+import { parseAddress, probeRoutes, type Routes, serve } from "../../../src/runtime/http-server.ts";
 
 async function listen(routes: Routes) {
   const server = await serve({ host: "127.0.0.1", port: 0 }, routes);

@@ -6,7 +6,7 @@ import { Metrics } from "../../../src/runtime/metrics.ts";
 import { Logs } from "../../support/logs.ts";
 import { ManualClock } from "../../support/manual-clock.ts";
 
-test("a scrape shows each controller's depth, latency, passes and errors beside the process's figures", async () => {
+test("a scrape shows each controller's depth, latency, reconciles and errors beside the process's figures", async () => {
   const [clock, observer, log] = [new ManualClock(), new Metrics(), new Logs().logger];
   const reconcile = async (key: string): Promise<Result> => {
     if (key === "broken") throw new Error("no");

@@ -20,13 +20,13 @@ test("changes go ahead of resyncs, each key once and in order of arrival", () =>
   expect(queue.take("regular")).toBeUndefined();
 });
 
-test("answers go ahead of changes, also those that come while their key is taken", () => {
+test("new statuses go ahead of changes, also those that come while their key is taken", () => {
   const { queue, takeAll } = setUp();
   for (const key of ["a", "b", "c"]) queue.add(key, "change");
   queue.add("d", "resync");
 
   expect(queue.take("regular")).toBe("a");
-  for (const key of ["c", "a"]) for (const priority of ["answer", "change"] as const) queue.add(key, priority);
+  for (const key of ["c", "a"]) for (const priority of ["status", "change"] as const) queue.add(key, priority);
   queue.finish("a", undefined, "regular");
 
   expect(takeAll()).toEqual(["c", "a", "b", "d"]);
@@ -45,8 +45,8 @@ test("the keys of a group are taken together, and one that comes back goes to th
 
 test.each([
   ["change", "resync"],
-  ["answer", "change"],
-  ["answer", "resync"],
+  ["status", "change"],
+  ["status", "resync"],
 ] as const)("a flood of %ss cannot starve %ss", (urgent, patient) => {
   const { queue, takeAll } = setUp();
   for (const key of ["first", "second"]) queue.add(key, patient);

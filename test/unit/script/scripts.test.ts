@@ -54,7 +54,7 @@ test("endless runs hold up neither other scripts nor other input, and end with c
   }
 });
 
-test("time spent waiting for a turn does not count against a script", async () => {
+test("time spent in the queue does not count against a script", async () => {
   const endless = Array.from({ length: 5 }, (_, n) => hasty.lua(`while ${n} do end`, {}).catch(() => "stopped"));
 
   expect(await Promise.all([...endless, hasty.lua(loopIfAsked, {})])).toEqual([...Array(5).fill("stopped"), "done"]);

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { parseHosts } from "../../../src/cli/common/hosts.ts";
+import { parseHosts } from "../../../src/cli/common/options.ts";
 import { ownNetworks, refuseLinkLocal, refusePrivate } from "../../../src/source/address.ts";
 
 test.each([

@@ -3,8 +3,8 @@ import { once } from "node:events";
 import http from "node:http";
 import https from "node:https";
 import { expect, onTestFinished, test } from "vitest";
-import { fetchUrl } from "../../../src/source/http.ts";
 import { proxyFor } from "../../../src/source/address.ts";
+import { fetchUrl } from "../../../src/source/http.ts";
 
 test.each([
   ["https://charts.example.test", "other.test,ample.test", true],

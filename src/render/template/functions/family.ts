@@ -1,4 +1,5 @@
 import type { Callable } from "../callable.ts";
+import { Opaque, type Value } from "../values.ts";
 
 /** Related functions, by the names that templates call them. */
 export type FunctionFamily = Readonly<Record<string, Callable>>;
@@ -7,4 +8,18 @@ export type FunctionFamily = Readonly<Record<string, Callable>>;
 export function withMustForms(family: FunctionFamily): FunctionFamily {
   const forms = Object.entries(family).map(([name, f]) => [`must${name.charAt(0).toUpperCase()}${name.slice(1)}`, f]);
   return { ...family, ...Object.fromEntries(forms) };
+}
+
+/** A Go value whose methods are a table. */
+export abstract class Struct extends Opaque {
+  protected abstract methods(): FunctionFamily;
+
+  override method(name: string): Callable | undefined {
+    const methods = this.methods();
+    return Object.hasOwn(methods, name) ? methods[name] : undefined;
+  }
+
+  override toValue(): Value {
+    return this.underlying() ?? this.toString();
+  }
 }

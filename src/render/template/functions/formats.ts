@@ -3,7 +3,7 @@ import { ReconcileError } from "../../../api/failure.ts";
 import { dumpYaml, parseYamlDocuments } from "../../yaml.ts";
 import { type Budget, TemplateError } from "../budget.ts";
 import { type Callable, define } from "../callable.ts";
-import { decode, encode, Opaque, sortedEntries, toJson, type Value } from "../values.ts";
+import { decode, encode, Opaque, entriesByKey, toJson, type Value } from "../values.ts";
 import { type FunctionFamily, withMustForms } from "./family.ts";
 
 /** A fault in the data, which some functions put in their result. Running out of budget always stops the template. */
@@ -45,7 +45,7 @@ function writeJson(value: Value, style: Style, budget: Budget, depth = 0): strin
   const write = (item: Value): string => writeJson(item, style, budget, depth + 1);
   const parts = Array.isArray(value)
     ? value.map(write)
-    : sortedEntries(value, budget).map(([key, item]) => `${write(key)}:${style.indent && " "}${write(item)}`);
+    : entriesByKey(value, budget).map(([key, item]) => `${write(key)}:${style.indent && " "}${write(item)}`);
   const outer = parts.length > 0 && style.indent ? `\n${style.indent.repeat(depth)}` : "";
   const inner = outer && outer + style.indent;
   budget.spendBytes(parts.reduce((sum, part) => sum + part.length + inner.length, 0));

@@ -3,7 +3,7 @@
  * by its URL, because `script` may not import `render`.
  */
 import { ScriptError } from "../../../script/error.ts";
-import { type Arguments, type HostFunction, type HostModule, Refusal } from "../../../script/lua/host.ts";
+import { type LuaArguments, type HostFunction, type HostModule, Refusal } from "../../../script/lua/host.ts";
 import { Budget, TemplateError } from "../budget.ts";
 import { type Callable, define, type Kind } from "../callable.ts";
 import { decode, fromJson, Opaque, type Value } from "../values.ts";
@@ -46,7 +46,7 @@ const variants: Readonly<Record<string, Callable>> = {
   ),
 };
 
-function readArgument(args: Arguments, position: number, kind: Kind): Value {
+function readArgument(args: LuaArguments, position: number, kind: Kind): Value {
   if (kind === "string") return args.bytes(position);
   if (kind === "int") return asInt(args.integer(position));
   const value = position > args.count ? null : fromJson(args.data(position));
@@ -65,7 +65,7 @@ function asInt(number: unknown): bigint {
   return BigInt(Math.trunc(number));
 }
 
-function readArguments(name: string, { params, rest }: Callable, args: Arguments): Value[] {
+function readArguments(name: string, { params, rest }: Callable, args: LuaArguments): Value[] {
   if (takingTable.includes(name)) return args.list(1).map((item) => (rest === "int" ? asInt(item) : fromJson(item)));
   const length = rest ? Math.max(args.count, params.length) : params.length;
   return Array.from({ length }, (_, index) => readArgument(args, index + 1, params[index] ?? rest ?? "any"));

@@ -1,6 +1,6 @@
 import { type Budget, TemplateError } from "../budget.ts";
 import { type Callable, define, variadic } from "../callable.ts";
-import { isTrue, show, sortedEntries, type Value, type ValueMap, wrongType } from "../values.ts";
+import { isTrue, show, entriesByKey, type Value, type ValueMap, wrongType } from "../values.ts";
 import { type FunctionFamily, withMustForms } from "./family.ts";
 
 export function deepCopy(value: Value, budget: Budget, depth = 0): Value {
@@ -52,10 +52,8 @@ export const mapFunctions: FunctionFamily = {
     maps.filter((map) => map.has(key)).map((map) => lookUp(map, key, null)),
   ),
   // Sprig's order is random, which here would make every rendering a new revision.
-  keys: variadic([], "map", (maps, { budget }) =>
-    maps.flatMap((map) => sortedEntries(map, budget).map(([key]) => key)),
-  ),
-  values: define(["map"], ([map], { budget }) => sortedEntries(map, budget).map(([, value]) => value)),
+  keys: variadic([], "map", (maps, { budget }) => maps.flatMap((map) => entriesByKey(map, budget).map(([key]) => key))),
+  values: define(["map"], ([map], { budget }) => entriesByKey(map, budget).map(([, value]) => value)),
   pick: variadic(
     ["map"],
     "string",

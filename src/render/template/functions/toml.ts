@@ -2,7 +2,7 @@
 import type { Budget } from "../budget.ts";
 import { define } from "../callable.ts";
 import { formatFloat } from "../floats.ts";
-import { decode, Opaque, sortedEntries, type Value, type ValueMap } from "../values.ts";
+import { decode, Opaque, entriesByKey, type Value, type ValueMap } from "../values.ts";
 import type { FunctionFamily } from "./family.ts";
 import { FormatError, fromParsed, mapReader, recovering } from "./formats.ts";
 import { libraries } from "./libraries.ts";
@@ -15,7 +15,7 @@ function isTable(value: Value): boolean {
 
 /** Tables come last, because a key after a table's header would belong to that table. */
 function entriesOf(map: ValueMap, budget: Budget): [string, Value][] {
-  const entries = sortedEntries(map, budget).filter(([, value]) => value !== null);
+  const entries = entriesByKey(map, budget).filter(([, value]) => value !== null);
   return [...entries.filter(([, value]) => !isTable(value)), ...entries.filter(([, value]) => isTable(value))];
 }
 

@@ -2,8 +2,7 @@ import { compareVersions, formatVersion, parseConstraint, parseVersion, type Ver
 import { TemplateError } from "../budget.ts";
 import { type Callable, define } from "../callable.ts";
 import { type Value, wrongType } from "../values.ts";
-import type { FunctionFamily } from "./family.ts";
-import { Struct } from "./struct.ts";
+import { type FunctionFamily, Struct } from "./family.ts";
 
 function read(text: string): Version {
   const version = parseVersion(text);

@@ -2,7 +2,7 @@ import { loadAll } from "js-yaml";
 import { expect, test } from "vitest";
 import type { Deployment } from "../../../../src/api/resources/builtin.ts";
 import type { Pod } from "../../../../src/cli/setup/kinds.ts";
-import { obstacleTo } from "../../../../src/cli/setup/startup.ts";
+import { startupObstacle } from "../../../../src/cli/setup/startup.ts";
 import { packagePath, readKustomization } from "../../../../src/sandbox/shipped.ts";
 import { cli } from "../../../support/cli.ts";
 
@@ -51,21 +51,21 @@ test("--export needs no cluster, and changes nothing but the namespace and the i
 test("an upgrade is not done while the status is about the version before", () => {
   const available = { replicas: 1, updatedReplicas: 1, availableReplicas: 1 };
 
-  expect(obstacleTo(deployment(available), [])).toBeUndefined();
-  expect(obstacleTo(deployment({ ...available, observedGeneration: 1 }), [])).toMatchObject({ isFinal: false });
+  expect(startupObstacle(deployment(available), [])).toBeUndefined();
+  expect(startupObstacle(deployment({ ...available, observedGeneration: 1 }), [])).toMatchObject({ isFinal: false });
 });
 
 test("the crashing pod of the version before does not fail an upgrade", () => {
   const crashing = { containerStatuses: [{ name: "controller", state: { waiting: { reason: "CrashLoopBackOff" } } }] };
 
-  expect(obstacleTo(deployment(), [pod(crashing, "old")], "new")?.isFinal).toBe(false);
-  expect(obstacleTo(deployment(), [pod(crashing)], "new")?.isFinal).toBe(true);
+  expect(startupObstacle(deployment(), [pod(crashing, "old")], "new")?.isFinal).toBe(false);
+  expect(startupObstacle(deployment(), [pod(crashing)], "new")?.isFinal).toBe(true);
 });
 
 test("an unschedulable pod is explained and waited for", () => {
   const conditions = [{ type: "PodScheduled", status: "False", message: "0/3 nodes: Insufficient memory" }];
 
-  expect(obstacleTo(deployment(), [pod({ conditions })], "new")).toMatchObject({
+  expect(startupObstacle(deployment(), [pod({ conditions })], "new")).toMatchObject({
     problem: "no node can take pod fleetwright: 0/3 nodes: Insufficient memory",
     isFinal: false,
   });
@@ -75,7 +75,7 @@ test("a Pod Security refusal ends the wait", () => {
   const message = 'pods "x" is forbidden: violates PodSecurity "restricted:latest": container "sidecar"';
 
   expect(
-    obstacleTo(deployment({ conditions: [{ type: "ReplicaFailure", status: "True", message }] }), []),
+    startupObstacle(deployment({ conditions: [{ type: "ReplicaFailure", status: "True", message }] }), []),
   ).toMatchObject({
     problem: expect.stringContaining(message),
     advice: expect.stringContaining("sidecar injector"),

@@ -38,7 +38,7 @@ test("a cluster that was registered by hand is known by its address", () => {
   expect(isSameCluster({ server }, { server: moved, uid: "a" }, moved)).toBe(false);
 });
 
-test("a verdict from before the registration neither ends nor fails the wait", () => {
+test("a probe result from before the registration neither ends nor fails the wait", () => {
   const healthy = { connectionStatus: "Healthy", endpoint: sha256(server).slice(0, 12), version: "v1.34.1" } as const;
   const down = { connectionStatus: "Down", failureReason: "ClusterUnreachable", failureMessage: "refused" } as const;
 

@@ -1,7 +1,6 @@
 import { type Callable, define } from "../../callable.ts";
 import { encode } from "../../values.ts";
-import type { FunctionFamily } from "../family.ts";
-import { Struct } from "../struct.ts";
+import { type FunctionFamily, Struct } from "../family.ts";
 
 export const MILLISECOND = 1_000_000n;
 export const SECOND = 1000n * MILLISECOND;

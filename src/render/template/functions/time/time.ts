@@ -1,8 +1,7 @@
 import { type Budget, TemplateError } from "../../budget.ts";
 import { type Callable, define } from "../../callable.ts";
 import { unwrap, type Value, wrongType } from "../../values.ts";
-import type { FunctionFamily } from "../family.ts";
-import { Struct } from "../struct.ts";
+import { type FunctionFamily, Struct } from "../family.ts";
 import { Duration, MILLISECOND, SECOND } from "./duration.ts";
 import { floorDivide, formatTime, type Moment, MONTHS, timeFieldsOf, WEEKDAYS } from "./layout.ts";
 import { UTC, type Zone } from "./zones.ts";

@@ -1,17 +1,17 @@
-/** The fleet that every scene plays on. */
+/** The clusters and the controller that the demo runs on. */
 import { installFleetwright, registerCluster } from "../../sandbox/install.ts";
 import type { ApiServer, Sandbox } from "../../sandbox/sandbox.ts";
+import { type Output, paint, type Span, tabulate } from "../common/output.ts";
 import type { DemoController } from "./controller.ts";
-import type { Printer } from "./printer.ts";
 
-export interface Surroundings {
+interface Surroundings {
   readonly sandbox: Sandbox;
   readonly controller: DemoController;
   readonly out: Printer;
   readonly signal: AbortSignal;
 }
 
-export interface Stage extends Surroundings {
+export interface DemoFleet extends Surroundings {
   readonly management: ApiServer;
   readonly workloads: readonly ApiServer[];
 }
@@ -24,7 +24,7 @@ const clusters = [
   { name: "pune", env: "staging" },
 ] as const;
 
-export async function startFleet(surroundings: Surroundings): Promise<Stage> {
+export async function startFleet(surroundings: Surroundings): Promise<DemoFleet> {
   const { sandbox, controller, out } = surroundings;
   out.heading("Start a management cluster and three workload clusters");
   const [management, workloads] = await Promise.all([
@@ -47,4 +47,39 @@ export async function startFleet(surroundings: Surroundings): Promise<Stage> {
   }
   out.done(`Registered ${clusters.map(({ name }) => name).join(", ")}`);
   return { ...surroundings, management, workloads: workloads.map(({ server }) => server) };
+}
+
+/** Headings, and indented steps with their times. */
+export class Printer {
+  #stepBegan = performance.now();
+
+  constructor(private readonly output: Output) {}
+
+  heading(text: string): void {
+    this.#stepBegan = performance.now();
+    this.output.lines([[], [paint("bold", text)]]);
+  }
+
+  line(...spans: readonly Span[]): void {
+    this.output.line("  ", ...spans);
+  }
+
+  command(text: string): void {
+    this.line(paint("cyan", `$ ${text}`));
+  }
+
+  progress(text: string): void {
+    this.line(paint("dim", `· ${text}`));
+  }
+
+  /** Adds the time since the heading, or since the last step done under it. */
+  done(text: string): void {
+    const seconds = ((performance.now() - this.#stepBegan) / 1000).toFixed(1);
+    this.#stepBegan = performance.now();
+    this.line(paint("green", "✓"), ` ${text} `, paint("dim", `(${seconds} s)`));
+  }
+
+  table(header: readonly string[], rows: readonly (readonly Span[])[]): void {
+    for (const spans of [[], ...tabulate(header, rows)]) this.line(...spans);
+  }
 }

@@ -1,9 +1,9 @@
-import { TemplateError } from "../budget.ts";
-import type { Callable } from "../callable.ts";
-import { reusableText, type Reuse } from "../draws.ts";
-import { runesOf } from "../escapes.ts";
-import { type Chance, ofChance } from "./chance.ts";
-import type { FunctionFamily } from "./family.ts";
+import { TemplateError } from "../../budget.ts";
+import type { Callable } from "../../callable.ts";
+import { reusableText, type Reuse } from "../../draws.ts";
+import { runesOf } from "../../escapes.ts";
+import { type Chance, ofChance } from "../chance.ts";
+import type { FunctionFamily } from "../family.ts";
 
 const PRINTABLE = String.fromCharCode(...Array.from({ length: 95 }, (_, index) => 32 + index));
 /** Against a range this wide, taking a remainder favours nothing measurably. */

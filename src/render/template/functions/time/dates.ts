@@ -1,13 +1,13 @@
-import { TemplateError } from "../budget.ts";
-import { type CallContext, define, impure } from "../callable.ts";
-import type { Value } from "../values.ts";
-import { ofTime } from "./chance.ts";
-import type { FunctionFamily } from "./family.ts";
-import { parseDecimal } from "./numbers.ts";
-import { Duration, formatDuration, HOUR, MILLISECOND, MINUTE, parseGoDuration, SECOND } from "./time/duration.ts";
-import { floorDivide, parseTime } from "./time/layout.ts";
-import { asTime, Time, ZERO } from "./time/time.ts";
-import { UTC, zoneAt } from "./time/zones.ts";
+import { TemplateError } from "../../budget.ts";
+import { type CallContext, define, impure } from "../../callable.ts";
+import type { Value } from "../../values.ts";
+import { ofTime } from "../chance.ts";
+import type { FunctionFamily } from "../family.ts";
+import { parseDecimal } from "../numbers.ts";
+import { Duration, formatDuration, HOUR, MILLISECOND, MINUTE, parseGoDuration, SECOND } from "./duration.ts";
+import { floorDivide, parseTime } from "./layout.ts";
+import { asTime, Time, ZERO } from "./time.ts";
+import { UTC, zoneAt } from "./zones.ts";
 
 const HTML_DATE = "2006-01-02";
 const ZONE_STEPS = 1000;

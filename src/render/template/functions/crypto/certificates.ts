@@ -1,11 +1,11 @@
 import { createPrivateKey, generateKeyPairSync, type KeyObject, randomBytes, X509Certificate } from "node:crypto";
-import { TemplateError } from "../budget.ts";
-import { type Arguments, type Callable, define, type Kind } from "../callable.ts";
-import type { Part, Reuse } from "../draws.ts";
-import { Opaque, type Value, type ValueMap, wrongType } from "../values.ts";
-import { type Chance, ofChance } from "./chance.ts";
-import { decodeBase64 } from "./encodings.ts";
-import type { FunctionFamily } from "./family.ts";
+import { TemplateError } from "../../budget.ts";
+import { type Arguments, type Callable, define, type Kind } from "../../callable.ts";
+import type { Part, Reuse } from "../../draws.ts";
+import { Opaque, type Value, type ValueMap, wrongType } from "../../values.ts";
+import { type Chance, ofChance } from "../chance.ts";
+import { decodeBase64 } from "../encodings.ts";
+import type { FunctionFamily } from "../family.ts";
 import { issue, type Request } from "./x509.ts";
 
 /** Finding primes holds up the process, so a run may do it only a few times. */

@@ -1,13 +1,13 @@
 import { isUtf8 } from "node:buffer";
 import { createCipheriv, createDecipheriv, createHmac, scryptSync } from "node:crypto";
-import { TemplateError } from "../budget.ts";
-import { define } from "../callable.ts";
-import { reusableText, type Reuse } from "../draws.ts";
-import { decode } from "../values.ts";
-import { type Chance, ofChance } from "./chance.ts";
-import { decodeBase64, toBytes } from "./encodings.ts";
-import type { FunctionFamily } from "./family.ts";
-import { libraries } from "./libraries.ts";
+import { TemplateError } from "../../budget.ts";
+import { define } from "../../callable.ts";
+import { reusableText, type Reuse } from "../../draws.ts";
+import { decode } from "../../values.ts";
+import { type Chance, ofChance } from "../chance.ts";
+import { decodeBase64, toBytes } from "../encodings.ts";
+import type { FunctionFamily } from "../family.ts";
+import { libraries } from "../libraries.ts";
 
 /** These hashes are slow on purpose, and hold up the process while they run. */
 const SLOW_HASH_STEPS = 50_000;

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { HASHED_SHARDS } from "../../../src/api/shard.ts";
-import { shareOut } from "../../../src/runtime/share-out.ts";
+import { shareOut } from "../../../src/runtime/shard-leases.ts";
 
 const names = ["a", "b", "c", "d", "e", "f"];
 const replicas = fc.shuffledSubarray(names, { minLength: 1 });
