@@ -114,7 +114,8 @@ test("three replicas share the shards, and killing a follower and then the leade
   expect(remaining.map(({ spec }) => spec?.holderIdentity)).toEqual(Array(33).fill(""));
 }, 90_000);
 
-test("shard keys split a running fleet without redeploying it, and a cluster moves when its annotation changes", async () => {
+/** Deploys without shards, then restarts with one controller for the empty key and one for lima's. */
+async function splitByKey() {
   const fleet = await startFleet({ clusters: { oslo: {}, lima: {} } });
   const edit = async (colour: string) => {
     await fleet.settled();
@@ -139,8 +140,18 @@ test("shard keys split a running fleet without redeploying it, and a cluster mov
   const south = await fleet.addController(withKey("Lima / south"));
   await eventually(async () => expect(await labelOf("lima")).toBe(shardOfKey("Lima / south")));
   await fleet.settled();
+  return { fleet, south, edit, labelOf };
+}
+
+test("shard keys split a running fleet without redeploying it", async () => {
+  const { fleet, labelOf } = await splitByKey();
+
   expect(await labelOf("oslo")).toBe(shardOf(fleet.cluster("oslo").id));
   expect(fleet.writes()).toHaveLength(2);
+});
+
+test("a shard's controller writes the status of its own clusters, and of no profile", async () => {
+  const { fleet, south, edit } = await splitByKey();
 
   await edit("red");
   expect(statusWrites(fleet.controller)).toEqual(new Set(["web-sveltos-oslo"]));
@@ -150,15 +161,24 @@ test("shard keys split a running fleet without redeploying it, and a cluster mov
       ({ resource, verb }) => resource === "clusterprofiles" && !["list", "watch", "get"].includes(verb),
     ),
   ).toEqual([]);
+});
+
+test("a cluster moves to another shard when its annotation changes", async () => {
+  const { fleet, south, edit } = await splitByKey();
 
   await setKey(fleet, "lima", null);
   await setKey(fleet, "oslo", "Lima / south");
   await edit("blue");
   expect(statusWrites(fleet.controller)).toEqual(new Set(["web-sveltos-lima"]));
   expect(statusWrites(south)).toEqual(new Set(["web-sveltos-oslo"]));
+});
+
+test("a controller without sharding takes the shard labels off again", async () => {
+  const { fleet, labelOf } = await splitByKey();
 
   await fleet.restart();
-  await eventually(async () => expect(await labelOf("oslo")).toBeUndefined());
+
+  await eventually(async () => expect([await labelOf("oslo"), await labelOf("lima")]).toEqual([undefined, undefined]));
 });
 
 test("a replica that has lost its Lease without hearing of it prunes nothing, and carries on once it has the Lease again", async () => {

@@ -10,7 +10,6 @@
  * The management server is swept after each test, so profiles may have plain names, and a test has one fleet.
  * Workload servers are not swept: deploy into `fleet.target`, and give cluster-scoped objects a unique name.
  */
-import { onTestFinished } from "vitest";
 import type { Reason } from "../../src/api/conditions.ts";
 import { type ClusterId, describeProfile, pairOf, profileKey } from "../../src/api/identity.ts";
 import { configurationName } from "../../src/api/names.ts";
@@ -20,6 +19,7 @@ import { clusterSummaries, type ClusterSummary } from "../../src/api/resources/c
 import type { Profile } from "../../src/api/resources/profile.ts";
 import { events, type KubeEvent } from "../../src/runtime/events.ts";
 import { Admin } from "./admin.ts";
+import { cleanUp } from "./cleanup.ts";
 import { eventually } from "./eventually.ts";
 import type { TestCluster } from "./fleet/cluster.ts";
 import { type ClusterOptions, TestClusters } from "./fleet/clusters.ts";
@@ -94,7 +94,7 @@ export class Fleet {
     this.#clusters = new TestClusters(this.admin, this.labels, this.target);
     this.controller = new TestController(proxy, management, this.logs, options.controller ?? {});
     this.#controllers.push(this.controller);
-    onTestFinished(() => this.close());
+    cleanUp(() => this.close());
   }
 
   start(options?: ControllerOptions): Promise<void> {

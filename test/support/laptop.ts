@@ -2,7 +2,8 @@
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
-import { expect, onTestFinished, vi } from "vitest";
+import { expect, vi } from "vitest";
+import { cleanUp } from "./cleanup.ts";
 import { cli } from "./cli.ts";
 import { contentTools, startProxy } from "./planes.ts";
 
@@ -11,10 +12,10 @@ export const text = (...objects) => objects.map((object) => `---\n${JSON.stringi
 /** The user's way to the management cluster, through a proxy that sees every write. */
 export async function laptop(fleet) {
   vi.stubEnv("PATH", `${dirname((await contentTools()).helm)}${delimiter}${process.env.PATH}`);
-  onTestFinished(() => void vi.unstubAllEnvs());
+  cleanUp(() => void vi.unstubAllEnvs());
   const proxy = await startProxy(fleet.management.server);
   const directory = await mkdtemp(join(tmpdir(), "plan-"));
-  onTestFinished(() => rm(directory, { recursive: true }));
+  cleanUp(() => rm(directory, { recursive: true }));
   const kubeconfig = join(directory, "kubeconfig");
   await writeFile(kubeconfig, proxy.kubeconfig());
   const shared = ["-n", fleet.namespace, "--controller-namespace", fleet.management.namespace];

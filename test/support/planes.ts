@@ -1,9 +1,9 @@
 /** Real control planes. Each worker starts its own when first asked, and its test files share them in turn. */
-import { onTestFinished } from "vitest";
 import type { ApiServer } from "../../src/sandbox/api-server.ts";
 import { type ContentTools, findContentTools } from "../../src/sandbox/binaries.ts";
 import { installFleetwright } from "../../src/sandbox/install.ts";
 import { Sandbox } from "../../src/sandbox/sandbox.ts";
+import { cleanUp } from "./cleanup.ts";
 import { FaultProxy, type ProxyOptions } from "./proxy.ts";
 import { uniqueName } from "./unique-name.ts";
 
@@ -56,7 +56,7 @@ export function workloadServer(index = 0): Promise<ApiServer> {
 /** A server for this test alone, to restart, break or run kube-controller-manager on. It costs a few seconds. */
 export async function privateServer(): Promise<ApiServer> {
   const server = await startServer(uniqueName("private"));
-  onTestFinished(() => server.stop());
+  cleanUp(() => server.stop());
   return server;
 }
 
@@ -67,7 +67,7 @@ export async function privateManagement(): Promise<Management> {
 /** A proxy that is closed when the test ends. */
 export async function startProxy(server: ApiServer, options?: ProxyOptions): Promise<FaultProxy> {
   const proxy = await FaultProxy.start(server, options);
-  onTestFinished(() => proxy.close());
+  cleanUp(() => proxy.close());
   return proxy;
 }
 

@@ -22,17 +22,36 @@ async function running() {
 
 const failure = (text: string) => ({ code: 1, stderr: expect.stringContaining(text) });
 
-test("a halted rollout can be retried or undone without an edit, and the pin ends when the source changes", async () => {
-  const { fleet, run, succeed } = await running();
+/** Version 1 is complete, and the next has halted at the canary. */
+async function halted() {
+  const started = await running();
+  await applyPolicy(started.fleet, { waves: [canary], progressDeadline: "2s" });
+  await release(started.fleet, "bad");
+  expect(await started.run("wait", "web")).toMatchObject(failure("RolloutHalted"));
+  await applyPolicy(started.fleet, { waves: [canary] });
+  return started;
+}
+
+test("undo, retry and approve say so when there is nothing for them to do", async () => {
+  const { run } = await running();
+
   expect(await run("rollout", "undo", "web")).toMatchObject(failure("no other rollout"));
   expect(await run("rollout", "retry", "web")).toMatchObject(failure("is Complete"));
-  await applyPolicy(fleet, { waves: [canary], progressDeadline: "2s" });
-  await release(fleet, "bad");
-  expect(await run("wait", "web")).toMatchObject(failure("RolloutHalted"));
+  expect(await run("rollout", "approve", "web")).toMatchObject(failure("nothing waits for approval"));
+});
 
-  await applyPolicy(fleet, { waves: [canary] });
+test("retry starts a halted rollout again without an edit", async () => {
+  const { fleet, succeed } = await halted();
+
   await succeed("rollout", "retry", "web");
-  expect((await fleet.profile("web")).status?.rollout?.phase).toBe("Progressing");
+
+  const { metadata, status } = await fleet.profile("web");
+  expect([status?.rollout?.phase, metadata.generation]).toEqual(["Progressing", 1]);
+});
+
+test("undo pins the last complete rollout without an edit, until the source changes", async () => {
+  const { fleet, run, succeed } = await halted();
+  await succeed("rollout", "retry", "web");
 
   await succeed("rollout", "undo", "web");
   expect(await succeed("rollout", "status", "web")).toContain("Undone");
@@ -43,7 +62,13 @@ test("a halted rollout can be retried or undone without an edit, and the pin end
   await release(fleet, "2");
   await succeed("wait", "web");
   expect(await versions(fleet, ALL)).toEqual(["2", "2"]);
+  expect((await fleet.profile("web")).metadata.generation).toBe(1);
+});
 
+test("an undo that the controller cannot carry out leaves no pin", async () => {
+  const { fleet, run, succeed } = await running();
+  await release(fleet, "2");
+  await succeed("wait", "web");
   await fleet.admin.delete("ConfigMap", "web");
   expect(await run("rollout", "undo", "web")).toMatchObject(failure("nothing was pinned. SourceNotFound"));
   const { metadata } = await fleet.profile("web");
@@ -51,9 +76,8 @@ test("a halted rollout can be retried or undone without an edit, and the pin end
   expect(metadata.generation).toBe(1);
 });
 
-test("pause holds back a source edit, expedite skips a soak, and approve shows the withdrawals that it lets go", async () => {
-  const { fleet, run, succeed } = await running();
-  await applyPolicy(fleet, { waves: [{ ...canary, soak: "1h" }], maxWithdrawals: 0 });
+test("pause holds back a source edit until resume", async () => {
+  const { fleet, succeed } = await running();
   await succeed("rollout", "pause", "web");
   await fleet.settled();
   await release(fleet, "2");
@@ -61,12 +85,25 @@ test("pause holds back a source edit, expedite skips a soak, and approve shows t
   expect(await versions(fleet, ALL)).toEqual(["1", "1"]);
 
   await succeed("rollout", "resume", "web");
+  await succeed("rollout", "status", "web");
+  expect(await versions(fleet, ALL)).toEqual(["2", "2"]);
+});
+
+test("expedite skips a soak", async () => {
+  const { fleet, succeed } = await running();
+  await applyPolicy(fleet, { waves: [{ ...canary, soak: "1h" }] });
+  await fleet.settled();
+  await release(fleet, "2");
   await fleet.until("web", "a soak", ({ status }) => status?.rollout?.soakUntil !== undefined);
   await succeed("rollout", "expedite", "web");
   await succeed("rollout", "status", "web");
   expect(await versions(fleet, ALL)).toEqual(["2", "2"]);
+});
 
-  expect(await run("rollout", "approve", "web")).toMatchObject(failure("nothing waits for approval"));
+test("approve shows the withdrawals that are held, and lets only those go", async () => {
+  const { fleet, run, succeed } = await running();
+  await applyPolicy(fleet, { maxWithdrawals: 0 });
+  await fleet.settled();
   await fleet.cluster("oslo").relabel({ fleet: null });
   expect(await run("wait", "web")).toMatchObject(failure("WithdrawalHeld"));
   const shown = await succeed("rollout", "approve", "web", "--dry-run");
@@ -76,5 +113,5 @@ test("pause holds back a source edit, expedite skips a soak, and approve shows t
   expect(await run("rollout", "approve", "web", "--id=other")).toMatchObject(failure("nothing was approved"));
   await succeed("rollout", "approve", "web", "--id", /--id (\w+)/.exec(shown)![1]!);
   await succeed("rollout", "status", "web");
-  expect(await versions(fleet, ALL)).toEqual(["2", undefined]);
+  expect(await versions(fleet, ALL)).toEqual(["1", undefined]);
 });

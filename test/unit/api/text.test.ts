@@ -17,6 +17,10 @@ test.each(Object.entries(encodings))("reads any text saved as %s", (_, encode) =
   );
 });
 
+test("a replacement character that was saved as one is text like any other", () => {
+  expect(decodeText(Buffer.from("a: \uFFFD"), "file")).toBe("a: \uFFFD");
+});
+
 test.each([
   ["Windows-1252", Buffer.from("a: 1\ncity: Zürich\n", "latin1"), "line 2 is not valid UTF-8"],
   ["UTF-16 without a mark", Buffer.from("a: 1", "utf16le"), "UTF-16 without a byte-order mark"],

@@ -1,10 +1,15 @@
+import { Readable } from "node:stream";
 import { expect, test } from "vitest";
-import type { Io } from "../../../src/cli/common/io.ts";
+import { Output } from "../../../src/cli/common/output.ts";
 import { type ControllerFlags, shardingOf } from "../../../src/cli/controller.ts";
 import { createProgram } from "../../../src/cli/program.ts";
+import { cli } from "../../support/cli.ts";
+
+const out = new Output({ write: () => {} }, {});
+const io = { out, err: out, stdin: Readable.from([]), env: {}, isTerminal: false, signal: AbortSignal.abort() };
 
 function shardingFor(args: string[]) {
-  const controller = createProgram("fleetwright", {} as Io).commands.find((each) => each.name() === "controller")!;
+  const controller = createProgram("fleetwright", io).commands.find((each) => each.name() === "controller")!;
   expect(controller.parseOptions(args)).toEqual({ operands: [], unknown: [] });
   return shardingOf(controller.opts<ControllerFlags>());
 }
@@ -21,6 +26,9 @@ test.each([
   expect(shardingFor(args)).toEqual(sharding);
 });
 
-test.each(["--shard-key=south", "--no-leader-elect"])("--auto-shard with %s is refused, naming both", (flag) => {
-  expect(() => shardingFor(["--auto-shard", flag])).toThrow(new RegExp(`^--auto-shard .* ${flag.split("=")[0]}$`));
+test.each(["--shard-key=south", "--no-leader-elect"])("--auto-shard with %s is refused, naming both", async (flag) => {
+  const { code, stderr } = await cli(["controller", "--kubeconfig=/no/such/kubeconfig", "--auto-shard", flag]);
+
+  expect(code).toBe(1);
+  expect(stderr).toMatch(new RegExp(`^error: --auto-shard .* ${flag.split("=")[0]}\n$`));
 });

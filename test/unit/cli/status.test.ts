@@ -4,7 +4,7 @@ import { desiredAnnotations } from "../../../src/api/desired-state.ts";
 import { referenceTo } from "../../../src/api/identity.ts";
 import { profileLabels } from "../../../src/api/names.ts";
 import { Output } from "../../../src/cli/common/output.ts";
-import { chooseUndo } from "../../../src/cli/rollout/undo.ts";
+import { chooseUndo } from "../../../src/cli/rollout/history.ts";
 import { parseProfile } from "../../../src/cli/status/reference.ts";
 import { clusterReport, detailReport, profileReport } from "../../../src/cli/status/reports.ts";
 import { findCluster } from "../../../src/cli/status/run.ts";

@@ -137,3 +137,17 @@ test("a missing binary, a crash and a timeout can be retried; too much output ca
   await install("yes");
   expect(await build()).toMatchObject({ reason: "KustomizeFailed", message: expect.stringContaining("100 bytes") });
 });
+
+test("a resource whose text is damaged is refused by name, and one in UTF-16 is not", () => {
+  const withResource = (bytes) => () =>
+    confine(
+      new Map([
+        ["kustomization.yaml", Buffer.from("resources: [a.yaml]")],
+        ["a.yaml", bytes],
+      ]),
+      ".",
+    );
+
+  expect(withResource(Buffer.from("city: Zürich", "latin1"))).toThrow("a.yaml: line 1 is not valid UTF-8");
+  expect(withResource(Buffer.from("\uFEFFcity: Zürich", "utf16le"))).not.toThrow();
+});
