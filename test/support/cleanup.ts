@@ -8,7 +8,7 @@ let suiteCleanups: Cleanup[] | undefined;
 /** Runs when the test ends or, if called within `sharedSetup`, when the suite does. The last one added runs first. */
 export function cleanUp(cleanup: Cleanup): void {
   if (suiteCleanups) suiteCleanups.unshift(cleanup);
-  else onTestFinished(async () => void (await cleanup()));
+  else onTestFinished(() => Promise.resolve(cleanup()).then(() => {}));
 }
 
 /** Like `beforeAll`, where fixtures such as `startFleet` may be used. `expect.poll` may not: use `eventually`. */
