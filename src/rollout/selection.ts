@@ -8,7 +8,7 @@ import { compileSelector } from "../api/selector.ts";
 import type { Cluster } from "../cluster/cluster.ts";
 import { clusterIn } from "../cluster/references.ts";
 import type { Sets } from "../cluster/sets.ts";
-import { namespaceFor } from "../source/scope.ts";
+import { referencedNamespace } from "../source/scope.ts";
 
 export interface ClusterSelection {
   /** The clusters in `clusterRefs` and in its sets, which count whether or not they exist. */
@@ -46,7 +46,7 @@ export function selectionOf(
   const matches = (cluster: Cluster): boolean =>
     !selector.isEmpty &&
     !cluster.terminating &&
-    namespaceFor({ profile: id }, cluster.namespace) === cluster.namespace &&
+    referencedNamespace({ profile: id }, cluster.namespace) === cluster.namespace &&
     (cluster.type !== "Capi" || !capiOnboardAnnotation || hasAnnotation(cluster.object, capiOnboardAnnotation)) &&
     selector.matches(cluster.labels);
 

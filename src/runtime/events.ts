@@ -1,28 +1,24 @@
 import { randomBytes } from "node:crypto";
+import type { CoreV1Event } from "@kubernetes/client-node";
 import { LRUCache } from "lru-cache";
 import type { Logger } from "pino";
 import { messageOf } from "../api/failure.ts";
 import { describeObject, type KubeObject, type ObjectName, type ResourceType } from "../api/object.ts";
+import type { Builtin } from "../api/resources/builtin.ts";
 import { shorten } from "../api/wording.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { ConnectionError, isConflict, isNamespaceTerminating, isNotFound } from "../kube/errors.ts";
 import { type Clock, timestamp } from "./clock.ts";
-import { type Rate, TokenBucket } from "./token-bucket.ts";
 
-export type EventType = "Normal" | "Warning";
+type EventType = "Normal" | "Warning";
 
-export interface KubeEvent extends KubeObject {
-  readonly involvedObject: ObjectName & { readonly apiVersion: string; readonly kind: string; readonly uid: string };
+export type KubeEvent = Builtin<CoreV1Event> & {
+  readonly involvedObject: ObjectName & { readonly kind: string };
   readonly type: EventType;
   readonly reason: string;
   readonly message: string;
   readonly count: number;
-  readonly firstTimestamp: string;
-  readonly lastTimestamp: string;
-  readonly source: { readonly component: string };
-  readonly reportingComponent: string;
-  readonly reportingInstance: string;
-}
+};
 
 export const events: ResourceType<KubeEvent> = {
   group: "",
@@ -165,4 +161,38 @@ export class EventRecorder {
 
 function eventName(objectName: string): string {
   return `${objectName.slice(0, 200).replace(/[.-]+$/, "")}.${randomBytes(8).toString("hex")}`;
+}
+
+interface Rate {
+  readonly burst: number;
+  /** How long one token takes to come back. */
+  readonly refillMs: number;
+}
+
+class TokenBucket {
+  #tokens: number;
+  #countedAt: number;
+
+  constructor(
+    private readonly rate: Rate,
+    private readonly clock: Clock,
+  ) {
+    this.#tokens = rate.burst;
+    this.#countedAt = clock.now();
+  }
+
+  get hasToken(): boolean {
+    const now = this.clock.now();
+    const earned = Math.max(now - this.#countedAt, 0) / this.rate.refillMs;
+    this.#tokens = Math.min(this.rate.burst, this.#tokens + earned);
+    this.#countedAt = now;
+    return this.#tokens >= 1;
+  }
+
+  /** Takes a token from every bucket, or from none. */
+  static take(...buckets: readonly TokenBucket[]): boolean {
+    if (!buckets.every((bucket) => bucket.hasToken)) return false;
+    for (const bucket of buckets) bucket.#tokens--;
+    return true;
+  }
 }

@@ -303,7 +303,7 @@ export class PlacementReconciler {
       .filter((snapshot) => statuses.of(snapshot).isUpdating(cluster))
       .map(({ id }) => ({ profile: id, cluster }));
     if (!awaited.every((pair) => hasResult(records.find(pair)))) return;
-    for (const pair of awaited) this.#enqueue(pair, "answer");
+    for (const pair of awaited) this.#enqueue(pair, "status");
   }
 }
 

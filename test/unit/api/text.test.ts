@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { decodeText } from "../../../src/source/text.ts";
+import { decodeText } from "../../../src/api/text.ts";
 
 const encodings = {
   "UTF-8": (text) => Buffer.from(text),
@@ -15,6 +15,10 @@ test.each(Object.entries(encodings))("reads any text saved as %s", (_, encode) =
     fc.property(texts, (text) => decodeText(encode(text), "file") === text),
     { seed: 1 },
   );
+});
+
+test("a replacement character that was saved as one is text like any other", () => {
+  expect(decodeText(Buffer.from("a: \uFFFD"), "file")).toBe("a: \uFFFD");
 });
 
 test.each([
