@@ -20,8 +20,8 @@ export const faults: Readonly<Record<string, Fault>> = {
   "crash-after": {
     arm: (stage, number) =>
       stage.atWrite(number, (write, proxy) =>
-        proxy.answers.add((answered) => {
-          if (answered === write) stage.strike(`crash after ${String(write)}`, crash(stage));
+        proxy.replies.add((observed) => {
+          if (observed === write) stage.strike(`crash after ${String(write)}`, crash(stage));
         }),
       ),
   },

@@ -23,14 +23,14 @@ function* excesses({ entries }: Journal, { cap = Infinity }: Scenario): Generato
     .filter(({ object }) => object.kind === "ClusterSummary")
     .map(({ object }) => object)
     .sort((a, b) => Number(a.metadata.resourceVersion) - Number(b.metadata.resourceVersion));
-  const answered = new Set<string>();
+  const observed = new Set<string>();
   const updating = new Set<string>();
   for (const summary of versions) {
     const attempt = `${summary.metadata.name}/${desired(summary, "attempt")}`;
     // A summary that a backup brought back starts nothing until it is assigned to its new cluster.
-    if (!summary.status?.attempt && answered.has(attempt)) continue;
-    if (isAnswered(summary)) answered.add(attempt);
-    const isOver = isAnswered(summary) && (summary.status.stage === "Healthy" || isGivenUp(summary));
+    if (!summary.status?.attempt && observed.has(attempt)) continue;
+    if (isObserved(summary)) observed.add(attempt);
+    const isOver = isObserved(summary) && (summary.status.stage === "Healthy" || isGivenUp(summary));
     const isStarted = desired(summary, "revision") && !desired(summary, "held");
     if (isStarted && !isOver) updating.add(summary.spec.clusterName);
     else updating.delete(summary.spec.clusterName);
@@ -42,13 +42,13 @@ function* falseClaims(journal: Journal): Generator<string> {
   const live = new Map<string, unknown>();
   const reached = new Set<string>();
   for (const { cluster, write, object } of journal.entries) {
-    // An apply is answered with metadata alone, and a patch of the ownership metadata leaves the data as it is.
+    // An apply is observed with metadata alone, and a patch of the ownership metadata leaves the data as it is.
     const data = write.body<AnyObject>()?.data;
     if (cluster && (data || write.verb === "delete")) live.set(`${cluster}/${write.name}`, data);
     const isReady = object.status?.conditions && readyOf(object)?.status === "True";
     if (cluster || !isReady) continue;
     const isClaim = write.subresource === "status";
-    if (object.kind === "ClusterSummary" && isAnswered(object)) {
+    if (object.kind === "ClusterSummary" && isObserved(object)) {
       const { clusterName } = object.spec;
       const content = journal.contentOf(object.status.revision);
       const runsIt = content.every(([name, data]) => isDeepStrictEqual(live.get(`${clusterName}/${name}`), data));
@@ -76,7 +76,7 @@ export function readyOf({ status }: AnyObject): { status: string; reason: string
   return status?.conditions?.find(({ type }: { type: string }) => type === "Ready");
 }
 
-function isAnswered(summary: AnyObject): boolean {
+function isObserved(summary: AnyObject): boolean {
   const { attempt, revision } = summary.status ?? {};
   return String(attempt) === desired(summary, "attempt") && revision === desired(summary, "revision");
 }

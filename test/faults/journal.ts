@@ -19,7 +19,7 @@ export class Journal {
   readonly #created = new Map<string, Exchange>();
 
   follow(proxy: FaultProxy, cluster?: string): void {
-    proxy.answers.add((write, code) => {
+    proxy.replies.add((write, code) => {
       if (write.verb === "create" && (code < 300 || code === 409)) this.#created.set(write.name, write);
       if (isWrite(write) && code < 300) this.entries.push({ cluster, write, object: write.response<AnyObject>()! });
     });

@@ -10,7 +10,7 @@ const root = fileURLToPath(new URL("../..", import.meta.url));
 const manual = readdirSync(join(root, "docs"), { recursive: true, encoding: "utf8" })
   .filter((name) => name.endsWith(".md"))
   .map((name) => join("docs", name));
-const pages = ["README.md", "CHANGELOG.md", ...manual];
+const pages = ["README.md", "CHANGELOG.md", "CONTRIBUTING.md", ...manual];
 
 const FENCE = /^( *)```(\w*).*\n([\s\S]*?)^\1```$/gm;
 

@@ -7,7 +7,7 @@ import { eventually } from "./eventually.ts";
 import { Exchange, type Match, matches, type WatchLine, writeVerbs } from "./proxy/exchange.ts";
 import { Listener, type Request, type Response } from "./proxy/listener.ts";
 import { type Rule, type RuleOptions, Rules, statusObject } from "./proxy/rule.ts";
-import { type Answer, Upstream } from "./proxy/upstream.ts";
+import { type Reply, Upstream } from "./proxy/upstream.ts";
 import { WatchRelay } from "./proxy/watch-relay.ts";
 
 export type { Exchange, Match, Rule };
@@ -210,7 +210,7 @@ export class FaultProxy {
     response.writeHead(reply.code, reply.headers).end(exchange.responseBytes);
   }
 
-  async #relayWatch(exchange: Exchange, { code, headers, body }: Answer, response: Response): Promise<void> {
+  async #relayWatch(exchange: Exchange, { code, headers, body }: Reply, response: Response): Promise<void> {
     if (!exchange.open) return void body.destroy();
     const relay = new WatchRelay(exchange, response, this.#rules);
     this.#watches.add(relay);

@@ -32,7 +32,7 @@ export function integer(description: string): Optional<z.ZodInt> {
   return z.int().optional().describe(description);
 }
 
-export function timestamp(description: string): Optional<z.ZodString> {
+export function dateTime(description: string): Optional<z.ZodString> {
   return z.string().optional().meta({ description, format: "date-time" });
 }
 

@@ -1,6 +1,6 @@
 /** ClusterConfiguration: what all profiles together have put on one cluster. */
 import { z } from "zod";
-import { list, nonEmpty, optional, type Shape, stringMap, text, timestamp } from "../crd/fields.ts";
+import { list, nonEmpty, optional, type Shape, stringMap, text, dateTime } from "../crd/fields.ts";
 import type { KubeObject, ResourceType } from "../object.ts";
 import { deploymentType, featureID } from "./common.ts";
 
@@ -11,7 +11,7 @@ const resource = z.object({
   namespace: text("Its namespace, if it has one."),
   name: nonEmpty("Its name."),
   deploymentType,
-  lastAppliedTime: timestamp("When it was last applied."),
+  lastAppliedTime: dateTime("When it was last applied."),
 });
 
 const chart = z.object({
@@ -21,7 +21,7 @@ const chart = z.object({
   chartVersion: z.string().describe("The chart's version."),
   appVersion: text("The version of the application in it."),
   icon: text("The address of the chart's icon."),
-  lastAppliedTime: timestamp("When it was last installed or upgraded.").nonoptional(),
+  lastAppliedTime: dateTime("When it was last installed or upgraded.").nonoptional(),
 });
 
 const feature = z.object({

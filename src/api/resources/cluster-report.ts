@@ -1,6 +1,6 @@
 /** ClusterReport: what a profile in DryRun would change on one cluster. */
 import { z } from "zod";
-import { bareFlag, list, nonEmpty, optional, type Shape, text, timestamp } from "../crd/fields.ts";
+import { bareFlag, list, nonEmpty, optional, type Shape, text, dateTime } from "../crd/fields.ts";
 import type { KubeObject, ResourceType } from "../object.ts";
 import { deploymentType } from "./common.ts";
 
@@ -13,7 +13,7 @@ const resourceReport = z.object({
       namespace: text("Its namespace, if it has one."),
       name: nonEmpty("Its name."),
       deploymentType: optional(deploymentType.unwrap(), "Local for an object in the management cluster."),
-      lastAppliedTime: timestamp("When it was last applied."),
+      lastAppliedTime: dateTime("When it was last applied."),
       ignoreForConfigurationDrift: bareFlag("Whether it is exempt from drift repair."),
     })
     .describe("The object."),

@@ -11,7 +11,7 @@ import {
   optional,
   type Shape,
   text,
-  timestamp,
+  dateTime,
 } from "../crd/fields.ts";
 import type { KubeObject, ResourceType } from "../object.ts";
 import { secretReference } from "../spec/references.ts";
@@ -39,7 +39,7 @@ const featureSummary = z.object({
   consecutiveFailures: integer("Failures since the last success."),
   failureReason: text("A fixed word for the last failure."),
   failureMessage: text("The last failure in full."),
-  lastAppliedTime: timestamp("When the feature was last applied."),
+  lastAppliedTime: dateTime("When the feature was last applied."),
   resourceSummaryDeployed: bareFlag("Whether a Sveltos drift agent was told about the feature."),
   deployedGroupVersionKind: list(z.string(), "Superseded by deployedGVKs."),
 });
@@ -96,7 +96,7 @@ const releaseSummary = z.object({
   needsRedeploy: bareFlag("Whether the release has drifted."),
   latestVersion: text("The chart's newest version."),
   latestPatchVersion: text("Its newest version within the deployed minor version."),
-  lastCheckedTime: timestamp("When those two were looked up."),
+  lastCheckedTime: dateTime("When those two were looked up."),
 });
 
 export type ReleaseSummary = Shape<typeof releaseSummary>;
@@ -127,7 +127,7 @@ const summaryStatus = z.object({
   helmReleaseSummaries: atomicList(releaseSummary, "The state of each Helm release."),
   dependencies: text("The state of the profiles in dependsOn."),
   failureMessage: text("A failure that belongs to no one feature."),
-  nextReconcileTime: timestamp("When the next try is due."),
+  nextReconcileTime: dateTime("When the next try is due."),
   reconciliationSuspended: bareFlag("Whether the summary or its cluster is paused."),
   suspensionReason: text("Why it is paused."),
 });

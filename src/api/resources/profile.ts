@@ -12,7 +12,7 @@ import {
   type Shape,
   stringMap,
   text,
-  timestamp,
+  dateTime,
 } from "../crd/fields.ts";
 import { annotations } from "../labels.ts";
 import type { KubeObject, ResourceType } from "../object.ts";
@@ -98,7 +98,7 @@ const clustersAtVersion = z.object({
 const failedCluster = z.object({
   clusterRef: objectReference.describe("The cluster."),
   failureMessage: z.string().describe("What went wrong."),
-  lastFailureTime: timestamp("When it went wrong."),
+  lastFailureTime: dateTime("When it went wrong."),
 });
 
 const profileStatus = z.object({

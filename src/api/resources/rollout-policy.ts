@@ -1,6 +1,6 @@
 /** RolloutPolicy: limits that hold across profiles. */
 import { z } from "zod";
-import { flag, nonEmpty, optional, rules, type Shape, text, timestamp } from "../crd/fields.ts";
+import { flag, nonEmpty, optional, rules, type Shape, text, dateTime } from "../crd/fields.ts";
 import { DURATION_PATTERN } from "../duration.ts";
 import type { KubeObject, ResourceType } from "../object.ts";
 import { conditions, labelSelector, observedGeneration } from "./common.ts";
@@ -55,7 +55,7 @@ const policyStatus = z.object({
   conditions,
   slots,
   inFlight: optional(z.int(), "How many slots are taken."),
-  lastStartTime: timestamp("When the latest slot was given."),
+  lastStartTime: dateTime("When the latest slot was given."),
   lastProfile: text("To which profile. The turn passes to the next."),
 });
 

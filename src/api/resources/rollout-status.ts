@@ -1,6 +1,6 @@
 /** What a profile's status remembers of its rollouts. Decisions rest on it, so it outlives any controller. */
 import { z } from "zod";
-import { atomicList, bareFlag, integer, optional, type Shape, text, timestamp } from "../crd/fields.ts";
+import { atomicList, bareFlag, integer, optional, type Shape, text, dateTime } from "../crd/fields.ts";
 
 const phase = z.enum(["Progressing", "Complete", "Halted", "RollingBack", "RolledBack"]);
 
@@ -16,7 +16,7 @@ export const rolloutRecord = z.object({
   firstRun: integer("Updates of this run or a later one are those that a rollback undoes."),
   wave: integer("The index of the latest wave to have begun."),
   waveName: text("Its name."),
-  soakUntil: timestamp("Set once that wave is healthy, while the next has to wait."),
+  soakUntil: dateTime("Set once that wave is healthy, while the next has to wait."),
   failed: atomicList(failedUpdate, "The updates that count against maxFailures."),
   cause: text("The failure that halted it."),
   retry: text("The last fleetwright.io/retry annotation that was acted on."),
@@ -29,8 +29,8 @@ export const pastRollout = z.object({
   id: z.string().describe("The rollout."),
   phase: phase.describe("How far it came."),
   generation: integer("The profile's generation when it began."),
-  startTime: timestamp("When it began."),
-  endTime: timestamp("When it completed, halted or was rolled back."),
+  startTime: dateTime("When it began."),
+  endTime: dateTime("When it completed, halted or was rolled back."),
 });
 
 export type PastRollout = Shape<typeof pastRollout>;

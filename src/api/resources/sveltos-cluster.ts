@@ -12,7 +12,7 @@ import {
   type Shape,
   stringMap,
   text,
-  timestamp,
+  dateTime,
 } from "../crd/fields.ts";
 import type { KubeObject, ResourceType } from "../object.ts";
 import { clusterCheck } from "../spec/checks.ts";
@@ -106,11 +106,11 @@ const clusterStatus = z.object({
   failureReason: text("A fixed word for why the cluster is Down."),
   failureMessage: text("Why the cluster is Down, or a warning about its spec."),
   lastReconciledTokenRequestAt: text("When the token was last renewed."),
-  nextPause: timestamp("When the active window next closes."),
-  nextUnpause: timestamp("When the active window next opens."),
+  nextPause: dateTime("When the active window next closes."),
+  nextUnpause: dateTime("When the active window next opens."),
   activeWindowHash: bytes("Identifies the window that those two times come from."),
   activeWindowError: text("Why the window cannot be used. The cluster stays paused meanwhile."),
-  agentLastReportTime: timestamp("When the pull mode agent last reported."),
+  agentLastReportTime: dateTime("When the pull mode agent last reported."),
 });
 
 export type SveltosClusterStatus = Shape<typeof clusterStatus>;

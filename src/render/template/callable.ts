@@ -1,6 +1,5 @@
 import type { Budget } from "./budget.ts";
-import type { Draws, Reuse } from "./draws.ts";
-import type { Value, ValueMap } from "./values.ts";
+import { Opaque, type Value, type ValueMap } from "./values.ts";
 
 interface Kinds {
   string: string;
@@ -31,7 +30,8 @@ export interface CallContext {
   readonly probe: boolean;
   /** Varies what the stubs of random functions give. */
   readonly salt?: string;
-  readonly draws?: Draws;
+  /** Stands between a template and its random functions. */
+  readonly draws?: { call(callable: Callable, reuse: Reuse, args: Value[], context: CallContext): Value };
 }
 
 /**
@@ -47,6 +47,27 @@ export interface Callable {
   readonly stub?: (args: Value[], context: CallContext) => Value;
   /** Marks a random function. */
   readonly reuse?: Reuse;
+}
+
+/** One text in the result of a random function. A certificate has two, the second being its key. */
+export interface Part {
+  readonly text: string;
+  /** A regular expression that any result for the same arguments would fit. */
+  readonly pattern: string;
+}
+
+/** Undefined for a part that has not been found. */
+export type Remains = readonly (string | undefined)[];
+
+export interface Reuse<A = Value[]> {
+  readonly partsOf: (result: Value, args: A) => Part[];
+  /** Undefined if they do not suit the arguments, as a hash does not suit another password. */
+  readonly restore: (remains: Remains, args: A, context: CallContext) => Value | undefined;
+}
+
+/** A value that has methods, such as a time. */
+export abstract class Receiver extends Opaque {
+  abstract method(name: string): Callable | undefined;
 }
 
 export type Functions = ReadonlyMap<string, Callable>;

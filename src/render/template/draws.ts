@@ -1,22 +1,6 @@
 /** Lets one run of a template use the random values of an earlier one, although the template has been edited since. */
-import type { Callable, CallContext } from "./callable.ts";
+import type { Callable, CallContext, Part, Remains, Reuse } from "./callable.ts";
 import type { Value } from "./values.ts";
-
-/** One text in the result of a random function. A certificate has two, the second being its key. */
-export interface Part {
-  readonly text: string;
-  /** A regular expression that any result for the same arguments would fit. */
-  readonly pattern: string;
-}
-
-/** Undefined for a part that has not been found. */
-export type Remains = readonly (string | undefined)[];
-
-export interface Reuse<A = Value[]> {
-  readonly partsOf: (result: Value, args: A) => Part[];
-  /** Undefined if they do not suit the arguments, as a hash does not suit another password. */
-  readonly restore: (remains: Remains, args: A, context: CallContext) => Value | undefined;
-}
 
 /** The calls of random functions in one run, numbered in the order in which they are made. */
 export class Draws {

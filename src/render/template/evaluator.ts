@@ -1,7 +1,7 @@
 import { counted } from "../../api/wording.ts";
 import { TemplateError } from "./budget.ts";
 import { AND, OR } from "./builtins.ts";
-import type { Callable, CallContext, Kind } from "./callable.ts";
+import { type Callable, type CallContext, type Kind, Receiver } from "./callable.ts";
 import type { Field, Operand, Pipeline } from "./syntax.ts";
 import { decode, isTrue, Opaque, typeName, type Value, wrongType } from "./values.ts";
 
@@ -74,7 +74,7 @@ export class Evaluator {
     let value: Value | undefined;
     if (receiver instanceof Map) value = receiver.get(name);
     else if (receiver instanceof Opaque) {
-      const method = receiver.method(name);
+      const method = receiver instanceof Receiver ? receiver.method(name) : undefined;
       if (method !== undefined) return this.#call(field, method, dot, args, piped);
       value = receiver.field(name);
     }

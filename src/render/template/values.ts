@@ -1,5 +1,4 @@
 import { Budget, TemplateError } from "./budget.ts";
-import type { Callable } from "./callable.ts";
 import { formatFloat } from "./floats.ts";
 
 /**
@@ -23,10 +22,6 @@ export abstract class Opaque {
   abstract toValue(): Value;
 
   field(_name: string): Value | undefined {
-    return undefined;
-  }
-
-  method(_name: string): Callable | undefined {
     return undefined;
   }
 

@@ -5,7 +5,8 @@
 import { ReconcileError } from "../../api/failure.ts";
 import { unlessEmpty } from "../../api/json.ts";
 import { annotations } from "../../api/labels.ts";
-import { Draws, type Part, type Remains } from "../../render/template/draws.ts";
+import type { Part, Remains } from "../../render/template/callable.ts";
+import { Draws } from "../../render/template/draws.ts";
 import type { GeneratedValue, Revision } from "../revision.ts";
 import type { Generator, TextOf } from "../templates.ts";
 import { decoded, type Document, documentsOf, holds, squeezed } from "./documents.ts";

@@ -2,7 +2,7 @@
 import { type ClientHttp2Session, type ClientHttp2Stream, connect, type IncomingHttpHeaders } from "node:http2";
 import type { Exchange } from "./exchange.ts";
 
-export interface Answer {
+export interface Reply {
   readonly code: number;
   readonly headers: IncomingHttpHeaders;
   readonly body: ClientHttp2Stream;
@@ -19,7 +19,7 @@ export class Upstream {
 
   constructor(private readonly server: { readonly url: string; readonly ca: string }) {}
 
-  send({ method, url, headers, bytes }: Exchange): Promise<Answer> {
+  send({ method, url, headers, bytes }: Exchange): Promise<Reply> {
     return new Promise((resolve, reject) => {
       const endStream = bytes.length === 0;
       const body = this.#connected().request({ ...endToEnd(headers), ":method": method, ":path": url }, { endStream });

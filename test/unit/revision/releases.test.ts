@@ -48,9 +48,9 @@ test.each([
 test("a new rollout keeps the last one's exact versions, resolves ranges again, and leaves templates to each cluster", async () => {
   const helmCharts = [chart(), chart({ chartVersion: "^1.0" }), chart({ chartVersion: "{{ .Version }}" })];
   const version = { profile, spec: { helmCharts }, sources: {} };
-  const shelfAt = (digest) => ({ pin: async (_, earlier) => earlier ?? { digest } });
+  const storeAt = (digest) => ({ pin: async (_, earlier) => earlier ?? { digest } });
 
-  const { charts } = await withCharts(version, shelfAt("new"), await withCharts(version, shelfAt("old")));
+  const { charts } = await withCharts(version, storeAt("new"), await withCharts(version, storeAt("old")));
 
   expect(Object.values(charts)).toEqual([{ digest: "old" }, { digest: "new" }]);
 });

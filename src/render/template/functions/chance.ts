@@ -1,7 +1,6 @@
 /** Functions of chance and time are written once, and their stubs are the same code on a fixed seed and clock. */
 import { createHash, randomBytes } from "node:crypto";
-import { type Arguments, type Callable, type CallContext, define, type Kind } from "../callable.ts";
-import type { Reuse } from "../draws.ts";
+import { type Arguments, type Callable, type CallContext, define, type Kind, type Reuse } from "../callable.ts";
 import { show } from "../values.ts";
 
 /** 2020-02-03T04:05:06Z. Changing this, or any stub, makes every template that uses it generate new values. */

@@ -1,5 +1,5 @@
-import type { Callable } from "../callable.ts";
-import { Opaque, type Value } from "../values.ts";
+import { type Callable, Receiver } from "../callable.ts";
+import type { Value } from "../values.ts";
 
 /** Related functions, by the names that templates call them. */
 export type FunctionFamily = Readonly<Record<string, Callable>>;
@@ -11,10 +11,10 @@ export function withMustForms(family: FunctionFamily): FunctionFamily {
 }
 
 /** A Go value whose methods are a table. */
-export abstract class Struct extends Opaque {
+export abstract class Struct extends Receiver {
   protected abstract methods(): FunctionFamily;
 
-  override method(name: string): Callable | undefined {
+  method(name: string): Callable | undefined {
     const methods = this.methods();
     return Object.hasOwn(methods, name) ? methods[name] : undefined;
   }

@@ -1,7 +1,6 @@
 import { createPrivateKey, generateKeyPairSync, type KeyObject, randomBytes, X509Certificate } from "node:crypto";
 import { TemplateError } from "../../budget.ts";
-import { type Arguments, type Callable, define, type Kind } from "../../callable.ts";
-import type { Part, Reuse } from "../../draws.ts";
+import { type Arguments, type Callable, define, type Kind, type Part, type Reuse } from "../../callable.ts";
 import { Opaque, type Value, type ValueMap, wrongType } from "../../values.ts";
 import { type Chance, ofChance } from "../chance.ts";
 import { decodeBase64 } from "../encodings.ts";

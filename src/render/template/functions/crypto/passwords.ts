@@ -1,8 +1,8 @@
 import { isUtf8 } from "node:buffer";
 import { createCipheriv, createDecipheriv, createHmac, scryptSync } from "node:crypto";
 import { TemplateError } from "../../budget.ts";
-import { define } from "../../callable.ts";
-import { reusableText, type Reuse } from "../../draws.ts";
+import { define, type Reuse } from "../../callable.ts";
+import { reusableText } from "../../draws.ts";
 import { decode } from "../../values.ts";
 import { type Chance, ofChance } from "../chance.ts";
 import { decodeBase64, toBytes } from "../encodings.ts";

@@ -1,6 +1,6 @@
 import { TemplateError } from "../../budget.ts";
-import type { Callable } from "../../callable.ts";
-import { reusableText, type Reuse } from "../../draws.ts";
+import type { Callable, Reuse } from "../../callable.ts";
+import { reusableText } from "../../draws.ts";
 import { runesOf } from "../../escapes.ts";
 import { type Chance, ofChance } from "../chance.ts";
 import type { FunctionFamily } from "../family.ts";
