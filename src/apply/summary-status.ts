@@ -138,7 +138,7 @@ function deployedKinds(inventory: Inventory): NonNullable<SummaryStatus["deploye
   });
 }
 
-function describeDependencies(summary: ClusterSummary): string {
+export function describeDependencies(summary: ClusterSummary): string {
   const { awaits, assignment } = desiredStateOf(summary);
   if (awaits) return awaits;
   const areMet = assignment && summary.spec.clusterProfileSpec?.dependsOn?.length;

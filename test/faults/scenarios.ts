@@ -97,11 +97,11 @@ export const scenarios: Readonly<Record<string, Scenario>> = {
     clusters: one,
     async arrange(fleet) {
       await running(fleet);
-      await fleet.deploy("heir", release(fleet, "2"));
-      await fleet.reason("heir", "OwnershipConflict");
+      await fleet.deploy("successor", release(fleet, "2"));
+      await fleet.reason("successor", "OwnershipConflict");
     },
     steps: [(fleet) => fleet.deleteProfile("web", { wait: false })],
-    reasons: { nextOwner: "Provisioned" },
+    reasons: { successor: "Provisioned" },
     content: { oslo: { settings: "2" } },
   },
   withdrawal: {

@@ -102,7 +102,7 @@ test("approve --dry-run says what each cluster would lose, keep and hand over", 
   ]);
   await fleet.settled();
   await fleet.cluster("oslo").relabel({ nextOwner: "yes" });
-  await fleet.deploy("heir", fleet.configMap("shared"), {}, { select: { nextOwner: "yes" } });
+  await fleet.deploy("successor", fleet.configMap("shared"), {}, { select: { nextOwner: "yes" } });
   await typo(fleet);
   await fleet.reason("web", "WithdrawalHeld");
 

@@ -90,9 +90,9 @@ test("LeavePolicies leaves objects in place, free for another profile to take", 
   const { uid } = (await oslo.get("ConfigMap", "a")).metadata;
 
   await fleet.deleteProfile("web");
-  await fleet.ready(await fleet.deploy("heir", fleet.configMap("a")));
+  await fleet.ready(await fleet.deploy("successor", fleet.configMap("a")));
 
-  const annotations = { "projectsveltos.io/owner-name": "heir" };
+  const annotations = { "projectsveltos.io/owner-name": "successor" };
   expect((await oslo.get("ConfigMap", "a")).metadata).toMatchObject({ uid, annotations });
 });
 

@@ -10,7 +10,7 @@ const entry = (manager, operation, fields, rest = {}) => ({
   ...rest,
 });
 const succession = (spec = {}) => ({
-  successor: "heir",
+  successor: "successor",
   ownField: ["metadata", "labels", "mark"],
   manifest: { apiVersion: "v1", metadata: { labels: { ownField: "" } }, spec },
 });
@@ -19,14 +19,14 @@ test("what Sveltos applied under its program's name joins what the next owner ha
   const bystander = entry("autoscaler", "Update", { "f:spec": { "f:replicas": {} } });
   const before = [
     entry("manager", "Apply", { ...withOwnership, "f:spec": { "f:a": {} } }),
-    entry("heir", "Apply", { "f:spec": { "f:b": {} } }),
+    entry("successor", "Apply", { "f:spec": { "f:b": {} } }),
     bystander,
   ];
 
   const after = succeeded(before, succession());
 
   expect(after).toMatchObject([
-    entry("heir", "Apply", { ...withOwnership, "f:spec": { "f:a": {}, "f:b": {} } }),
+    entry("successor", "Apply", { ...withOwnership, "f:spec": { "f:a": {}, "f:b": {} } }),
     bystander,
   ]);
   expect(succeeded(after, succession())).toBeUndefined();

@@ -2,9 +2,8 @@ import { expect, test } from "vitest";
 import { stageOf, withDesiredState } from "../../../src/api/desired-state.ts";
 import { annotations } from "../../../src/api/labels.ts";
 import { entriesOf } from "../../../src/apply/inventory.ts";
-import { statusFor } from "../../../src/apply/summary-status.ts";
+import { describeDependencies, statusFor } from "../../../src/apply/summary-status.ts";
 import { nextWork, withDeadline } from "../../../src/controllers/cluster-summary/decide.ts";
-import { dependenciesOf } from "../../../src/source/charts/package.ts";
 import { entry, object } from "../apply/fixtures.ts";
 
 const cluster = { uid: "u" };
@@ -82,7 +81,7 @@ test("the stage never goes back within an attempt, and a new attempt starts with
 
 test("the status names the prerequisite that is awaited, if any", () => {
   const spec = { dependsOn: ["base"] };
-  expect([assigned({ awaits: "base" }, spec), assigned({}, spec), assigned()].map(dependenciesOf)).toEqual([
+  expect([assigned({ awaits: "base" }, spec), assigned({}, spec), assigned()].map(describeDependencies)).toEqual([
     "base",
     "All dependencies deployed",
     "no dependencies",

@@ -1,10 +1,10 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { define, impure, variadic } from "../../../../src/render/template/callable.ts";
+import { define, impure, Receiver, variadic } from "../../../../src/render/template/callable.ts";
 import { parseTemplate } from "../../../../src/render/template/template.ts";
-import { fromJson, Opaque, toJson } from "../../../../src/render/template/values.ts";
+import { fromJson, toJson } from "../../../../src/render/template/values.ts";
 
-class Span extends Opaque {
+class Span extends Receiver {
   typeName = "time.Duration";
   kind = "int64";
   toString = () => "5ns";
