@@ -15,6 +15,7 @@ const progressReasons = {
   Previewing: "Reconciling",
   AwaitingSet: "Reconciling",
   AwaitingHealth: "Reconciling",
+  AwaitingRelease: "Reconciling",
   AwaitingSlot: "Reconciling",
   AwaitingWave: "Reconciling",
   AwaitingRollout: "Reconciling",

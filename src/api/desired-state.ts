@@ -2,8 +2,9 @@
  * What a cluster should do, as annotations on its ClusterSummary. They are all that the reconcilers of a profile tell
  * those of a cluster, and are read and written only here. The observed status quotes the attempt that it is about.
  */
-import { type Condition, conditionIn, type Reason } from "./conditions.ts";
+import { type Condition, conditionIn, isFailure, type Reason } from "./conditions.ts";
 import { canonicalJson } from "./digest.ts";
+import type { Failure } from "./failure.ts";
 import { OWN_PREFIX } from "./labels.ts";
 import { withMetadata } from "./metadata.ts";
 import type { StringMap } from "./object.ts";
@@ -228,6 +229,18 @@ export function deploysTheSame(a: Assignment | undefined, b: Assignment): boolea
 /** The condition that the status gives for the current attempt, once it gives one. */
 export function observedConditionOf(summary: ClusterSummary): Condition | undefined {
   return conditionIn(observedStatusOf(summary)?.conditions);
+}
+
+/** In Sveltos's sense: the revision is applied and its checks have passed, though its workloads may not run yet. */
+export function isProvisioned(summary: ClusterSummary | undefined): boolean {
+  const reason = summary && observedConditionOf(summary)?.reason;
+  return reason === "Provisioned" || reason === "AwaitingHealth";
+}
+
+/** Why no new revision can be made for the cluster, if none can. It keeps what it runs. */
+export function contentFailureOf(summary: ClusterSummary): Failure | undefined {
+  const { waiting } = desiredStateOf(summary);
+  return waiting && isFailure(waiting) && !orderOf(summary) ? waiting : undefined;
 }
 
 /** How far the current attempt has come. Undefined while nothing has been written to the cluster. */

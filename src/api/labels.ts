@@ -62,6 +62,8 @@ export const annotations = {
    * asks for the deletion of data that would otherwise be kept.
    */
   prune: "fleetwright.io/prune",
+  /** `false` on a profile or an object: `Ready` does not wait for it to run. */
+  wait: "fleetwright.io/wait",
 } as const;
 
 export const finalizers = {

@@ -76,7 +76,8 @@ export class Attempt {
 
   async report(report: Report): Promise<void> {
     try {
-      const full = { stage: this.#stage, ...this.#notes, ...report };
+      const notes = this.#notes;
+      const full = { stage: this.#stage, ...notes, ...report };
       const known = this.#summary.status?.inventory ?? [];
       this.#summary = await this.summaries.updateStatus(this.#summary, (current) => {
         // A neighbour may have handed something over since this reconcile last looked.
@@ -84,7 +85,8 @@ export class Attempt {
         const inventory = full.inventory && union(full.inventory, received);
         return statusFor(this.#unlessSuperseded(current), { ...full, inventory }, timestamp(this.clock));
       });
-      this.#notes = {};
+      // More may have been noted during the write, if it was about a Helm that was running meanwhile.
+      if (this.#notes === notes) this.#notes = {};
     } catch (error) {
       throw isNotFound(error) ? new Superseded() : error;
     }

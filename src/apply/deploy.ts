@@ -1,12 +1,12 @@
 /** Takes a cluster to a revision: check, record, apply, check again, prune. */
-import type { Condition, Reason } from "../api/conditions.ts";
+import { type Condition, isFailure, type Reason } from "../api/conditions.ts";
 import { stageOf } from "../api/desired-state.ts";
 import { shortDigest } from "../api/digest.ts";
 import { ReconcileError } from "../api/failure.ts";
 import { annotations } from "../api/labels.ts";
 import { groupVersionKindOf } from "../api/object.ts";
 import { type FeatureID, isRelease } from "../api/resources/cluster-summary.ts";
-import type { Revision, RevisionObject } from "../revision/revision.ts";
+import type { Release, Revision, RevisionObject } from "../revision/revision.ts";
 import { type Applied, applySteps } from "./apply.ts";
 import type { Attempt } from "./attempt.ts";
 import { type ApplyContext, type ApplyResult, holding, summarize } from "./context.ts";
@@ -15,8 +15,9 @@ import { planRemovals, type Pruning } from "./deletion/decide.ts";
 import { confirmAndPrune } from "./deletion/prune.ts";
 import type { Problem } from "./errors.ts";
 import { type Hold, runChecks } from "./health/checks.ts";
-import { firstUnready, firstUnreadyRelease } from "./health/workloads.ts";
-import { applyReleases, isInConflict, noteIntent, obstacleTo } from "./helm/releases.ts";
+import { firstUnready, firstUnreadyRelease, isWaitedFor, whileHelmWaits } from "./health/workloads.ts";
+import { describeRelease } from "./helm/records.ts";
+import { applyReleases, isInConflict, noteIntent, obstacleTo, type Released } from "./helm/releases.ts";
 import { releaseEntry } from "./helm/summaries.ts";
 import { entriesOf, type Inventory, pendingIn, union, without } from "./inventory.ts";
 import { type ObjectPlan, observe, planObjects, planRevision, pruningFor, type RevisionPlan } from "./plan.ts";
@@ -110,7 +111,8 @@ function inTime<R>(context: ApplyContext, work: (context: ApplyContext) => Promi
 async function examine(context: ApplyContext, revision: Revision): Promise<ApplyResult | undefined> {
   const failed = await runChecks(context, "validateHealths", revision, revision.features);
   if (failed) return waiting("CheckFailed", failed);
-  if (!context.attempt.desired.terms?.waitForWorkloads) return undefined;
+  const { desired, summary } = context.attempt;
+  if (desired.terms?.waitForWorkloads === false || !isWaitedFor(summary)) return undefined;
   const { objects, releases = [] } = revision;
   const local = objects.filter((object) => object.local);
   const unready =
@@ -219,12 +221,32 @@ function deliver(
     });
     if (!first) return { wanted: [], uids: new Set<string>(), problems: [...refusalsIn(plan), ...lostReleases(plan)] };
 
-    const { problems, ranHelm } = await applyReleases(context, revision, plan.releases, continuesOnError(context));
+    const { problems, ranHelm } = await runHelm(context, revision, plan);
     const hasOtherFeature = objects.some(({ feature }) => feature !== objects[0]?.feature);
     const isWorthRepeating = first.problems.length > 0 && (ranHelm || hasOtherFeature);
     const last = isWorthRepeating ? await reapply(context, revision, announce(true)) : first;
     return { ...last, problems: [...last.problems, ...problems] };
   });
+}
+
+async function runHelm(context: ApplyContext, revision: Revision, plan: RevisionPlan): Promise<Released> {
+  const { attempt, target } = context;
+  const awaited = new Map<string, string>();
+  const onHold = async (release: Release, hold: Hold): Promise<void> => {
+    awaited.set(describeRelease(release), hold.message);
+    const condition = { reason: "AwaitingRelease", message: `${describeRelease(release)}: ${hold.message}` } as const;
+    // A retry goes on showing the failure that caused it.
+    const shown = currentConditionOf(attempt.summary);
+    if (!shown || !isFailure(shown)) await attempt.report({ condition });
+  };
+  const released = await whileHelmWaits(target, revision.releases ?? [], onHold, () =>
+    applyReleases(context, revision, plan.releases, continuesOnError(context)),
+  );
+  const explained = (problem: Problem): Problem => {
+    const cause = [...awaited].find(([release]) => problem.message.startsWith(`${release}:`))?.[1];
+    return cause ? { ...problem, message: `${problem.message}; ${cause}` } : problem;
+  };
+  return { ...released, problems: released.problems.map(explained) };
 }
 
 /** Applies the objects once more within a reconcile. It reports only if more of them can now be created. */

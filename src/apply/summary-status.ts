@@ -1,6 +1,13 @@
 /** A summary's status: how it is written, and what it says about the work still to do. */
 import { clip, type Condition, conditionsFor, isFailure, isReady, type Reason } from "../api/conditions.ts";
-import { ABANDON_HINT, desiredStateOf, observedConditionOf, orderOf, stageOf } from "../api/desired-state.ts";
+import {
+  ABANDON_HINT,
+  contentFailureOf,
+  desiredStateOf,
+  observedConditionOf,
+  orderOf,
+  stageOf,
+} from "../api/desired-state.ts";
 import { isRetriable } from "../api/failure.ts";
 import { unlessEmpty } from "../api/json.ts";
 import { annotations } from "../api/labels.ts";
@@ -14,6 +21,7 @@ import {
 } from "../api/resources/cluster-summary.ts";
 import type { CachedClient } from "../kube/cached-client.ts";
 import { isNotFound } from "../kube/errors.ts";
+import { featuresIn } from "../revision/revision.ts";
 import { isAbout } from "./helm/summaries.ts";
 import type { Inventory } from "./inventory.ts";
 
@@ -64,17 +72,23 @@ export function statusFor(summary: ClusterSummary, report: Report, now: string):
   const { condition, inventory = previous.inventory ?? [], failures = consecutiveFailures(summary) } = report;
   const { attempt, assignment } = desiredStateOf(summary);
   const generation = metadata.generation ?? 0;
-  const failureMessage = isFailure(condition) ? clip(condition.message) : undefined;
+  // The conditions are about the revision that the cluster has. Sveltos's tools look only at the features.
+  const unrendered = contentFailureOf(summary);
+  const shown = unrendered ?? condition;
+  const failureMessage = isFailure(shown) ? clip(shown.message) : undefined;
 
-  const listed = report.features ?? previous.featureSummaries?.map(({ featureID }) => featureID) ?? [];
-  const culprits = failureMessage === undefined ? undefined : (report.culprits ?? culpritsOf(previous, failureMessage));
+  const given = report.features ?? previous.featureSummaries?.map(({ featureID }) => featureID) ?? [];
+  const unassigned = unrendered ? featuresIn(summary.spec.clusterProfileSpec ?? {}) : [];
+  const listed = desiredStateOf(summary).type === "unassigned" ? unassigned : given;
+  const culprits =
+    unrendered || failureMessage === undefined ? undefined : (report.culprits ?? culpritsOf(previous, failureMessage));
   const featureSummaries = [...new Set([...listed, ...inventory.map(({ featureID }) => featureID)])].map(
     (featureID): FeatureSummary => ({
       featureID,
       // The others have been applied at most, and wait to be checked and pruned.
       ...(culprits && !culprits.includes(featureID)
         ? { status: "Provisioning" }
-        : { status: featureStatus(condition), failureMessage }),
+        : { status: featureStatus(shown), failureMessage }),
       hash: Buffer.from(assignment?.revision ?? "none").toString("base64"),
       consecutiveFailures: failures || undefined,
       lastAppliedTime: report.applied
@@ -117,14 +131,17 @@ function culpritsOf({ featureSummaries = [] }: SummaryStatus, message: string): 
 }
 
 const featureStatuses: Partial<Record<Reason, FeatureSummary["status"]>> = {
+  AwaitingHealth: "Provisioned",
+  // Sveltos does not retry one, and its tools expect this status.
+  OwnershipConflict: "FailedNonRetriable",
   Withdrawing: "Removing",
   WithdrawalBlocked: "Removing",
   Withdrawn: "Removed",
 };
 
 function featureStatus(condition: Condition): FeatureSummary["status"] {
-  const removal = featureStatuses[condition.reason];
-  if (removal) return removal;
+  const named = featureStatuses[condition.reason];
+  if (named) return named;
   if (isFailure(condition)) return isRetriable(condition) ? "Failed" : "FailedNonRetriable";
   return isReady(condition) ? "Provisioned" : "Provisioning";
 }
@@ -139,7 +156,8 @@ function deployedKinds(inventory: Inventory): NonNullable<SummaryStatus["deploye
 }
 
 export function describeDependencies(summary: ClusterSummary): string {
-  const { awaits, assignment } = desiredStateOf(summary);
+  const { awaits, assignment, waiting } = desiredStateOf(summary);
+  if (waiting?.reason === "AwaitingDependents") return waiting.message;
   if (awaits) return awaits;
   const areMet = assignment && summary.spec.clusterProfileSpec?.dependsOn?.length;
   return areMet ? "All dependencies deployed" : "no dependencies";

@@ -54,7 +54,7 @@ export function profileLoops(parts: Parts, events: EventRecorder): Loop[] {
   const holders = new Holders(snapshots, statuses, summaries);
   const services = {
     records: recordsIn(parts),
-    prerequisites: new Prerequisites(snapshots, statuses, summaries, clusters),
+    prerequisites: new Prerequisites(snapshots, statuses, summaries, clusters, profiles),
     slotGate: new SlotGate(profiles, policies, summaries),
     assigner,
     snapshots,

@@ -337,11 +337,11 @@ function steady(object: KubeObject): Fields {
 
 /** Undefined for an optional object that does not exist. */
 async function readResource(ref: TemplateResourceRef, scope: Scope, reader: Reader): Promise<Fields | undefined> {
-  const { apiVersion, kind } = ref.resource;
-  const place = placeOf(scope, ref.resource);
+  const { kind } = ref.resource;
+  const apiVersion = ref.resource.apiVersion || "v1";
+  const place = placeOf(scope, ref.resource, ref.optional);
   const subject = `templateResourceRefs entry ${JSON.stringify(ref.identifier)}`;
-  if (!apiVersion || !kind || !place)
-    throw new ReconcileError("InvalidSpec", `${subject} needs apiVersion, kind and name`);
+  if (!kind || !place) throw new ReconcileError("InvalidSpec", `${subject} needs kind and name`);
   const object = await reader.object(
     { apiVersion, kind, ...place },
     { namespacedOnly: scope.profile.kind === "Profile", ...confinementOf(scope) },

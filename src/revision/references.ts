@@ -46,7 +46,7 @@ export function sourceOf(
       ? undefined
       : { kind: "URL", url, interval, secret, insecureSkipTLSVerify, plainHTTP, ...confinement };
   }
-  const place = placeOf(scope, ref);
+  const place = placeOf(scope, ref, ref.optional);
   return (
     place && {
       kind,
@@ -87,12 +87,22 @@ export function chartRequestOf(scope: Scope, chart: HelmChart): ChartRequest | u
   };
 }
 
-export function placeOf(scope: Scope, { namespace, name = "" }: Partial<ObjectName>): Required<ObjectName> | undefined {
+/** An optional reference may have a name that nothing can have, which a Reader then does not find. */
+export function placeOf(
+  scope: Scope,
+  { namespace, name = "" }: Partial<ObjectName>,
+  isOptional = false,
+): Required<ObjectName> | undefined {
   const place = locate(scope, { namespace, name });
   if (!place || isTemplated(place)) return undefined;
-  if ([place.namespace, place.name].every((part) => /^[^\s/%]+$/.test(part) && !/^\.\.?$/.test(part))) return place;
+  if (isOptional || couldExist(place)) return place;
   const written = JSON.stringify(`${place.namespace}/${place.name}`);
   throw new ReconcileError("InvalidSpec", `the reference to ${written} needs a valid namespace and name`);
+}
+
+/** Any other name would change the path of a request. */
+function couldExist({ namespace, name }: ObjectName): boolean {
+  return [namespace ?? "none", name].every((part) => /^[^\s/%]+$/.test(part) && !/^\.\.?$/.test(part));
 }
 
 /** Summaries carry this copy, so it shows the namespaces that are really read. */
@@ -136,10 +146,12 @@ export function subscribingReader(
 ): Reader {
   return {
     source(id) {
+      if (id.kind !== "URL" && !couldExist(id)) return Promise.resolve(undefined);
       subscribe(sourceKey(id));
       return sources.read(id, { live });
     },
     object(ref, options) {
+      if (!couldExist(ref)) return Promise.resolve(undefined);
       subscribe(objectKey(ref));
       return objects.read(ref, { ...options, live });
     },

@@ -17,7 +17,7 @@ import { type Inputs, type KustomizeInput, type ManifestInput, mayUseChance, typ
 import type { ContentSpec } from "./profile-version.ts";
 import { type Patching, renderReleases } from "./releases.ts";
 import type { RenderDeps } from "./render-deps.ts";
-import type { Revision, RevisionObject } from "./revision.ts";
+import { featuresIn, type Revision, type RevisionObject } from "./revision.ts";
 import { type Fragment, secretsAmong, type TextOf } from "./templates.ts";
 
 /** Each object takes a line in its summary's status, which has to fit in etcd. */
@@ -45,13 +45,8 @@ export async function renderRevision(inputs: Inputs, deps: RenderDeps, textOf: T
   const releases = await renderReleases(inputs.charts, withExtrasPatch(patching, spec), deps, textOf);
 
   const { preDeployChecks = [], validateHealths = [] } = spec;
-  const entries = [
-    ["Resources", spec.policyRefs],
-    ["Helm", spec.helmCharts],
-    ["Kustomize", spec.kustomizationRefs],
-  ] as const;
   return {
-    features: entries.flatMap(([feature, refs]) => (refs?.length ? [feature] : [])),
+    features: featuresIn(spec),
     objects,
     ...((spec.tier ?? DEFAULT_TIER) !== DEFAULT_TIER && { tier: spec.tier }),
     ...(releases.length > 0 && { releases }),

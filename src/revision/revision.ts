@@ -2,6 +2,7 @@ import { digestOf } from "../api/digest.ts";
 import type { Manifest } from "../api/object.ts";
 import { type Secrecy, secretValuesIn, valuesIn } from "../api/redaction.ts";
 import type { FeatureID } from "../api/resources/cluster-summary.ts";
+import type { ProfileSpec } from "../api/resources/profile.ts";
 import type { Check } from "../api/spec/checks.ts";
 import type { HelmOptions } from "../api/spec/helm.ts";
 import type { LocatedPatch } from "../api/spec/patches.ts";
@@ -122,4 +123,18 @@ export function secretValuesOf({ apiVersion: _apiVersion, kind: _kind, metadata,
 
 export function secretsOfRelease({ sensitive, secrets, values, patches }: WantedRelease): readonly string[] {
   return sensitive ? (secrets ?? valuesIn([values, patches?.map(({ patch }) => patch)])) : [];
+}
+
+/** The features that a spec has entries for. */
+export function featuresIn({
+  policyRefs,
+  helmCharts,
+  kustomizationRefs,
+}: Pick<ProfileSpec, "policyRefs" | "helmCharts" | "kustomizationRefs">): FeatureID[] {
+  const entries = [
+    ["Resources", policyRefs],
+    ["Helm", helmCharts],
+    ["Kustomize", kustomizationRefs],
+  ] as const;
+  return entries.flatMap(([feature, refs]) => (refs?.length ? [feature] : []));
 }

@@ -94,3 +94,17 @@ function explained<T>({ metadata }: RolloutPolicy, read: () => T): T {
     throw new ReconcileError("PolicyInvalid", `RolloutPolicy ${metadata.name}: ${messageOf(error)}`, { cause: error });
   }
 }
+
+/**
+ * A wave with a mistyped selector is skipped, so that the next one goes first. `waves` has the wave of each of a
+ * profile's clusters, undefined where that is not known yet.
+ */
+export function describeEmptyWaves(
+  policy: Policy | undefined,
+  waves: readonly (number | undefined)[],
+): string | undefined {
+  const used = new Set(waves);
+  const empty =
+    used.size === 0 || used.has(undefined) ? [] : (policy?.waves.filter((_, index) => !used.has(index)) ?? []);
+  return empty.length > 0 ? `no cluster is in wave ${empty.map(({ name }) => name).join(" or ")}` : undefined;
+}

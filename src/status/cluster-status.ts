@@ -84,9 +84,16 @@ const UNRECORDED: readonly Reason[] = [
   "APIError",
 ];
 
-/** What has to be noted on the summary for `recordedCondition` to find the condition again. */
-export function waitingNote(summary: ClusterSummary, { reason, message }: Condition): Condition | undefined {
-  const isTold = reason === reportedBy(summary)?.reason || UNRECORDED.includes(reason);
+/**
+ * What has to be noted on the summary for `recordedCondition` to find the condition again.
+ * `isOfContent` says that no revision could be made.
+ */
+export function waitingNote(
+  summary: ClusterSummary,
+  { reason, message }: Condition,
+  isOfContent: boolean,
+): Condition | undefined {
+  const isTold = (!isOfContent && reason === reportedBy(summary)?.reason) || UNRECORDED.includes(reason);
   if (isTold || !["waiting", "failed"].includes(stateOf({ reason, message }))) return undefined;
   // Its message changes with every wave and soak, for every cluster that waits. The profile's status has it.
   return { reason, message: reason === "AwaitingWave" ? "" : clip(message) };
@@ -133,7 +140,7 @@ export function recordedCondition(
       message: `it has an earlier rollout, where it is ${reported?.reason ?? "held"}`,
     };
   }
-  // A cluster for which nothing could be rendered has no summary to note that on.
+  // A profile that is refused creates no summary to note that on.
   const [cutShort, another] = failures.filter(({ count, clusters }) => count > clusters.length);
   return !summary && cutShort && !another ? conditionOf(cutShort) : UNPLACED;
 }

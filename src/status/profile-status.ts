@@ -1,5 +1,5 @@
 /** Sums up the status of a profile's clusters as its own. */
-import { clip, type Condition, conditionsFor, isFailure } from "../api/conditions.ts";
+import { clip, type Condition, conditionsFor, isFailure, type Reason } from "../api/conditions.ts";
 import { canonicalJson, shortDigest } from "../api/digest.ts";
 import { isRetriable } from "../api/failure.ts";
 import { type ClusterId, clusterKey, describeCluster, parseClusterKey, referenceTo } from "../api/identity.ts";
@@ -29,6 +29,8 @@ export function profileStatus(
   const { profile, paused } = snapshot;
   const clusterStatuses = sorted(statuses.list());
   const matched = clusterStatuses.filter((clusterStatus) => clusterStatus.matched);
+  // No cluster joins a paused profile, and Sveltos lists none that would.
+  const joined = paused ? matched.filter(({ member }) => !member || member.update) : matched;
   const troubled = clusterStatuses.filter(({ condition }) => isFailure(condition));
   const generation = profile.metadata.generation ?? 0;
   const clusters = count(matched);
@@ -48,7 +50,7 @@ export function profileStatus(
     waiting: listed(
       groups(clusterStatuses.filter(({ condition }) => stateOf(condition) === "waiting")).map(failureGroup),
     ),
-    matchingClusters: listed(matched.map(({ cluster }) => referenceTo(cluster))),
+    matchingClusters: listed(joined.map(({ cluster }) => referenceTo(cluster))),
     failedClusters: failedClusters(troubled, previous, now),
     reconciliationSuspended: paused || undefined,
     suspensionReason: paused ? PROFILE_PAUSED.message : undefined,
@@ -75,6 +77,8 @@ function count(matched: readonly ClusterStatus[]): ClusterCounts {
 /** What speaks for the profile, when its clusters differ: first what needs a person, last what needs only time. */
 const PRECEDENCE: readonly State[] = ["failed", "updating", "unreachable", "waiting", "paused"];
 
+const AWAITING_WORKLOADS: readonly Reason[] = ["AwaitingHealth", "AwaitingRelease"];
+
 function overall(
   snapshot: ProfileSnapshot,
   status: ProfileStatus,
@@ -90,24 +94,23 @@ function overall(
   if (content.type === "failed" && (matched === 0 || ready < matched)) return content.failure;
 
   const progress = `${ready} of ${counted(matched, "cluster")} ready${activityOf(snapshot, status, clusterStatuses)}`;
+  const told = ({ clusters: [first, ...others], condition }: Group): string =>
+    `${progress}. ${describeCluster(first)}${others.length > 0 ? ` and ${others.length} more` : ""}: ${condition.message}`;
   const leaving = clusterStatuses.length - matched;
   const state = PRECEDENCE.find((each) => clusterStatuses.some(({ condition }) => stateOf(condition) === each));
   if (state === "updating" || (state !== "failed" && !statuses.isComplete)) {
     if (isDryRun(snapshot)) return { reason: "Previewing", message: progress };
     if (leaving > 0 && ready === matched)
       return { reason: "Withdrawing", message: `leaving ${counted(leaving, "cluster")}` };
-    return { reason: "Provisioning", message: progress };
+    const updating = clusterStatuses.filter(({ condition }) => stateOf(condition) === "updating");
+    const unready = updating.filter(({ condition }) => AWAITING_WORKLOADS.includes(condition.reason));
+    const [worst] = groups(unready);
+    const isAll = worst && unready.length === updating.length && statuses.isComplete;
+    return { reason: isAll ? worst.condition.reason : "Provisioning", message: worst ? told(worst) : progress };
   }
 
   const [group] = groups(clusterStatuses.filter(({ condition }) => stateOf(condition) === state));
-  if (group) {
-    const [first] = group.clusters;
-    const others = group.clusters.length > 1 ? ` and ${group.clusters.length - 1} more` : "";
-    return {
-      reason: group.condition.reason,
-      message: `${progress}. ${describeCluster(first)}${others}: ${group.condition.message}`,
-    };
-  }
+  if (group) return { reason: group.condition.reason, message: told(group) };
 
   if (isTerminating(snapshot.profile)) return { reason: "Withdrawn", message: "the profile has left every cluster" };
   if (isHeldBack(snapshot)) return PROFILE_PAUSED;

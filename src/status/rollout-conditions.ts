@@ -6,6 +6,7 @@ import { keyOf } from "../api/object.ts";
 import type { ProfileStatus } from "../api/resources/profile.ts";
 import { firstFew } from "../api/wording.ts";
 import { isStopped, isTouched } from "../rollout/member.ts";
+import { describeEmptyWaves } from "../rollout/policy.ts";
 import { isGoverned, type ProfileSnapshot } from "../rollout/snapshot.ts";
 import { isCleared } from "../rollout/withdrawals.ts";
 import type { ClusterStatus } from "./cluster-status.ts";
@@ -65,7 +66,9 @@ export function activityOf(
   const { phase, waveName } = status.rollout ?? {};
   const busy = clusterStatuses.filter(({ matched, member }) => matched && member?.update?.state === "busy");
   const wave = phase === "Progressing" && waveName ? `, wave ${waveName}` : "";
-  return wave + (busy.length > 0 ? `, updating ${named(busy)}` : "");
+  const members = clusterStatuses.flatMap(({ matched, member }) => (matched ? [member?.wave] : []));
+  const empty = describeEmptyWaves(snapshot.policy, members);
+  return wave + (busy.length > 0 ? `, updating ${named(busy)}` : "") + (empty ? ` (${empty})` : "");
 }
 
 /** A rollout is not over while its last wave soaks, nor while it is unclear whether one will. */

@@ -125,6 +125,8 @@ export interface Hold {
   readonly interest?: Interest;
   /** The hold might also end without an event, so it deserves a second look now and then. */
   readonly isDoubtful?: boolean;
+  /** Its message may change without an event, as a Pod's trouble does, so it is polled as well. */
+  readonly isChanging?: boolean;
 }
 
 export type LabelFilters = NonNullable<Check["labelFilters"]>;

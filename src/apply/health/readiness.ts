@@ -1,7 +1,9 @@
 /** Whether an object has become what its spec asks for, judged from the object alone. */
+import type { V1ContainerStatus } from "@kubernetes/client-node";
 import { groupVersionKindOf, isTerminating, type KubeObject } from "../../api/object.ts";
+import type { LabelSelector } from "../../api/resources/common.ts";
 
-interface Condition {
+interface ObjectCondition {
   readonly type: string;
   readonly status: string;
   readonly reason?: string;
@@ -18,6 +20,7 @@ interface Strategy {
 export interface Workload extends KubeObject {
   readonly spec?: {
     readonly replicas?: number;
+    readonly selector?: LabelSelector;
     readonly paused?: boolean;
     readonly suspend?: boolean;
     readonly updateStrategy?: Strategy;
@@ -26,8 +29,10 @@ export interface Workload extends KubeObject {
   };
   readonly status?: {
     readonly observedGeneration?: number;
-    readonly conditions?: readonly (Condition | null)[];
+    readonly conditions?: readonly (ObjectCondition | null)[];
     readonly phase?: string;
+    readonly initContainerStatuses?: readonly V1ContainerStatus[];
+    readonly containerStatuses?: readonly V1ContainerStatus[];
     readonly replicas?: number;
     readonly updatedReplicas?: number;
     readonly readyReplicas?: number;
@@ -41,12 +46,15 @@ export interface Workload extends KubeObject {
 /** Says what is still lacking, or nothing. */
 type Rule = (object: Workload) => string | undefined;
 
+const STARTING = ["ContainerCreating", "PodInitializing"];
 const UNSEEN = "its controller has not seen the latest spec yet";
 
 const rules: Readonly<Record<string, Rule>> = {
   "apps/Deployment": onceObserved(deployment),
   "apps/StatefulSet": onceObserved(statefulSet),
   "apps/DaemonSet": onceObserved(daemonSet),
+  "apps/ReplicaSet": onceObserved(replicaSet),
+  "/ReplicationController": onceObserved(replicaSet),
   "batch/Job": job,
   "/Pod": pod,
   "/PersistentVolumeClaim": ({ status }) =>
@@ -66,6 +74,12 @@ export function hasReadiness(object: Pick<KubeObject, "apiVersion" | "kind">): b
 /** Why the object is not ready; undefined if it is. */
 export function unreadiness(object: Workload): string | undefined {
   if (isTerminating(object)) return "it is being deleted";
+  // As in kstatus, what any kind may say of itself comes before the rule for its kind.
+  if (isBehind(object, object.status?.observedGeneration)) return UNSEEN;
+  const stalled = conditionOf(object, "Stalled", "True");
+  if (stalled) return `it has stalled${detail(stalled)}`;
+  const reconciling = conditionOf(object, "Reconciling", "True");
+  if (reconciling) return `it is still being reconciled${detail(reconciling)}`;
   const { group, kind } = groupVersionKindOf(object);
   return (rules[`${group}/${kind}`] ?? byReadyCondition)(object);
 }
@@ -114,6 +128,11 @@ function daemonSet({ spec, status }: Workload): string | undefined {
   );
 }
 
+function replicaSet(object: Workload): string | undefined {
+  const lack = short(object.status?.availableReplicas, object.spec?.replicas ?? 1, "replicas are available");
+  return lack && lack + detail(conditionOf(object, "ReplicaFailure", "True"));
+}
+
 function job(object: Workload): string | undefined {
   const failed = conditionOf(object, "Failed", "True");
   if (failed) return `it has failed${detail(failed)}`;
@@ -123,7 +142,22 @@ function job(object: Workload): string | undefined {
 function pod(object: Workload): string | undefined {
   const phase = object.status?.phase ?? "Pending";
   if (phase === "Succeeded" || conditionOf(object, "Ready", "True")) return undefined;
-  return `it is ${phase} and not Ready${detail(conditionOf(object, "Ready"))}`;
+  return troubleOf(object) ?? `it is ${phase} and not Ready${detail(conditionOf(object, "Ready"))}`;
+}
+
+/** What keeps a Pod from running, if it is more than time. */
+export function troubleOf(object: Workload): string | undefined {
+  const { initContainerStatuses = [], containerStatuses = [] } = object.status ?? {};
+  for (const { name, state: { waiting, terminated } = {} } of [...initContainerStatuses, ...containerStatuses]) {
+    if (waiting?.reason && !STARTING.includes(waiting.reason))
+      return `container ${name} is in ${waiting.reason}${detail({ message: waiting.message })}`;
+    if (terminated?.exitCode)
+      return `container ${name} exited with ${terminated.exitCode}${detail({ reason: terminated.reason })}`;
+  }
+  const unscheduled = conditionOf(object, "PodScheduled", "False");
+  if (unscheduled) return `it is not scheduled${detail(unscheduled)}`;
+  const unready = containerStatuses.find(({ ready, state }) => !ready && state?.running);
+  return unready && `container ${unready.name} is running but not ready`;
 }
 
 function definition(object: Workload): string | undefined {
@@ -134,7 +168,7 @@ function definition(object: Workload): string | undefined {
 function byReadyCondition(object: Workload): string | undefined {
   const ready = conditionOf(object, "Ready");
   if (!ready) return undefined;
-  if (isBehind(object, ready.observedGeneration ?? object.status?.observedGeneration)) return UNSEEN;
+  if (isBehind(object, ready.observedGeneration)) return UNSEEN;
   return ready.status === "True" ? undefined : `its Ready condition is ${ready.status}${detail(ready)}`;
 }
 
@@ -143,8 +177,8 @@ function isBehind({ metadata }: Workload, observed: number | undefined): boolean
 }
 
 /** A custom resource may keep anything under `conditions`. */
-function conditionOf({ status }: Workload, type: string, value?: string): Condition | undefined {
-  const conditions: readonly (Condition | null)[] = Array.isArray(status?.conditions) ? status.conditions : [];
+function conditionOf({ status }: Workload, type: string, value?: string): ObjectCondition | undefined {
+  const conditions: readonly (ObjectCondition | null)[] = Array.isArray(status?.conditions) ? status.conditions : [];
   return conditions.find((each) => each?.type === type && (value === undefined || each.status === value)) ?? undefined;
 }
 
@@ -152,7 +186,7 @@ function short(have: number | undefined, wanted: number, what: string): string |
   return (have ?? 0) < wanted ? `${have ?? 0} of ${wanted} ${what}` : undefined;
 }
 
-function detail(condition: Condition | undefined): string {
+function detail(condition: Pick<ObjectCondition, "reason" | "message"> | undefined): string {
   const text = [condition?.reason, condition?.message].filter(Boolean).join(": ");
   return text && ` (${text})`;
 }

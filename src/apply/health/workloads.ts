@@ -1,16 +1,28 @@
 /** Finds the first object of a revision that is not ready. It reads live, so it never judges an older spec. */
 import pLimit from "p-limit";
-import { describeObject, groupVersionKindOf, type KubeObject, type ResourceType } from "../../api/object.ts";
+import { annotations } from "../../api/labels.ts";
+import {
+  describeObject,
+  groupVersionKindOf,
+  isTerminating,
+  type KubeObject,
+  type Manifest,
+  type ResourceType,
+} from "../../api/object.ts";
 import { redactMessage } from "../../api/redaction.ts";
+import type { LabelSelector } from "../../api/resources/common.ts";
+import { compileSelector } from "../../api/selector.ts";
+import { ApiError } from "../../kube/errors.ts";
 import { type Release, type RevisionObject, secretsOf } from "../../revision/revision.ts";
 import { refusalOf } from "../errors.ts";
 import { problemOf } from "../helm/errors.ts";
 import { releaseObjects } from "../helm/objects.ts";
+import { waits } from "../helm/options.ts";
 import { describeRelease, readHistory } from "../helm/records.ts";
 import { namespaceFor } from "../inventory.ts";
 import type { Target } from "../target.ts";
 import type { Hold } from "./checks.ts";
-import { hasReadiness, isUnusedClaim, unreadiness, type Workload } from "./readiness.ts";
+import { hasReadiness, isUnusedClaim, troubleOf, unreadiness, type Workload } from "./readiness.ts";
 
 interface StorageClass extends KubeObject {
   readonly volumeBindingMode?: string;
@@ -24,11 +36,16 @@ const storageClasses: ResourceType<StorageClass> = {
   namespaced: false,
 };
 
+const pods: ResourceType<Workload> = { group: "", version: "v1", kind: "Pod", plural: "pods", namespaced: true };
+const POD_OWNERS = ["apps/Deployment", "apps/StatefulSet", "apps/DaemonSet", "apps/ReplicaSet", "batch/Job"];
+
 const PARALLEL_READS = 8;
+const FIRST_LOOK_MS = 1000;
+const MAX_LOOK_MS = 15_000;
 
 export async function firstUnready(target: Target, objects: readonly RevisionObject[]): Promise<Hold | undefined> {
   const limit = pLimit(PARALLEL_READS);
-  const workloads = objects.filter(({ manifest }) => hasReadiness(manifest));
+  const workloads = objects.filter(({ manifest }) => hasReadiness(manifest) && isWaitedFor(manifest));
   // Reads start in order, so whatever is skipped comes after a hold that has been found.
   let isHeld = false;
   try {
@@ -50,17 +67,44 @@ async function holdOf(target: Target, object: RevisionObject): Promise<Hold | un
   if (!type) return { message: `the cluster does not serve ${manifest.kind} in ${manifest.apiVersion}` };
   const name = { namespace: namespaceFor(type, manifest), name: manifest.metadata.name };
   const live: Workload | undefined = await client.find(type, name);
-  if (!live && removesItself(object)) return undefined;
+  if (live ? !isWaitedFor(live) : removesItself(object)) return undefined;
 
   const lack = live ? unreadiness(live) : "it does not exist";
   if (!lack) return undefined;
   const isUnused = live && isUnusedClaim(live);
   if (isUnused && (await bindsOnFirstUse(target, live))) return undefined;
-  // A condition's message, which follows in brackets, may quote the spec.
-  const shown = lack.replace(/ \(.*/s, (said) => redactMessage(said, secretsOf(object)));
-  const message = `${describeObject(manifest.kind, name)} is not ready: ${shown}`;
+  const selector = live?.spec?.selector;
+  const hasPods = selector !== undefined && POD_OWNERS.includes(`${type.group}/${type.kind}`);
+  const pod = hasPods ? await firstTroubledPod(target, name.namespace, selector) : undefined;
+  // The messages in brackets may quote the spec.
+  const shown = [lack, pod]
+    .filter(Boolean)
+    .map((text = "") => text.replace(/ \(.*/s, (said) => redactMessage(said, secretsOf(object))));
+  const message = `${describeObject(manifest.kind, name)} is not ready: ${shown.join("; ")}`;
   // The claim's class may yet be created, which no event on the claim would tell of.
-  return { message, interest: { client, type, ...name }, isDoubtful: isUnused };
+  return { message, interest: { client, type, ...name }, isDoubtful: isUnused, isChanging: hasPods };
+}
+
+export function isWaitedFor({ metadata }: KubeObject | Manifest): boolean {
+  return metadata.annotations?.[annotations.wait] !== "false";
+}
+
+/** Only the message depends on it, so an identity that may not list Pods just gets a shorter one. */
+async function firstTroubledPod(
+  { client }: Target,
+  namespace: string | undefined,
+  selector: LabelSelector,
+): Promise<string | undefined> {
+  const selection = {
+    namespace,
+    labelSelector: compileSelector(selector, "spec.selector").query,
+    fieldSelector: "status.phase!=Succeeded",
+  };
+  const listed = await client.list<Workload>(pods, selection).catch((error: unknown) => {
+    if (!(error instanceof ApiError)) throw error;
+  });
+  const pod = listed?.items.find((each) => !isTerminating(each) && unreadiness(each) && troubleOf(each));
+  return pod && `Pod ${pod.metadata.name}: ${troubleOf(pod)}`;
 }
 
 /** A Job with a time to live goes only after it has finished, and takes its result with it. */
@@ -98,4 +142,40 @@ async function releaseHoldOf(target: Target, release: Release): Promise<Hold | u
   if (latest?.status !== "deployed") return { message: `${location} is ${latest?.status ?? "missing"}` };
   const hold = await firstUnready(target, releaseObjects(release, history));
   return hold && { ...hold, message: `${location}: ${hold.message}` };
+}
+
+/**
+ * Helm says nothing while it waits, and afterwards only that time ran out. This tells `onHold` what it is waiting for,
+ * at growing intervals, until `work` ends.
+ */
+export async function whileHelmWaits<R>(
+  target: Target,
+  releases: readonly Release[],
+  onHold: (release: Release, hold: Hold) => Promise<void>,
+  work: () => Promise<R>,
+): Promise<R> {
+  const waiting = releases.filter((release) => release.action === "Install" && waits(release));
+  if (waiting.length === 0) return work();
+  const look = async (release: Release): Promise<void> => {
+    const history = await readHistory(target.client, release);
+    const hold =
+      history.latest?.status.startsWith("pending-") && (await firstUnready(target, releaseObjects(release, history)));
+    if (hold) await onHold(release, hold);
+  };
+  let cancel = (): void => {};
+  let looking: Promise<void> | undefined;
+  const schedule = (delayMs: number): void => {
+    cancel = target.clock.after(delayMs, () => {
+      // Whatever fails here fails Helm too, which reports it.
+      looking = Promise.allSettled(waiting.map(look)).then(() => schedule(Math.min(2 * delayMs, MAX_LOOK_MS)));
+    });
+  };
+  schedule(FIRST_LOOK_MS);
+  try {
+    return await work();
+  } finally {
+    cancel();
+    await looking;
+    cancel();
+  }
 }

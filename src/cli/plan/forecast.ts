@@ -12,6 +12,7 @@ import type { Cluster } from "../../cluster/cluster.ts";
 import { following } from "../../controllers/placement/cluster-summary.ts";
 import { readSnapshot } from "../../controllers/profile/read.ts";
 import { subscribingReader } from "../../revision/references.ts";
+import { describeEmptyWaves, waveOf } from "../../rollout/policy.ts";
 import type { ProfileSnapshot } from "../../rollout/snapshot.ts";
 import { failureOf } from "../../runtime/failure.ts";
 import { pauseOf } from "../../status/cluster-status.ts";
@@ -36,6 +37,8 @@ export interface ClusterForecast {
 export interface Forecast {
   readonly snapshot: ProfileSnapshot;
   readonly clusters: readonly ClusterForecast[];
+  /** Says which of its policy's waves select none of its clusters, if any. */
+  readonly emptyWaves?: string;
 }
 
 interface Context {
@@ -62,7 +65,7 @@ export async function forecast(world: World): Promise<Forecast[]> {
     if (snapshot.content.type === "refused") return isShared ? [{ snapshot, clusters: [] }] : [];
     const context = { world, reach, snapshot, isShared };
     const clusters = (await limit.map(clustersOf(world, snapshot), (id) => forecastCluster(context, id))).flat();
-    return isShared || clusters.length > 0 ? [{ snapshot, clusters }] : [];
+    return isShared || clusters.length > 0 ? [{ snapshot, clusters, emptyWaves: emptyWavesOf(world, snapshot) }] : [];
   };
   const sorted = candidates.toSorted((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1));
   return (await pLimit(PARALLEL_PROFILES).map(sorted, forecastProfile)).flat();
@@ -84,6 +87,14 @@ export function summaryOf(
   cluster: ClusterId,
 ): ClusterSummary | undefined {
   return summaries.byIndex("pair", pairKey({ profile: id, cluster }))[0];
+}
+
+function emptyWavesOf({ clusters }: World, { selection, policy }: ProfileSnapshot): string | undefined {
+  const selected = clusters.list().filter((cluster) => selection?.includes(cluster, cluster));
+  return describeEmptyWaves(
+    policy,
+    selected.map(({ labels }) => waveOf(policy, labels)),
+  );
 }
 
 /** Those that it selects, and those that it is on. */

@@ -104,7 +104,7 @@ export function clusterNameOf(cluster: ClusterId): string {
   return `${cluster.type === "Capi" ? "capi:" : ""}${keyOf(cluster)}`;
 }
 
-export function pacingOf({ snapshot, clusters }: Forecast, matched: number): string[] {
+export function pacingOf({ snapshot, clusters, emptyWaves }: Forecast, matched: number): string[] {
   const { profile, policy, content, dependents = [] } = snapshot;
   const { maxUpdate, syncMode, dependsOn = [] } = profile.spec ?? {};
   const record = profile.status?.rollout;
@@ -127,6 +127,7 @@ export function pacingOf({ snapshot, clusters }: Forecast, matched: number): str
     ],
     [updates && isPaced(snapshot), `maxUpdate is ${maxUpdate}: clusters take turns`],
     [updates && policy, policy ? describePolicy(policy) : ""],
+    [emptyWaves, `${emptyWaves}, so it is skipped`],
     [updates && dependsOn.length > 0, `each cluster first waits for ${dependsOn.join(", ")}`],
     [
       updates && dependents.length > 0,

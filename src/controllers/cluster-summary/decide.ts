@@ -1,6 +1,6 @@
 /** Decides what a summary needs now. */
 import { type Condition, isFailure, isReady, type Reason } from "../../api/conditions.ts";
-import { desiredStateOf, type Order, orderOf, stageOf } from "../../api/desired-state.ts";
+import { contentFailureOf, desiredStateOf, type Order, orderOf, stageOf } from "../../api/desired-state.ts";
 import { isRetriable } from "../../api/failure.ts";
 import { annotations } from "../../api/labels.ts";
 import { hasAnnotation } from "../../api/metadata.ts";
@@ -39,7 +39,8 @@ export function nextWork(summary: ClusterSummary, cluster: Cluster | undefined, 
   if (assignment && assignment.clusterUid !== cluster.uid) return { type: "none" };
 
   const observed = currentConditionOf(summary);
-  const final = expiryOf(summary) ?? (observed && isFinal(observed, summary) ? observed : undefined);
+  const isOver = observed && desired.type !== "unassigned" && isFinal(observed, summary);
+  const final = expiryOf(summary) ?? (isOver ? observed : undefined);
   const pause = pauseOf(summary, cluster);
   if (pause) return report(final ?? pause.condition, pause.suspension);
   if (desired.type === "held")
@@ -51,6 +52,8 @@ export function nextWork(summary: ClusterSummary, cluster: Cluster | undefined, 
     return cluster.obstacle ? report(blocked(cluster.obstacle)) : { type: "withdraw", cluster, order };
   }
   if (!assignment) {
+    const failure = contentFailureOf(summary);
+    if (failure) return report(failure);
     if (awaits) return report({ reason: "AwaitingDependency", message: awaits });
     return observed ? report({ reason: "AwaitingRevision", message: "no revision is assigned yet" }) : { type: "none" };
   }

@@ -1,5 +1,11 @@
 import { type Condition, conditionIn, isFailure, isReady, type Reason } from "../../api/conditions.ts";
-import { desiredStateOf, observedConditionOf, withNotes } from "../../api/desired-state.ts";
+import {
+  contentFailureOf,
+  desiredStateOf,
+  isProvisioned,
+  observedConditionOf,
+  withNotes,
+} from "../../api/desired-state.ts";
 import { type ClusterId, clusterKey, type Pair, pairOf } from "../../api/identity.ts";
 import { annotations } from "../../api/labels.ts";
 import { hasAnnotation } from "../../api/metadata.ts";
@@ -13,7 +19,13 @@ import { concede, deploy, resumeDeployment, verify } from "../../apply/deploy.ts
 import { pendingIn } from "../../apply/inventory.ts";
 import { hasPending } from "../../apply/ownership/claims.ts";
 import { rivalsOf } from "../../apply/ownership/neighbours.ts";
-import { blocked, currentConditionOf, type Report, showDependencies } from "../../apply/summary-status.ts";
+import {
+  blocked,
+  currentConditionOf,
+  describeDependencies,
+  type Report,
+  showDependencies,
+} from "../../apply/summary-status.ts";
 import type { Cluster } from "../../cluster/cluster.ts";
 import type { Watches } from "../../cluster/watches.ts";
 import { sameJson } from "../../kube/equal.ts";
@@ -95,19 +107,18 @@ export class ClusterSummaryReconciler {
       isReady(observedConditionOf(current)) &&
       isReady(previous && observedConditionOf(previous)) &&
       pendingIn(current.status?.inventory).length > pendingIn(previous?.status?.inventory).length;
-    if (current && (isNotified || !currentConditionOf(current) || !sameJson(wishes(current), wishes(previous)))) {
+    const hasNews = (read: (summary: ClusterSummary) => unknown): boolean =>
+      !sameJson(current && read(current), previous && read(previous));
+    if (current && (isNotified || !currentConditionOf(current) || hasNews(wishes) || hasNews(contentFailureOf))) {
       this.#controller.enqueue(keyOf(current.metadata));
-    } else if (current && previous && desiredStateOf(current).awaits !== desiredStateOf(previous).awaits) {
+    } else if (current && hasNews(describeDependencies)) {
       (desiredStateOf(current).assignment ? this.#dependencies : this.#controller).enqueue(keyOf(current.metadata));
     }
     if (previous && !current) this.#stopWaiting(keyOf(previous.metadata));
     if (current && previous) this.#wakeRivals(current, previous);
     const pair = previous && pairOf(previous);
     const isMovingOn = current && previous && desiredStateOf(current).awaits !== desiredStateOf(previous).awaits;
-    if (
-      pair &&
-      (!current || isMovingOn || (isReady(observedConditionOf(current)) && !isReady(observedConditionOf(previous))))
-    ) {
+    if (pair && (!current || isMovingOn || (isProvisioned(current) && !isProvisioned(previous)))) {
       this.#wakeNeighbours(pair.cluster);
     }
   }
@@ -168,7 +179,7 @@ export class ClusterSummaryReconciler {
 
   #await(key: string, work: Work, { hold }: ApplyResult): Result {
     this.#waits.watch(key, hold?.interest);
-    if (hold?.interest) return hold.isDoubtful ? { requeueAfterMs: SECOND_LOOK_MS } : undefined;
+    if (hold?.interest && !hold.isChanging) return hold.isDoubtful ? { requeueAfterMs: SECOND_LOOK_MS } : undefined;
     return work.type === "report" ? undefined : { retry: true };
   }
 
@@ -243,8 +254,7 @@ export class ClusterSummaryReconciler {
 }
 
 /** Everything that could call for work. */
-function wishes(summary: ClusterSummary | undefined): unknown {
-  if (!summary) return undefined;
+function wishes(summary: ClusterSummary): unknown {
   const { metadata } = withNotes(summary, { fence: undefined, awaits: undefined, waiting: undefined });
   return [metadata.uid, metadata.generation, metadata.annotations, metadata.deletionTimestamp];
 }

@@ -1,6 +1,7 @@
 import {
   type Assignment,
   desiredStateOf,
+  instructionOf,
   observedConditionOf,
   previewAskedOf,
   previewOf,
@@ -10,14 +11,22 @@ import { ReconcileError } from "../../api/failure.ts";
 import type { ClusterSummary } from "../../api/resources/cluster-summary.ts";
 import type { Profile } from "../../api/resources/profile.ts";
 import type { Cluster } from "../../cluster/cluster.ts";
+import { sameJson } from "../../kube/equal.ts";
 import type { BlobStore } from "../../revision/blob-store.ts";
 import type { ChartStore } from "../../revision/chart-store.ts";
-import type { Document } from "../../revision/generated/documents.ts";
+import { type Document, documentKey } from "../../revision/generated/documents.ts";
 import type { ClusterHistory } from "../../revision/generated/history.ts";
 import type { ContentSpec, NamedVersion, ProfileVersion } from "../../revision/profile-version.ts";
 import type { Reader } from "../../revision/references.ts";
 import type { Renderer } from "../../revision/renderer.ts";
-import { chartsOfRevision, isEmpty, type Revision } from "../../revision/revision.ts";
+import {
+  chartsOfRevision,
+  featuresIn,
+  isEmpty,
+  type Revision,
+  revisionDigest,
+  type RevisionObject,
+} from "../../revision/revision.ts";
 import type { ProfileSnapshot } from "../../rollout/snapshot.ts";
 import { stateOf } from "../../status/cluster-status.ts";
 
@@ -59,7 +68,7 @@ export class Assigner {
     const isFailing =
       observed !== undefined && (stateOf(observed) === "failed" || observed.reason === "AwaitingHealth");
     const syncMode = content.type === "resolved" ? content.version.spec.syncMode : profile.spec?.syncMode;
-    if (held && syncMode === "OneTime" && !isFailing) {
+    if (held && syncMode === "OneTime" && !isFailing && !isPartial(held)) {
       return { assignment: { ...held, ...siteOf(cluster) }, spec: { ...summary?.spec.clusterProfileSpec, syncMode } };
     }
 
@@ -69,12 +78,13 @@ export class Assigner {
     const preview = summary && previewAskedOf(summary);
     const shown = typeof preview === "object" && preview.clusterUid === cluster.uid ? preview : undefined;
     const rendered = isMissing || observed?.reason === "RevisionOutdated" ? [] : [held, shown];
-    const proposal = await this.#proposeFor(
-      content,
-      cluster,
-      reader,
-      this.#historyOf(profile, cluster, summary),
-      rendered,
+    const history = this.#historyOf(profile, cluster, summary);
+    const proposal = await this.#proposeFor(content, cluster, reader, history, rendered).catch(
+      async (error: unknown) => {
+        const local = await this.#proposeLocal(content, cluster, reader, history, { error, summary });
+        if (local) return local;
+        throw error;
+      },
     );
     if (isMissing && proposal.revision) {
       this.revisions.distrust(proposal.assignment.revision);
@@ -116,6 +126,31 @@ export class Assigner {
     await this.revisions.save(assignment.revision, revision);
   }
 
+  /**
+   * A template may read what the profile's own Local references create. Until that exists, the revision is the one that
+   * the cluster has, with the Local objects added. Undefined unless that would change one which a template could read.
+   */
+  async #proposeLocal(
+    { digest, version }: NamedVersion,
+    cluster: Cluster,
+    reader: Reader,
+    history: ClusterHistory,
+    { error, summary }: { readonly error: unknown; readonly summary: ClusterSummary | undefined },
+  ): Promise<Proposal | undefined> {
+    const spec = localPartOf(version.spec);
+    if (!spec || !(error instanceof ReconcileError) || !["TemplateInvalid", "SourceNotFound"].includes(error.reason))
+      return undefined;
+    const part = { version: { ...version, spec }, digest: `${digest}/local` };
+    const local = (await this.#proposeFor(part, cluster, reader, history).catch(() => undefined))?.revision;
+    const previous = await history.previous();
+    // Without the revision that it has, the rest of that would be pruned.
+    if (!local || (!previous && summary && instructionOf(summary).type !== "unassigned")) return undefined;
+    const revision = withLocalObjects(previous, local, spec);
+    if (!revision) return undefined;
+    const assignment = { ...siteOf(cluster), rollout: digest, inputs: PARTIAL, revision: revisionDigest(revision) };
+    return { assignment, spec: version.spec, revision };
+  }
+
   #historyOf(profile: Profile, cluster: Cluster, summary: ClusterSummary | undefined): ClusterHistory {
     const desired = summary && desiredStateOf(summary);
     const isOutdated = summary !== undefined && observedConditionOf(summary)?.reason === "RevisionOutdated";
@@ -155,4 +190,47 @@ export class Assigner {
 
 function siteOf({ uid, endpoint }: Cluster): Pick<Assignment, "clusterUid" | "endpoint"> {
   return { clusterUid: uid, endpoint };
+}
+
+/** In place of the digest of its inputs, for a revision that has only the Local part of its profile's version. */
+const PARTIAL = "partial";
+
+export function isPartial(assignment: Assignment | undefined): boolean {
+  return assignment?.inputs === PARTIAL;
+}
+
+function localPartOf({
+  policyRefs,
+  kustomizationRefs,
+  templateResourceRefs,
+  ...rest
+}: ContentSpec): ContentSpec | undefined {
+  const isLocal = ({ deploymentType }: { readonly deploymentType?: string }): boolean => deploymentType === "Local";
+  const refs = { policyRefs: policyRefs?.filter(isLocal), kustomizationRefs: kustomizationRefs?.filter(isLocal) };
+  if (!templateResourceRefs?.length || featuresIn(refs).length === 0) return undefined;
+  const optional = templateResourceRefs.map((ref) => ({ ...ref, optional: true }));
+  return { ...rest, ...refs, helmCharts: undefined, templateResourceRefs: optional };
+}
+
+function withLocalObjects(
+  previous: Revision | undefined,
+  local: Revision,
+  { templateResourceRefs = [] }: ContentSpec,
+): Revision | undefined {
+  const had = new Map(previous?.objects.map((object) => [documentKey(object), object]));
+  const isRead = ({ manifest }: RevisionObject): boolean =>
+    templateResourceRefs.some(({ resource }) => resource.kind === manifest.kind);
+  if (
+    !local.objects.some(
+      (object) => isRead(object) && !sameJson(had.get(documentKey(object))?.manifest, object.manifest),
+    )
+  )
+    return undefined;
+  for (const object of local.objects) had.set(documentKey(object), object);
+  return {
+    ...(previous ?? { tier: local.tier }),
+    features: [...new Set([...(previous?.features ?? []), ...local.features])],
+    objects: [...had.values()],
+    generated: { ...previous?.generated, ...local.generated },
+  };
 }

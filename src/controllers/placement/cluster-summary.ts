@@ -45,6 +45,7 @@ const RESERVED: readonly string[] = [labels.clusterProfileName, labels.profileNa
 function inheritable(entries: StringMap = {}): StringMap {
   const isInheritable = (key: string): boolean =>
     key === annotations.prune ||
+    key === annotations.wait ||
     (!key.startsWith(OWN_PREFIX) && !RESERVED.includes(key) && !TRACKING.some((pattern) => pattern.test(key)));
   return Object.fromEntries(Object.entries(entries).filter(([key]) => isInheritable(key)));
 }

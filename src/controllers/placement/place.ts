@@ -4,6 +4,7 @@ import { desiredStateOf, nextAttempt, observedConditionOf, withNotes } from "../
 import { ReconcileError } from "../../api/failure.ts";
 import { profileKey } from "../../api/identity.ts";
 import type { ClusterSummary } from "../../api/resources/cluster-summary.ts";
+import { contentSpecOf } from "../../revision/profile-version.ts";
 import type { Start } from "../../rollout/directive.ts";
 import { requestOf } from "../../rollout/slots.ts";
 import { isDryRun, isGoverned } from "../../rollout/snapshot.ts";
@@ -52,6 +53,9 @@ async function update(
       return { ...(await standAside(scope, summary)), condition: decision.condition };
     case "fail":
       await (decision.isPaused ? standAside(scope, summary) : keep(scope, summary));
+      // Sveltos's tools look for a failure nowhere else.
+      if (!summary)
+        await records.create(snapshot.profile, pair, { spec: contentSpecOf(snapshot.id, snapshot.profile.spec ?? {}) });
       throw rendered.failure;
     case "keepSpec":
       return { summary: await keep(scope, summary), condition: PROFILE_PAUSED, position: "away" };

@@ -1,5 +1,6 @@
-import type { Condition } from "../../api/conditions.ts";
-import { ABANDON_HINT, desiredStateOf } from "../../api/desired-state.ts";
+import { type Condition, isFailure, type Reason } from "../../api/conditions.ts";
+import { ABANDON_HINT, desiredStateOf, isProvisioned } from "../../api/desired-state.ts";
+import { isRetriable } from "../../api/failure.ts";
 import {
   type ClusterId,
   clusterKey,
@@ -17,7 +18,9 @@ import type { CachedClient } from "../../kube/cached-client.ts";
 import { Listeners } from "../../runtime/listeners.ts";
 import { Subscriptions } from "../../runtime/subscriptions.ts";
 import type { ClusterStatuses, FleetStatus } from "../../status/cluster-status-cache.ts";
+import type { Profiles } from "../profile/profiles.ts";
 import type { ProfileSnapshots } from "../profile/snapshots.ts";
+import { isPartial } from "./assigner.ts";
 
 /** Keeps the order of `dependsOn` on each cluster: prerequisites arrive first and leave last. */
 export class Prerequisites {
@@ -30,6 +33,7 @@ export class Prerequisites {
     private readonly statuses: FleetStatus,
     private readonly summaries: CachedClient<ClusterSummary>,
     private readonly clusters: Clusters,
+    private readonly profiles: Profiles,
   ) {
     summaries.onChange((_, previous) => {
       const pair = previous && pairOf(previous);
@@ -56,7 +60,11 @@ export class Prerequisites {
       this.#askers.add(pairKey(pair), pairKey({ ...pair, profile }));
       // One change often touches both profiles, and the prerequisite's old result must not let the dependent go.
       const snapshot = await this.snapshots.latest(profile);
-      const problem = problemWith(snapshot && this.statuses.of(snapshot), pair.cluster, isFirstDeployment);
+      const problem = problemWith(snapshot && this.statuses.of(snapshot), pair.cluster, {
+        summary: this.#summaryOf({ ...pair, profile }),
+        isSoaking: this.profiles.get(profile)?.status?.rollout?.soakUntil !== undefined,
+        isFirstDeployment,
+      });
       if (problem) return { reason: "AwaitingDependency", message: `it needs ${describeProfile(profile)}, ${problem}` };
     }
     return undefined;
@@ -66,8 +74,10 @@ export class Prerequisites {
   stillNeeded(pair: Pair): Condition | undefined {
     this.#askers.add(pairKey(pair), leaving(pair));
     const [dependent] = this.#dependentsOn(pair);
-    const message = `${dependent && describeProfile(dependent)} depends on it and has to leave first; ${ABANDON_HINT}`;
-    return dependent && { reason: "AwaitingDependents", message };
+    if (!dependent) return undefined;
+    const name = this.#summaryOf({ ...pair, profile: dependent })?.metadata.name;
+    const message = `${describeProfile(dependent)} depends on it and has to leave first (ClusterSummary ${name}); ${ABANDON_HINT}`;
+    return { reason: "AwaitingDependents", message };
   }
 
   /** Whether a profile that needs it is leaving the cluster too, as opposed to needing it no longer. */
@@ -75,6 +85,10 @@ export class Prerequisites {
     const cluster = this.clusters.get(pair.cluster);
     const snapshots = await Promise.all(this.#dependentsOn(pair).map((dependent) => this.snapshots.latest(dependent)));
     return snapshots.some((snapshot) => snapshot?.selection?.includes(pair.cluster, cluster) === false);
+  }
+
+  #summaryOf(pair: Pair): ClusterSummary | undefined {
+    return this.summaries.byIndex("pair", pairKey(pair))[0];
   }
 
   #dependentsOn({ profile, cluster }: Pair): ProfileId[] {
@@ -98,18 +112,33 @@ function leaving(pair: Pair): string {
   return `leaving ${pairKey(pair)}`;
 }
 
+interface Prerequisite {
+  readonly summary: ClusterSummary | undefined;
+  readonly isSoaking: boolean;
+  /** Whether the dependent has yet to reach the cluster. */
+  readonly isFirstDeployment: boolean;
+}
+
+/** A prerequisite counts by what it runs on this cluster, unless it is about to update there. */
 function problemWith(
   statuses: ClusterStatuses | undefined,
   cluster: ClusterId,
-  isFirstDeployment: boolean,
+  prerequisite: Prerequisite,
 ): string | undefined {
   if (!statuses) return "which does not exist";
-  const clusterStatus = statuses.get(cluster);
-  if (!clusterStatus?.matched) return "which does not select this cluster";
-  // A cluster that joins while its prerequisite's rollout is held back would otherwise be left without the dependent.
-  const isHeldBack =
-    clusterStatus.condition.reason === "AwaitingWave" || clusterStatus.condition.reason === "AwaitingRollout";
-  const isGoodEnough = isFirstDeployment && isHeldBack && clusterStatus.member?.update?.state === "healthy";
-  const isMet = (clusterStatus.condition.reason === "Provisioned" || isGoodEnough) && !statuses.isInDoubt(cluster);
+  const status = statuses.get(cluster);
+  if (!status?.matched) return "which does not select this cluster";
+  const { summary } = prerequisite;
+  const runs = summary !== undefined && isProvisioned(summary) && !isPartial(desiredStateOf(summary).assignment);
+  const isMet = runs && !statuses.isInDoubt(cluster) && staysAsItIs(status.condition, prerequisite);
   return isMet ? undefined : "which is not ready on this cluster";
 }
+
+function staysAsItIs(condition: Condition, { isSoaking, isFirstDeployment }: Prerequisite): boolean {
+  // An earlier wave that is still updating will be done within its deadline. A cluster that joins does not wait for that.
+  if (condition.reason === "AwaitingWave") return isSoaking || isFirstDeployment;
+  if (isFailure(condition) && !isRetriable(condition)) return true;
+  return AT_REST.includes(condition.reason);
+}
+
+const AT_REST: readonly Reason[] = ["Provisioned", "AwaitingHealth", "DriftContested", "AwaitingRollout", "Paused"];

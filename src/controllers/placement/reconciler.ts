@@ -1,5 +1,5 @@
 import { type Condition, isReady } from "../../api/conditions.ts";
-import { desiredStateOf } from "../../api/desired-state.ts";
+import { desiredStateOf, isProvisioned } from "../../api/desired-state.ts";
 import { isRetriable } from "../../api/failure.ts";
 import {
   type ClusterId,
@@ -90,7 +90,7 @@ export class PlacementReconciler {
       this.#record(snapshot, pair, status, liftDoubt);
       const summary = records.find(pair);
       if (summary) await slotGate.fence(pair, summary, result?.wants ? snapshot : undefined);
-      if (result) await records.noteWaiting(pair, result.condition);
+      if (result) await records.noteWaiting(pair, result.condition, result.isOfContent === true);
     };
     try {
       const result = await this.#place(scope, matched);
@@ -103,7 +103,7 @@ export class PlacementReconciler {
       const failure = failureOf(error);
       // A summary deleted under us is no failure, and the next reconcile deals with it.
       if (isNotFound(error) && !isNew && !records.find(pair)) return { retry: true };
-      await conclude({ condition: failure, position: matched ? "broken" : "leaving" });
+      await conclude({ condition: failure, position: matched ? "broken" : "leaving", isOfContent: matched });
       if (isRetriable(failure)) throw error;
     }
   }
@@ -124,7 +124,9 @@ export class PlacementReconciler {
     if (decision.type === "refuse") {
       if (decision.cleanUp === "cluster") await forgetCluster(scope);
       if (decision.cleanUp === "summary" && observed.summary) await records.evacuate(profile, pair, observed.summary);
-      return matched || records.has(pair) ? { condition: decision.failure, position: "broken" } : undefined;
+      return matched || records.has(pair)
+        ? { condition: decision.failure, position: "broken", isOfContent: true }
+        : undefined;
     }
     if (observed.summary && observed.cluster && isRestored(observed))
       await reattach(scope, observed.summary, observed.cluster);
@@ -137,7 +139,8 @@ export class PlacementReconciler {
     const summary = await records.revive(profile, pair);
     if (summary && isTerminating(summary)) return { condition: HELD_BY_FINALIZER, position: "away" };
     // A summary's inventory is copied once it has come to rest, which saves a write for each deployment.
-    const reported = summary && hasResult(summary) ? configurationEntryOf(summary) : undefined;
+    const reported =
+      summary && (hasResult(summary) || isProvisioned(summary)) ? configurationEntryOf(summary) : undefined;
     const entry = await records.configurations.join(pair, ownerReferenceTo(profile), reported);
     const isLost = entry.assignment && !(summary && desiredStateOf(summary).assignment);
     return place(

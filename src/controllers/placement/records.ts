@@ -1,5 +1,5 @@
 import type { Condition } from "../../api/conditions.ts";
-import { assignmentIn, desiredStateOf, orderOf, withNotes } from "../../api/desired-state.ts";
+import { assignmentIn, orderOf, withNotes } from "../../api/desired-state.ts";
 import { ReconcileError } from "../../api/failure.ts";
 import {
   type ClusterId,
@@ -83,10 +83,11 @@ export class Records {
   }
 
   /** Puts on record why the cluster waits, if its summary does not show that already. */
-  async noteWaiting(pair: Pair, condition: Condition): Promise<void> {
+  async noteWaiting(pair: Pair, condition: Condition, isOfContent: boolean): Promise<void> {
     const summary = this.find(pair);
-    if (!summary || sameJson(desiredStateOf(summary).waiting, waitingNote(summary, condition))) return;
-    await this.summaries.update(summary, (current) => withNotes(current, { waiting: waitingNote(current, condition) }));
+    const noted = (current: ClusterSummary): ClusterSummary =>
+      withNotes(current, { waiting: waitingNote(current, condition, isOfContent) });
+    if (summary && noted(summary) !== summary) await this.summaries.update(summary, noted);
   }
 
   /** Lets go of a summary that someone else deleted, once its inventory is safe in the configuration. */

@@ -47,6 +47,8 @@ export interface Placing extends PlacementScope {
 
 /** What a reconcile made of one profile on one cluster. */
 export interface PlacementResult extends Pick<Member, "position" | "sources" | "wants"> {
+  /** The condition says why no revision could be made. */
+  readonly isOfContent?: boolean;
   /** The revision that waits for it is empty. */
   readonly isWithdrawal?: boolean;
   /** See `PendingWithdrawal`. */
