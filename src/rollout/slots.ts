@@ -102,6 +102,11 @@ export interface Queue {
   readonly profile: string;
   readonly requests: readonly Slot[];
   readonly skipsInterval: boolean;
+  /**
+   * The clusters where a prerequisite holds a slot only because its workloads do not run yet. They may need this very
+   * profile, as Pods need a CNI, so it may go there when there is no room.
+   */
+  readonly awaitedOn?: ReadonlySet<string>;
 }
 
 export interface PolicySlots {
@@ -134,7 +139,10 @@ export function admitToPolicy(
     const shares = countBy(slots, ({ profile }) => profile);
     const candidates = queues
       .flatMap((queue) => {
-        const request = queue.requests.find((each) => fits(each) && isNews(held.get(each.uid), each));
+        const isAwaited = ({ cluster }: Slot): boolean => held.size < MAX_SLOTS && !!queue.awaitedOn?.has(cluster);
+        const request = queue.requests.find(
+          (each) => (fits(each) || isAwaited(each)) && isNews(held.get(each.uid), each),
+        );
         const share = shares.get(queue.profile) ?? 0;
         return request ? [{ ...queue, request, share, wraps: queue.profile <= lastProfile }] : [];
       })

@@ -31,3 +31,11 @@ export function volumeClaim(name: string, namespace?: string, annotations?: Stri
 export function namespace(name: string, annotations?: StringMap): Manifest {
   return { apiVersion: "v1", kind: "Namespace", metadata: { name, annotations } };
 }
+
+/** No Pod runs in a test, so it becomes available only when the test says so. */
+export function deployment(name: string, namespace?: string, image = "web:1", annotations?: StringMap): Manifest {
+  const labels = { app: name };
+  const template = { metadata: { labels }, spec: { containers: [{ name: "main", image }] } };
+  const spec = { selector: { matchLabels: labels }, template };
+  return { apiVersion: "apps/v1", kind: "Deployment", metadata: { name, namespace, annotations }, spec };
+}

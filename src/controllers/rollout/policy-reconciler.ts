@@ -23,6 +23,7 @@ import { timestamp } from "../../runtime/clock.ts";
 import { Controller, type Result } from "../../runtime/controller.ts";
 import { failureOf } from "../../runtime/failure.ts";
 import type { ClusterStatuses, FleetStatus } from "../../status/cluster-status-cache.ts";
+import { allPrerequisitesOf } from "../profile/dependencies.ts";
 import type { Profiles } from "../profile/profiles.ts";
 import type { ProfileSnapshots } from "../profile/snapshots.ts";
 import type { ReconcilerEnv } from "../shared/environment.ts";
@@ -159,7 +160,8 @@ function admit(policy: Policy, taken: PolicySlots, profiles: readonly ObservedPr
     if (read?.snapshot.policy?.version !== policy.version || mayHalt({ profile, read }, now)) return [];
     const { snapshot, statuses } = read;
     const requests = policyRequests(snapshot, profile, statuses.members());
-    return [{ profile: profileKey(snapshot.id), requests, skipsInterval: isExpedited(snapshot) }];
+    const awaitedOn = requests.length > 0 ? clustersAwaiting(profile, profiles, taken.slots) : undefined;
+    return [{ profile: profileKey(snapshot.id), requests, skipsInterval: isExpedited(snapshot), awaitedOn }];
   });
   // Admitted by a policy that has since been replaced, or before this one had a cap.
   const strays = governed
@@ -170,6 +172,29 @@ function admit(policy: Policy, taken: PolicySlots, profiles: readonly ObservedPr
   const { maxConcurrent, maxPerTopology, minIntervalMs } = policy;
   const caps = { maxConcurrent, maxPerTopology: maxPerTopology?.max, minIntervalMs };
   return admitToPolicy(taken, queues, { caps, strays, now });
+}
+
+function clustersAwaiting(
+  dependent: Profile,
+  profiles: readonly ObservedProfile[],
+  slots: readonly Slot[],
+): Set<string> {
+  const { kind, metadata } = dependent;
+  const peers = profiles.filter(
+    ({ profile }) => profile.kind === kind && profile.metadata.namespace === metadata.namespace,
+  );
+  const needed = allPrerequisitesOf(
+    dependent,
+    peers.map(({ profile }) => profile),
+  );
+  const prerequisites = new Map(
+    peers
+      .filter(({ profile }) => needed.includes(profile))
+      .map((each) => [profileKey(profileIdOf(each.profile)), each]),
+  );
+  const isAwaiting = ({ profile, cluster }: Slot): boolean =>
+    prerequisites.get(profile)?.read?.statuses.get(parseClusterKey(cluster))?.condition.reason === "AwaitingHealth";
+  return new Set(slots.filter(isAwaiting).map(({ cluster }) => cluster));
 }
 
 function statusFor(

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { startFleet } from "../../support/fleet.ts";
-import { applyPolicy, checkThat } from "../../support/fleet/rollouts.ts";
+import { applyPolicy, checkThat, release, versions } from "../../support/fleet/rollouts.ts";
 
 const nowhere = { select: { env: "none" } };
 
@@ -62,4 +62,54 @@ test("a missing prerequisite and a cycle are reported by name, and nothing is de
 
   await fleet.deploy("b", fleet.configMap("b"));
   await fleet.ready("a");
+});
+
+test("a prerequisite that soaks or was rolled back elsewhere freezes no dependent", async () => {
+  const fleet = await startFleet({ clusters: { oslo: { ring: "canary" }, lima: {} } });
+  const app = async (version) => {
+    await fleet.deploy("app", fleet.configMap("app", { version }), { dependsOn: ["web"] });
+    for (const name of ["oslo", "lima"])
+      await expect.poll(async () => (await fleet.cluster(name).find("ConfigMap", "app"))?.data).toEqual({ version });
+  };
+  const validateHealths = checkThat(fleet, "resource.data.version != 'bad'");
+  await fleet.applyProfile(
+    "web",
+    { policyRefs: [await release(fleet, "1")], validateHealths },
+    { labels: { slow: "" } },
+  );
+  await app("1");
+  await applyPolicy(fleet, {
+    profileSelector: { matchLabels: { slow: "" } },
+    waves: [{ name: "canary", clusterSelector: { matchLabels: { ring: "canary" } }, soak: "24h" }],
+    progressDeadline: "3s",
+    onFailure: "Rollback",
+  });
+  await fleet.settled();
+
+  await release(fleet, "bad");
+  await fleet.reason("web", "RolledBack");
+  await app("fix 1");
+  await release(fleet, "2");
+  await fleet.until("web", "a soak", ({ status }) => status.rollout.soakUntil);
+  await app("fix 2");
+
+  expect(await versions(fleet, ["oslo", "lima"])).toEqual(["2", "1"]);
+});
+
+test("a prerequisite that is about to update on a cluster goes first there", async () => {
+  const fleet = await startFleet({ clusters: { oslo: {}, lima: {} } });
+  const validateHealths = checkThat(fleet, "resource.data.version != 'slow'");
+  await fleet.applyProfile("web", { policyRefs: [await release(fleet, "1")], validateHealths, maxUpdate: 1 });
+  await fleet.deploy("app", fleet.configMap("app", { version: "1" }), { dependsOn: ["web"] });
+  await fleet.ready("app");
+
+  await release(fleet, "slow");
+  await fleet.reason("web", "CheckFailed");
+  await fleet.deploy("app", fleet.configMap("app", { version: "2" }), { dependsOn: ["web"] });
+
+  await fleet.reason("app", "AwaitingDependency");
+  await fleet.settled();
+  expect((await fleet.profile("app")).status.clusters).toMatchObject({ waiting: 2 });
+  await release(fleet, "2");
+  await fleet.ready("app");
 });

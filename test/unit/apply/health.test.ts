@@ -9,6 +9,9 @@ const versions = { Job: "batch/v1", Pod: "v1", PersistentVolumeClaim: "v1", Widg
 const is = (type, status = "True", more = {}) => ({ conditions: [{ type, status, ...more }] });
 const full = { replicas: 3, updatedReplicas: 3, availableReplicas: 3 };
 const stuck = is("Progressing", "False", { reason: "ProgressDeadlineExceeded" });
+const stalled = is("Stalled", "True", { reason: "Broken" });
+const container = (state) => ({ containerStatuses: [{ name: "c", ready: false, state }] });
+const killed = { exitCode: 137, reason: "OOMKilled" };
 const onDelete = { updateStrategy: { type: "OnDelete" } };
 const partition = { updateStrategy: { rollingUpdate: { partition: 2 } } };
 const nodes = { desiredNumberScheduled: 2, numberAvailable: 2 };
@@ -37,6 +40,18 @@ test.each([
   ["Widget", "is Unknown (hm)", {}, is("Ready", "Unknown", { message: "hm" })],
   ["Widget", "latest spec", {}, is("Ready", "True", { observedGeneration: 1 })],
   ["Widget", "ready", {}, is("Ready")],
+  ["Widget", "latest spec", {}, { observedGeneration: 1 }],
+  ["Widget", "stalled (Broken)", {}, { conditions: [...is("Ready").conditions, ...stalled.conditions] }],
+  ["Widget", "still being reconciled", {}, is("Reconciling")],
+  ["Widget", "ready", {}, is("Reconciling", "False")],
+  ["Deployment", "stalled (Broken)", {}, { ...full, ...stalled }],
+  ["ReplicaSet", "0 of 3 replicas are available (quota)", {}, is("ReplicaFailure", "True", { message: "quota" })],
+  ["ReplicaSet", "ready", {}, full],
+  ["Pod", "container c is in ImagePullBackOff", {}, container({ waiting: { reason: "ImagePullBackOff" } })],
+  ["Pod", "container c exited with 137 (OOMKilled)", {}, container({ terminated: killed })],
+  ["Pod", "container c is running but not ready", {}, container({ running: {} })],
+  ["Pod", "Pending", {}, container({ waiting: { reason: "ContainerCreating" } })],
+  ["Pod", "not scheduled (Unschedulable)", {}, is("PodScheduled", "False", { reason: "Unschedulable" })],
 ])("a %s is judged: %s (%#)", (kind, expected, spec, status) => {
   const lack = unreadiness({
     apiVersion: versions[kind] ?? "apps/v1",
