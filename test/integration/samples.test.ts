@@ -61,9 +61,12 @@ test("every sample reaches Ready and puts in the cluster what it says", async ()
 
   await fleet.kubectl(["apply", "--server-side", "--validate=strict", "--filename=-"], text);
   await fleet.admin.patch("source.toolkit.fluxcd.io/v1/GitRepository", "fleet", { status: { artifact } }, "default");
+  const oslo = fleet.cluster("oslo");
+  await oslo.appears("Deployment", "gateway", "gateway");
+  const counts = { observedGeneration: 1, replicas: 3, updatedReplicas: 3, readyReplicas: 3, availableReplicas: 3 };
+  await oslo.setStatus("Deployment", "gateway", counts, "gateway");
   for (const name of namesOf("ClusterProfile")) await fleet.ready(name);
 
-  const oslo = fleet.cluster("oslo");
   const dataOf = async (namespace, name) => (await oslo.get("ConfigMap", name, namespace)).data;
   expect(await dataOf("storefront", "settings")).toEqual({ logLevel: "info" });
   expect(await dataOf("platform", "identity")).toEqual({ cluster: "oslo", region: "north", mtu: "1450" });

@@ -1,6 +1,9 @@
 /** Small manifests for tests to deploy. */
 import type { Manifest, StringMap } from "../../src/api/object.ts";
 
+/** For a workload or claim whose readiness a test is not about, since nothing runs or binds it. */
+export const NO_WAIT: StringMap = { "fleetwright.io/wait": "false" };
+
 export function configMap(name: string, data: StringMap = {}, namespace?: string): Manifest {
   return { apiVersion: "v1", kind: "ConfigMap", metadata: { name, namespace }, data };
 }
@@ -25,7 +28,8 @@ export function customKind(group: string, kind: string, versions: readonly strin
 
 export function volumeClaim(name: string, namespace?: string, annotations?: StringMap): Manifest {
   const spec = { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } } };
-  return { apiVersion: "v1", kind: "PersistentVolumeClaim", metadata: { name, namespace, annotations }, spec };
+  const metadata = { name, namespace, annotations: { ...NO_WAIT, ...annotations } };
+  return { apiVersion: "v1", kind: "PersistentVolumeClaim", metadata, spec };
 }
 
 export function namespace(name: string, annotations?: StringMap): Manifest {

@@ -86,7 +86,7 @@ async function holdOf(target: Target, object: RevisionObject): Promise<Hold | un
 }
 
 export function isWaitedFor({ metadata }: KubeObject | Manifest): boolean {
-  return metadata.annotations?.[annotations.wait] !== "false";
+  return metadata.annotations?.[annotations.wait]?.toLowerCase() !== "false";
 }
 
 /** Only the message depends on it, so an identity that may not list Pods just gets a shorter one. */

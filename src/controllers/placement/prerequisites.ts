@@ -35,9 +35,10 @@ export class Prerequisites {
     private readonly clusters: Clusters,
     private readonly profiles: Profiles,
   ) {
-    summaries.onChange((_, previous) => {
+    summaries.onChange((current, previous) => {
       const pair = previous && pairOf(previous);
       if (!pair) return;
+      if (isProvisioned(current) !== isProvisioned(previous)) this.announce(pair.profile, pair.cluster);
       for (const name of namedBy(previous)) this.#notify(leaving({ ...pair, profile: { ...pair.profile, name } }));
     });
   }

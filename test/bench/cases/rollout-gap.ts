@@ -25,7 +25,7 @@ const fieldManager = "bench";
 const firstDeployment: Scenario = { name: "first deployment", isGated: false };
 /** The policy stays once applied, so it comes last. */
 const scenarios: readonly Scenario[] = [
-  { name: "`maxUpdate: 1`, no check", spec: { maxUpdate: 1 }, isGated: false },
+  { name: "`maxUpdate: 1`, no check", spec: { maxUpdate: 1 }, isGated: true },
   { name: "`maxUpdate: 1`, a CEL check", spec: { maxUpdate: 1, validateHealths: [rolledOut] }, isGated: true },
   {
     name: "`maxConcurrent: 1`, `waitForWorkloads`",

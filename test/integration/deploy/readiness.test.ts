@@ -2,10 +2,8 @@ import { expect, test } from "vitest";
 import { readyCondition, startFleet } from "../../support/fleet.ts";
 import { serveAnyChart } from "../../support/fleet/charts.ts";
 import { applyPolicy } from "../../support/fleet/rollouts.ts";
-import { deployment } from "../../support/manifests.ts";
+import { deployment, NO_WAIT } from "../../support/manifests.ts";
 import { startOslo } from "./oslo.ts";
-
-const OPT_OUT = { "fleetwright.io/wait": "false" };
 
 async function makeAvailable(cluster, name) {
   const { generation } = (await cluster.appears("Deployment", name)).metadata;
@@ -81,12 +79,12 @@ test("while Helm waits, status names the object and its Pod's reason", async () 
 
 test("an annotation on an object or a profile opts out, also when it is added during the wait", async () => {
   const { fleet } = await startOslo();
-  await fleet.deploy("object", deployment("a", fleet.target, "web:1", OPT_OUT));
+  await fleet.deploy("object", deployment("a", fleet.target, "web:1", NO_WAIT));
   await fleet.deploy("profile", deployment("b", fleet.target));
   await fleet.ready("object");
   await fleet.reason("profile", "AwaitingHealth");
 
-  await fleet.editProfile("profile", { metadata: { annotations: OPT_OUT } });
+  await fleet.editProfile("profile", { metadata: { annotations: NO_WAIT } });
 
   expect(readyCondition(await fleet.ready("profile")).reason).toBe("Provisioned");
 });

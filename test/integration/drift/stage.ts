@@ -1,6 +1,7 @@
 /** What the drift tests deploy, and how they wait for quiet. */
 import { expect } from "vitest";
 import { eventually } from "../../support/eventually.ts";
+import { NO_WAIT } from "../../support/manifests.ts";
 
 export const detecting = { syncMode: "ContinuousWithDriftDetection" };
 
@@ -10,7 +11,7 @@ export function deployment(namespace, container = {}, pod = {}) {
   return {
     apiVersion: "apps/v1",
     kind: "Deployment",
-    metadata: { namespace, name: "web" },
+    metadata: { namespace, name: "web", annotations: NO_WAIT },
     spec: {
       replicas: 1,
       selector: { matchLabels: labels },

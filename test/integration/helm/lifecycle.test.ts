@@ -95,7 +95,7 @@ test("a release and a source converge when each needs the other, and patches and
   expect((await oslo.list("Secret")).at(-1).metadata.labels).toMatchObject({ status: "uninstalled", team: "a" });
 });
 
-test("under a policy a release must pass its checks and have ready workloads, and the deadline ends a Helm that waits", async () => {
+test("a release must pass its checks and have ready workloads, and a policy's deadline ends a Helm that waits", async () => {
   const { fleet, oslo, server, entry, history } = await startStage();
   const labels = { app: "web" };
   const template = { metadata: { labels }, spec: { containers: [{ name: "web", image: "web" }] } };

@@ -26,7 +26,7 @@ async function startStage(hasWaves: boolean) {
   const { release } = await serveAnyChart(fleet);
   const [group, home] = [`${uniqueName("model")}.example.com`, uniqueName("home")];
   const waves = [{ name: "dev", clusterSelector: { matchLabels: { ring: "dev" } }, soak: "1ms" }];
-  if (hasWaves) await applyPolicy(fleet, { waves, maxConcurrent: 2, waitForWorkloads: false });
+  if (hasWaves) await applyPolicy(fleet, { waves, maxConcurrent: 2 });
 
   const manifestOf = (name: string) =>
     ({ crd: customKind(group, "Widget"), claim: volumeClaim("claim", fleet.target), namespace: namespace(home) })[

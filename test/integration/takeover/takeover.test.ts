@@ -44,6 +44,8 @@ test("objects that Sveltos deployed are taken over as they are, and later edits 
   const old = fleet.configMap("old", { kept: "1", dropped: "1" });
   await oslo.client.create(customResourceDefinitions, withOwnership(fleet, "web", crd), { fieldManager: "manager" });
   await oslo.apply(withOwnership(fleet, "web", deployment), APPLY_MANAGER);
+  const counts = { replicas: 1, updatedReplicas: 1, readyReplicas: 1, availableReplicas: 1 };
+  await oslo.setStatus("Deployment", "shop", { observedGeneration: 1, ...counts });
   await oslo.apply(ownedOfOld(fleet, "web", old), APPLY_MANAGER);
   await oslo.apply(withOwnership(fleet, "other", fleet.configMap("foreign")), APPLY_MANAGER);
   const policyRefs = [await fleet.putSource("web", [crd, deployment, old])];
