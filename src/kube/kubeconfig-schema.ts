@@ -1,6 +1,7 @@
 /** The kubeconfig format. No error from here quotes the text, which is usually a Secret. */
 import yaml from "js-yaml";
 import { z } from "zod";
+import { STRINGS_AND_NULL } from "../api/yaml.ts";
 
 export class KubeconfigError extends Error {
   override readonly name = "KubeconfigError";
@@ -75,18 +76,6 @@ interface CheckedKubeconfig {
   readonly contexts: readonly { readonly name?: string; readonly context: z.output<typeof context> }[];
 }
 
-/** Every scalar stays a string, so a context named 1 or a numeric password is read as it was written. */
-const stringsAndNull = yaml.FAILSAFE_SCHEMA.extend({
-  implicit: [
-    new yaml.Type("tag:yaml.org,2002:null", {
-      kind: "scalar",
-      resolve: (value: string | null) => value === null || /^(~|null|Null|NULL)$/.test(value),
-      construct: () => null,
-    }),
-    new yaml.Type("tag:yaml.org,2002:merge", { kind: "scalar", resolve: (value: string | null) => value === "<<" }),
-  ],
-});
-
 /** The current context of a kubeconfig from a Secret. Its other entries are not looked at. */
 export function selectContext(source: string): SelectedContext {
   const { contexts = [], clusters = [], users = [], "current-context": current } = parseDocument(source);
@@ -151,9 +140,10 @@ function parseDocument(source: string): z.output<typeof kubeconfig> {
   return check(kubeconfig, document, []);
 }
 
+/** Every scalar stays a string, so a context named 1 or a numeric password is read as it was written. */
 function parseYaml(source: string): unknown {
   try {
-    return yaml.loadAll(source, null, { schema: stringsAndNull, json: true }).find((document) => document !== null);
+    return yaml.loadAll(source, null, { schema: STRINGS_AND_NULL, json: true }).find((document) => document !== null);
   } catch (error) {
     // The parser's own message and reason quote the input, so it is not kept even as the cause.
     const where = error instanceof yaml.YAMLException && error.mark ? ` (line ${error.mark.line + 1})` : "";

@@ -16,11 +16,11 @@ import {
 } from "./charts/package.ts";
 import { verifyProvenance } from "./charts/provenance.ts";
 import { type ChartListing, describeListing, Repositories } from "./charts/repositories.ts";
-import { constraintOf, isExactVersion, pickVersion, withoutV } from "./charts/versions.ts";
+import { constraintOf, isExactVersion, isSameVersion, pickVersion, withoutV } from "./charts/versions.ts";
 import type { Downloader } from "./download.ts";
 import { Memo } from "./memo.ts";
 import type { Confinable } from "./scope.ts";
-import { repositoryCredentials, requireKey, requireSecret, type SecretReader } from "./secrets.ts";
+import { repositoryCredentials, requireKey, requireSecret, type SecretReader, tokenServiceIn } from "./secrets.ts";
 import { subtree, type Tree, treePath } from "./tree.ts";
 
 export { isExactVersion };
@@ -94,9 +94,10 @@ export class Charts {
   async #listing(request: ChartRequest): Promise<ChartListing> {
     const { secrets } = this.options;
     const { repositoryURL, name, credentials: login, ca, plainHTTP, passCredentialsAll } = request;
+    const secret = login && (await requireSecret(secrets, login, request));
     const access = {
-      credentials:
-        login && repositoryCredentials(await requireSecret(secrets, login, request), hostOf(repositoryURL), login.key),
+      credentials: secret && repositoryCredentials(secret, hostOf(repositoryURL), login?.key),
+      tokenService: secret && tokenServiceIn(secret),
       ca: ca && requireKey(await requireSecret(secrets, ca, request), "ca.crt").toString(),
       insecureSkipVerify: request.insecureSkipTLSVerify || undefined,
       plainHTTP: plainHTTP || undefined,
@@ -119,8 +120,12 @@ export class Charts {
     const origin = `version ${offer.version} of ${describeListing(listing)}`;
     const download = await this.#repositories.download(listing, offer, keyring !== undefined);
     const chart = await chartOf(download.archive, origin);
-    if (!keyring) return chart;
     const { name, version } = chart.info;
+    if (!isSameVersion(version, offer.version)) {
+      this.#repositories.forgetIndex(listing);
+      throw new ReconcileError("SourceInvalid", `${origin} leads to a package of version ${version}`);
+    }
+    if (!keyring) return chart;
     // A signature vouches for an archive, not for where the index lists it.
     if (name !== listing.name.split("/").at(-1) || withoutV(version) !== withoutV(offer.version)) {
       throw new ReconcileError("SourceInvalid", `${origin} failed its provenance check: it holds ${name} ${version}`);

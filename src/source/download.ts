@@ -12,7 +12,10 @@ export type RequestOptions = Omit<FetchOptions, "timeoutMs" | "maxBytes"> & Acce
 
 /** How to sign in to a server, and whom to trust. Caches are keyed by it, so none serves what its asker could not fetch. */
 export type Access = Pick<FetchOptions, "credentials" | "ca" | "insecureSkipVerify" | "passCredentialsAll"> &
-  Confinable;
+  Confinable & {
+    /** The host of a registry's token service that may have the credentials, whatever its domain. */
+    readonly tokenService?: string;
+  };
 
 export class Downloader {
   constructor(

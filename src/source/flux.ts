@@ -5,11 +5,15 @@ import { ReconcileError } from "../api/failure.ts";
 import type { Clock } from "../runtime/clock.ts";
 import { Listeners } from "../runtime/listeners.ts";
 import { checkDigest, type Downloader } from "./download.ts";
+import { FetchError } from "./http.ts";
 import { Memo } from "./memo.ts";
 import type { Objects } from "./objects.ts";
 import { annotationsOf, blobSource, describeSource, type ObjectSourceId, type Source, sourceKey } from "./source.ts";
 
 const GROUP = "source.toolkit.fluxcd.io";
+const POLICY_ADVICE =
+  "; Flux's default NetworkPolicy blocks downloads from other namespaces, so check that the NetworkPolicy " +
+  "allow-fleetwright in config/overlays/flux is applied";
 const maxCachedBytes = 128 * 1024 * 1024;
 
 const fluxSource = z.object({
@@ -58,9 +62,16 @@ export class FluxSources {
   async #download(id: ObjectSourceId, { url, digest }: { url: string; digest: string }): Promise<Source> {
     const body = await this.downloader.get(url).catch((cause: unknown) => {
       if (!(cause instanceof ReconcileError)) throw cause;
-      throw new ReconcileError(cause.reason, `${describeSource(id)}: ${cause.message}`, { cause });
+      const advice = mayBeBlocked(cause) ? POLICY_ADVICE : "";
+      throw new ReconcileError(cause.reason, `${describeSource(id)}: ${cause.message}${advice}`, { cause });
     });
     checkDigest(body, digest, describeSource(id));
     return blobSource(body.toString("base64"));
   }
+}
+
+/** A network plugin may drop the packets or reject them. Any answer, or a name that is unknown, has another cause. */
+function mayBeBlocked({ reason, cause }: ReconcileError): boolean {
+  if (reason !== "SourceUnavailable" || !(cause instanceof FetchError)) return false;
+  return (cause.cause as NodeJS.ErrnoException | undefined)?.syscall !== "getaddrinfo";
 }

@@ -6,7 +6,14 @@ import { messageOf } from "../api/failure.ts";
 import { bareHost, dial } from "../kube/http/dial.ts";
 import { addressRefusal, type AddressRule, proxyFor, refuseLinkLocal } from "./address.ts";
 
-export type Credentials = { readonly token: string } | { readonly username: string; readonly password: string };
+export type Credentials =
+  | { readonly token: string }
+  | {
+      readonly username: string;
+      readonly password: string;
+      /** An OAuth 2 refresh token, which a registry's token service takes in place of the password. */
+      readonly identityToken?: string;
+    };
 
 interface OpenOptions {
   /** For a caller with no `signal`: how long to wait for a connection, for the headers or for more of the body. */
@@ -16,6 +23,8 @@ interface OpenOptions {
   /** Lets the credentials follow a redirect to any origin. */
   readonly passCredentialsAll?: boolean;
   readonly accept?: string;
+  /** Makes the request a POST. The form may be secret, so it never follows a redirect to another origin. */
+  readonly form?: URLSearchParams;
   /** PEM certificates to trust in place of the system's. */
   readonly ca?: string;
   readonly insecureSkipVerify?: boolean;
@@ -93,6 +102,7 @@ export async function openUrl(first: URL, options: OpenOptions): Promise<Fetched
     body.destroy();
     const next = httpUrl(headers.location, url);
     if (url.protocol === "https:" && next.protocol === "http:") throw new Error("it redirects from https to http");
+    if (next.origin !== url.origin && options.form) throw new Error("it redirects a login to another server");
     if (next.origin !== url.origin && !options.passCredentialsAll) credentials = undefined;
     url = next;
   }
@@ -100,7 +110,7 @@ export async function openUrl(first: URL, options: OpenOptions): Promise<Fetched
 }
 
 async function send(url: URL, options: OpenOptions): Promise<Fetched<Stream>> {
-  const { credentials, accept = "*/*", idleMs = 0, signal } = options;
+  const { credentials, form, accept = "*/*", idleMs = 0, signal } = options;
   // Loaded on first use: it takes 20 MB, and many fleets download nothing.
   const { Client } = await import("undici");
   // A client for each request, because a pooled connection may have been opened under another address rule.
@@ -116,9 +126,15 @@ async function send(url: URL, options: OpenOptions): Promise<Fetched<Stream>> {
   });
   try {
     const response = await client.request({
-      method: "GET",
+      method: form ? "POST" : "GET",
       path: url.pathname + url.search,
-      headers: { accept, "user-agent": "fleetwright", ...(credentials && { authorization: header(credentials) }) },
+      headers: {
+        accept,
+        "user-agent": "fleetwright",
+        ...(credentials && { authorization: header(credentials) }),
+        ...(form && { "content-type": "application/x-www-form-urlencoded" }),
+      },
+      body: form?.toString(),
       signal,
     });
     // Discarding a body makes it emit an error, which only a reader needs to hear.

@@ -49,6 +49,20 @@ export function isOwnRealm(registry: URL, realm: URL): boolean {
   return `.${realm.hostname}`.endsWith(`.${domain}`);
 }
 
+type Challenge = ReadonlyMap<string, string>;
+
+/** The parameters of the Bearer challenge in a WWW-Authenticate header, which may offer other schemes too. */
+function bearerChallenge(header: string): Challenge | undefined {
+  let parameters: Map<string, string> | undefined;
+  for (const [, name = "", quoted, bare] of header.matchAll(/([\w-]+)(?:\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s,]*)))?/g)) {
+    const value = quoted?.replace(/\\(.)/g, "$1") ?? bare;
+    if (value !== undefined) parameters?.set(name.toLowerCase(), value);
+    else if (parameters) break;
+    else if (name.toLowerCase() === "bearer") parameters = new Map();
+  }
+  return parameters;
+}
+
 export class Registry {
   readonly #base: URL;
   #session: Credentials | undefined;
@@ -88,19 +102,18 @@ export class Registry {
     return this.downloader.request(url.href, { ...options, ca, insecureSkipVerify, confined, credentials });
   }
 
-  async #signIn(challenge: string): Promise<Credentials | undefined> {
-    const { credentials, passCredentialsAll } = this.access;
-    if (!/^bearer /i.test(challenge)) return credentials;
-    const field = (name: string): string => new RegExp(`\\b${name}="([^"]*)"`, "i").exec(challenge)?.[1] ?? "";
-    if (!URL.canParse(field("realm"))) throw this.#unavailable("it names no token service");
-    const realm = new URL(field("realm"));
+  async #signIn(header: string): Promise<Credentials | undefined> {
+    const { credentials, passCredentialsAll, tokenService } = this.access;
+    const challenge = bearerChallenge(header);
+    if (!challenge) return credentials;
+    const address = challenge.get("realm") ?? "";
+    if (!URL.canParse(address)) throw this.#unavailable("it names no token service");
+    const realm = new URL(address);
     if (realm.protocol !== "https:" && !this.access.plainHTTP) throw this.#unavailable("its token service has no TLS");
-    if (field("service")) realm.searchParams.set("service", field("service"));
-    realm.searchParams.set("scope", `repository:${this.reference.repository}:pull`);
 
-    const isTrusted = passCredentialsAll || isOwnRealm(this.#base, realm);
+    const isTrusted = passCredentialsAll || realm.host === tokenService || isOwnRealm(this.#base, realm);
     if (credentials && !isTrusted) this.#stranger = realm.host;
-    const reply = await this.#request(realm, isTrusted ? credentials : undefined, { maxBytes: 1024 * 1024 });
+    const reply = await this.#requestToken(realm, challenge, isTrusted ? credentials : undefined);
     this.#requireSuccess(reply, realm);
     const { token, access_token } = tokenReply.safeParse(parseJson(reply.body)).data ?? {};
     const granted = token || access_token;
@@ -108,10 +121,33 @@ export class Registry {
     throw this.#unavailable("its token service gave no token");
   }
 
+  #requestToken(realm: URL, challenge: Challenge, credentials: Credentials | undefined): Promise<Fetched> {
+    const maxBytes = 1024 * 1024;
+    const service = challenge.get("service");
+    // A mirror or a gateway may know the repository by another name, and says so in its challenge.
+    const asked = challenge.get("scope")?.split(" ").filter(Boolean) ?? [];
+    const scopes = [...new Set([...asked, `repository:${this.reference.repository}:pull`])];
+    if (credentials && "username" in credentials && credentials.identityToken) {
+      const form = new URLSearchParams({
+        grant_type: "refresh_token",
+        refresh_token: credentials.identityToken,
+        client_id: "fleetwright",
+        service: service ?? "",
+        scope: scopes.join(" "),
+      });
+      return this.#request(realm, undefined, { form, maxBytes });
+    }
+    const url = new URL(realm);
+    if (service) url.searchParams.set("service", service);
+    for (const scope of scopes) url.searchParams.append("scope", scope);
+    return this.#request(url, credentials, { maxBytes });
+  }
+
   #requireSuccess(reply: Fetched, url: URL): void {
     if (this.#stranger && (reply.status === 401 || reply.status === 403)) {
       throw this.#unavailable(
-        `credentials were not sent to its token service ${this.#stranger}, which is in another domain`,
+        `credentials were not sent to its token service ${this.#stranger}, which is in another domain; ` +
+          `to trust it, put that host under the key tokenService of their Secret`,
       );
     }
     bodyOf(reply, url.href);

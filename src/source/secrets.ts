@@ -16,10 +16,18 @@ export interface SecretReader {
 const DOCKER_KEYS = [".dockerconfigjson", "config.json", ".dockercfg"];
 const DOCKER_HUB = ["docker.io", "index.docker.io", "registry-1.docker.io"];
 
+const TOKEN_SERVICE_KEY = "tokenService";
+
 const optionalText = z.string().optional();
 const logins = z.record(
   z.string(),
-  z.object({ auth: optionalText, username: optionalText, password: optionalText, registrytoken: optionalText }),
+  z.object({
+    auth: optionalText,
+    username: optionalText,
+    password: optionalText,
+    registrytoken: optionalText,
+    identitytoken: optionalText,
+  }),
 );
 const dockerConfig = z.union([z.object({ auths: logins }).transform(({ auths }) => auths), logins]);
 
@@ -48,19 +56,34 @@ export function valueOf({ data = {} }: Secret, key: string): Buffer | undefined 
   return Object.hasOwn(data, key) && data[key] ? Buffer.from(data[key], "base64") : undefined;
 }
 
-/** From `token`, or from `username` and `password`. A token that came from a file ends in a newline. */
-export function plainCredentials(secret: Secret): Credentials | undefined {
+/** From `token`, or from `username` and `password`. `clean` is applied to those two. */
+export function plainCredentials(secret: Secret, clean = withoutLineEnd): Credentials | undefined {
   const token = valueOf(secret, "token")?.toString().trim();
   if (token) return { token };
   if (!valueOf(secret, "username") && !valueOf(secret, "password")) return undefined;
-  return { username: requireKey(secret, "username").toString(), password: requireKey(secret, "password").toString() };
+  const read = (key: string): string => clean(requireKey(secret, key).toString());
+  return { username: read("username"), password: read("password") };
+}
+
+/** A value that came from a file or from `echo` ends in a newline. */
+function withoutLineEnd(text: string): string {
+  return text.replace(/\r?\n$/, "");
+}
+
+/** The host, with any port, of a token service that the Secret's owner trusts with its credentials. */
+export function tokenServiceIn(secret: Secret): string | undefined {
+  const written = valueOf(secret, TOKEN_SERVICE_KEY)?.toString().trim();
+  if (!written) return undefined;
+  const address = written.includes("://") ? written : `https://${written}`;
+  if (URL.canParse(address)) return new URL(address).host;
+  throw invalid(secret, `must have a host, such as auth.example.com, under key "${TOKEN_SERVICE_KEY}"`);
 }
 
 /** A Docker config may be shared by many registries, so one that lacks `host` means no login, as it does to Docker. */
 export function repositoryCredentials(secret: Secret, host: string, key?: string): Credentials | undefined {
   const plain = key ? undefined : plainCredentials(secret);
   if (plain) return plain;
-  const keys = Object.keys(secret.data ?? {});
+  const keys = Object.keys(secret.data ?? {}).filter((each) => each !== TOKEN_SERVICE_KEY);
   const chosen = key || DOCKER_KEYS.find((each) => keys.includes(each)) || (keys.length === 1 ? keys[0] : undefined);
   if (!chosen) throw invalid(secret, "must hold a Docker config, or the keys username and password");
 
@@ -69,11 +92,11 @@ export function repositoryCredentials(secret: Secret, host: string, key?: string
   const [, login] = Object.entries(config).find(([address]) => registryOf(address) === registryOf(host)) ?? [];
   if (!login) return undefined;
   if (login.registrytoken) return { token: login.registrytoken };
-  if (login.username && login.password) return { username: login.username, password: login.password };
-  const [username, ...password] = Buffer.from(login.auth ?? "", "base64")
-    .toString()
-    .split(":");
-  if (username && password.length > 0) return { username, password: password.join(":") };
+  const identityToken = login.identitytoken || undefined;
+  if (login.username && login.password) return { username: login.username, password: login.password, identityToken };
+  const [username = "", ...password] = withoutLineEnd(Buffer.from(login.auth ?? "", "base64").toString()).split(":");
+  if (identityToken || (username && password.length > 0))
+    return { username, password: password.join(":"), identityToken };
   throw invalid(secret, `has no username and password for ${host}`);
 }
 

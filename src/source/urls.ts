@@ -9,7 +9,14 @@ import { type Access, type Downloader, requireHttp } from "./download.ts";
 import { Memo } from "./memo.ts";
 import { pullArtifact } from "./oci.ts";
 import { isOci, parseReference, Registry } from "./registry.ts";
-import { plainCredentials, requireSecret, requireSourceType, type SecretReader, valueOf } from "./secrets.ts";
+import {
+  plainCredentials,
+  requireSecret,
+  requireSourceType,
+  type SecretReader,
+  tokenServiceIn,
+  valueOf,
+} from "./secrets.ts";
 import { blobSource, describeSource, type Source, sourceKey, type UrlSourceId } from "./source.ts";
 
 const defaultIntervalMs = 300_000;
@@ -79,8 +86,11 @@ export class Urls {
     if (!name) return { insecureSkipVerify, confined };
     const secret = await requireSecret(this.secrets, name, { confined });
     requireSourceType(secret);
-    const [credentials, ca] = [plainCredentials(secret), valueOf(secret, "caFile")?.toString()];
-    if (credentials || ca) return { credentials, ca, insecureSkipVerify, confined };
+    // Sveltos trims these, so Secrets that were made for it may have spaces around them.
+    const credentials = plainCredentials(secret, (text) => text.trim());
+    const ca = valueOf(secret, "caFile")?.toString();
+    if (credentials || ca)
+      return { credentials, tokenService: tokenServiceIn(secret), ca, insecureSkipVerify, confined };
     const problem = "must have the key token, the keys username and password, or the key caFile";
     throw new ReconcileError("SourceInvalid", `${describeObject("Secret", name)} ${problem}`);
   }

@@ -1,7 +1,8 @@
 /** A chart repository's index.yaml. */
-import { FAILSAFE_SCHEMA, load } from "js-yaml";
+import { load } from "js-yaml";
 import { z } from "zod";
 import { ReconcileError } from "../../api/failure.ts";
+import { STRINGS_AND_NULL } from "../../api/yaml.ts";
 
 export interface Offer {
   readonly version: string;
@@ -49,8 +50,7 @@ function excerptFor(text: string, name: string): string | undefined {
 
 function parse(text: string): z.infer<typeof index> | undefined {
   try {
-    // Everything stays a string: a version 1.10 is not the number 1.1.
-    return index.safeParse(load(text, { schema: FAILSAFE_SCHEMA, json: true })).data;
+    return index.safeParse(load(text, { schema: STRINGS_AND_NULL, json: true })).data;
   } catch {
     return undefined;
   }

@@ -1,9 +1,10 @@
 /** A chart as files, and as the .tgz that Helm installs. */
 import { crc32 } from "node:zlib";
-import { FAILSAFE_SCHEMA, load } from "js-yaml";
+import { load } from "js-yaml";
 import { RE2JS } from "re2js";
 import { z } from "zod";
 import { ReconcileError } from "../../api/failure.ts";
+import { STRINGS } from "../../api/yaml.ts";
 import type { Chart, ChartInfo } from "../chart.ts";
 import { maxDownloadBytes } from "../download.ts";
 import { isGzip, readArchive, type Tree, writeArchive } from "../tar.ts";
@@ -90,7 +91,7 @@ function readYaml<T>(files: Tree, path: string, schema: z.ZodType<T>, origin: st
   if (!files.has(path)) throw invalid("is missing, so this is not a chart");
   let value: unknown;
   try {
-    value = load(new TextDecoder().decode(files.get(path)), { schema: FAILSAFE_SCHEMA, json: true });
+    value = load(new TextDecoder().decode(files.get(path)), { schema: STRINGS, json: true });
   } catch {
     throw invalid("is not valid YAML");
   }

@@ -68,10 +68,14 @@ export class Repositories {
     try {
       return await this.#downloadListed(listing, offer, withProvenance);
     } catch (error) {
-      // The chart may have been moved or replaced since the index was read.
-      this.#indexes.forget(indexKey(listing));
+      this.forgetIndex(listing);
       throw error;
     }
+  }
+
+  /** For when a download was not what the index promised: the chart may have been moved or replaced since. */
+  forgetIndex(listing: ChartListing): void {
+    this.#indexes.forget(indexKey(listing));
   }
 
   async #search(listing: ChartListing, wanted: string): Promise<Offer> {
@@ -95,9 +99,9 @@ export class Repositories {
     throw new ReconcileError("SourceUnavailable", `${origin} ${problem}`);
   }
 
-  /** Tried before listing, which some registries forbid. A tag cannot hold a `+`, so Helm writes `_`. */
+  /** Tried before listing, which some registries forbid. */
   async #findTag(listing: ChartListing, version: string): Promise<Offer | undefined> {
-    const location = version.replaceAll("+", "_");
+    const location = tagOf(version);
     try {
       await listLayers(this.#registry(listing), location);
       return { version, location };
@@ -129,21 +133,21 @@ export class Repositories {
         offersIn((await promisify(inflate)(deflated)).toString(), listing.name, describeUrl(url)),
       );
     } catch (error) {
-      this.#indexes.forget(indexKey(listing));
+      this.forgetIndex(listing);
       throw error;
     }
   }
 
   async #downloadListed(
     listing: ChartListing,
-    { location, digest }: Offer,
+    { version, location, digest }: Offer,
     withProvenance: boolean,
   ): Promise<Download> {
     const home = requireHttp(listing.repositoryURL);
     if (isOci(location)) {
-      const reference = parseReference(location);
+      const reference = parseReference(tagOf(location));
       const registry = new Registry(this.downloader, reference, accessAt(listing.access, reference.host === home.host));
-      return pull(registry, reference.version ?? "latest", withProvenance);
+      return pull(registry, reference.version ?? tagOf(version), withProvenance);
     }
     const url = within(listing.repositoryURL, location);
     const access = accessAt(listing.access, url.origin === home.origin);
@@ -158,6 +162,11 @@ export class Repositories {
   #registry({ repositoryURL, name, access }: ChartListing): Registry {
     return new Registry(this.downloader, parseReference(`${repositoryURL}/${name}`), access);
   }
+}
+
+/** A tag cannot hold a `+`, so Helm writes `_`. */
+function tagOf(version: string): string {
+  return version.replaceAll("+", "_");
 }
 
 /** An index may point anywhere, and the credentials are the repository's. */

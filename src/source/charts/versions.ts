@@ -11,6 +11,13 @@ export function withoutV(version: string): string {
   return version.replace(/^v/, "");
 }
 
+/** Publishers leave a `v`, a final `.0` or the build out of a tag or an index, so only two builds can differ. */
+export function isSameVersion(one: string, other: string): boolean {
+  const [a, b] = [parseVersion(one), parseVersion(other)];
+  if (!a || !b) return one === other;
+  return compareVersions(a, b) === 0 && (a.metadata === b.metadata || !a.metadata || !b.metadata);
+}
+
 /** No version means the newest that is not a prerelease. */
 export function constraintOf(wanted: string, origin: string): Constraint {
   const constraint = parseConstraint(wanted || "*");

@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { offersIn } from "../../../src/source/charts/index-file.ts";
 import { openChart } from "../../../src/source/charts/package.ts";
 import { rangeFreshnessMs } from "../../../src/source/charts/repositories.ts";
+import { isSameVersion } from "../../../src/source/charts/versions.ts";
 import { failureMemoryMs } from "../../../src/source/memo.ts";
 import { basicAuth, chartArchive, startContentServer, treeOf } from "../../support/content-server.ts";
 import { failure, startReaders, times } from "./fixtures.ts";
@@ -58,6 +59,56 @@ test("a chart that differs from its index is refused until the two agree", async
   server.addChart(changed);
   await clock.advance(failureMemoryMs);
   expect(await versionOf("1.0.0")).toBe("1.0.0");
+});
+
+test("a package of another version than its index lists is refused until the index is corrected", async () => {
+  const { server, clock, fetch, versionOf } = await startRepository("2.0.0");
+  const archive = chartArchive({ name: "web", version: "2.0.0" });
+  server.addChart({ name: "web", version: "1.0.0" }, { archive, link: "web-2.0.0.tgz" });
+
+  expect(await failure(fetch("1.0.0"))).toMatch(/^SourceInvalid: version 1.0.0 of .* a package of version 2.0.0$/);
+  server.addChart({ name: "web", version: "1.0.0" });
+  await clock.advance(failureMemoryMs);
+  expect(await versionOf("1.0.0")).toBe("1.0.0");
+});
+
+test.each([
+  ["1.0.0", "v1.0.0", true],
+  ["1.0", "1.0.0", true],
+  ["1.0.0", "1.0.0+a", true],
+  ["1.0.0+a", "1.0.0+b", false],
+  ["1.0.0", "1.0.0-rc.1", false],
+  ["1.0.0", "nightly", false],
+])("whether a chart listed as %s may hold version %s: %s", (listed, held, expected) => {
+  expect(isSameVersion(listed, held)).toBe(expected);
+});
+
+test("YAML tags, nulls and merges in an index, and tags in a Chart.yaml, are read as Helm reads them", async () => {
+  const { server, versionOf } = await startRepository();
+  const files = { "Chart.yaml": "name: web\nversion: !!str 1.10.0\ndeprecated: !!bool false" };
+  server.put("/w.tgz", chartArchive({ name: "web", version: "1.10.0", files }));
+  const index = `
+entries:
+  web:
+  - <<: {urls: !!seq [w.tgz]}
+    version: 1.10.0
+    created: !!timestamp 2024-05-01T10:00:00Z
+    digest: null
+    annotations: !custom {a: !!int 1}
+generated: !!timestamp "2024-05-01T10:00:00Z"`;
+  server.put("/index.yaml", index);
+
+  expect(await versionOf("1.10.0")).toBe("1.10.0");
+});
+
+test("a repository's login loses the newline of the file that it came from, and keeps its spaces", async () => {
+  const { server, putSecret, versionOf } = await startRepository("1.0.0");
+  server.requireLogin({ username: "user", password: "hunter2 " });
+  const config = JSON.stringify({ auths: { [server.url]: { auth: btoa("user:hunter2 \n") } } });
+
+  for (const data of [{ username: "user\n", password: "hunter2 \r\n" }, { config }]) {
+    expect(await versionOf("1.0.0", { credentials: putSecret("login", data) })).toBe("1.0.0");
+  }
 });
 
 test("a private chart is not served from the cache to someone without its credentials", async () => {

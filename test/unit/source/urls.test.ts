@@ -54,6 +54,17 @@ test("a Secret that appears or is corrected takes effect at once", async () => {
   expect([textOf(await urls.read(id)), changes]).toEqual(["private", Array(3).fill(sourceKey(id))]);
 });
 
+test.each([
+  [{ username: " user\n", password: "hunter2 \r\n" }, basicAuth(login)],
+  [{ token: " t\n" }, "Bearer t"],
+])("the whitespace around %j is not sent", async (data, authorization) => {
+  const [server, { urls, putSecret }] = [await startContentServer(), startReaders()];
+
+  await urls.read({ kind: "URL", url: server.put("/a", "private"), secret: putSecret("login", data) });
+
+  expect(server.requests).toEqual([{ path: "/a", authorization }]);
+});
+
 test("an empty, oversized, hanging or malformed URL is an error", async () => {
   const server = await startContentServer();
   const read = (url, options) => failure(startReaders(options).urls.read({ kind: "URL", url }));
