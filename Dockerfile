@@ -22,6 +22,10 @@ COPY --from=releases / ./
 RUN tar -xzf helm.tar.gz --no-same-owner --strip-components=1 linux-${TARGETARCH}/helm \
     && tar -xzf kustomize.tar.gz --no-same-owner kustomize
 
+# The base image has no root certificates but those inside Node, which Helm cannot read.
+FROM ${NODE_IMAGE} AS roots
+RUN node --print "tls.rootCertificates.join('\n')" > /ca-certificates.crt
+
 FROM ${NODE_IMAGE} AS build
 WORKDIR /app
 COPY package.json package-lock.json ./
@@ -32,9 +36,11 @@ COPY src src
 RUN npm run build && npm prune --omit=dev --ignore-scripts
 
 FROM ${NODE_IMAGE}
-ENV NODE_ENV=production
+# With SSL_CERT_DIR, the controller trusts a certificate that is mounted there, as Helm does.
+ENV NODE_ENV=production SSL_CERT_DIR=/etc/ssl/certs
 WORKDIR /app
 COPY --from=tools /tools/helm /tools/kustomize /usr/local/bin/
+COPY --from=roots /ca-certificates.crt /etc/ssl/certs/
 COPY package.json LICENSE ./
 COPY crds crds
 COPY config config

@@ -40,8 +40,8 @@ export async function runController(flags: ControllerFlags, version: string): Pr
 
   const endpoint = await loadKubeconfig({ path: flags.kubeconfig, context: flags.context, env });
   // A kubeconfig's namespace is just where its user last worked. Following it would give two controllers two Leases.
-  const isInPod = !flags.kubeconfig && !env.KUBECONFIG && env.KUBERNETES_SERVICE_HOST;
-  const namespace = flags.namespace || env.NAMESPACE || (isInPod && endpoint.namespace) || DEFAULT_CONTROLLER_NAMESPACE;
+  const namespace =
+    flags.namespace || env.NAMESPACE || (endpoint.isInCluster && endpoint.namespace) || DEFAULT_CONTROLLER_NAMESPACE;
   if (!NAMESPACE_NAME.test(namespace)) {
     throw new Error(`"${namespace}" is not a namespace name: use up to 63 lower-case letters, digits and hyphens`);
   }

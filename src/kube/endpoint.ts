@@ -19,7 +19,7 @@ export interface Login {
 export interface Endpoint {
   /** An http(s) URL with any path prefix, and without a trailing slash. */
   readonly server: string;
-  /** PEM. Without it, Node's own roots are trusted. */
+  /** PEM. Without it, the machine's roots are trusted. */
   readonly ca?: string;
   readonly insecureSkipTlsVerify?: boolean;
   readonly tlsServerName?: string;
@@ -27,5 +27,7 @@ export interface Endpoint {
   readonly proxyUrl?: string;
   /** The context's namespace, or the pod's. */
   readonly namespace?: string;
+  /** Whether this is the cluster of the pod that we run in, reached as its ServiceAccount. */
+  readonly isInCluster?: boolean;
   readonly login: Login;
 }

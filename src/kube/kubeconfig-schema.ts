@@ -7,6 +7,9 @@ export class KubeconfigError extends Error {
   override readonly name = "KubeconfigError";
 }
 
+/** The extension of a cluster that is handed to a credential plugin. */
+export const EXEC_EXTENSION = "client.authentication.k8s.io/exec";
+
 const maxLength = 4 * 1024 * 1024;
 
 /** Go writes an unset field as null or as an empty string, and both mean absent. */
@@ -17,6 +20,8 @@ function optional<T extends z.ZodType>(schema: T): z.ZodType<z.output<T> | undef
 const text = optional(z.string());
 const flag = optional(z.stringbool({ truthy: ["true", "yes", "on"], falsy: ["false", "no", "off"] }));
 
+const extensions = optional(z.array(z.object({ name: text, extension: z.unknown().optional() })));
+
 const cluster = z.object({
   server: text,
   "certificate-authority": text,
@@ -24,6 +29,7 @@ const cluster = z.object({
   "insecure-skip-tls-verify": flag,
   "tls-server-name": text,
   "proxy-url": text,
+  extensions,
 });
 
 const exec = z.object({
@@ -31,6 +37,9 @@ const exec = z.object({
   command: z.string(),
   args: optional(z.array(z.string())),
   env: optional(z.array(z.object({ name: z.string(), value: text }))),
+  installHint: text,
+  interactiveMode: optional(z.enum(["Never", "IfAvailable", "Always"])),
+  provideClusterInfo: flag,
 });
 
 const user = z.object({
@@ -87,7 +96,7 @@ export function selectContext(source: string): SelectedContext {
   if (selected.user && !namedUser) throw undefinedEntry("user");
   return {
     namespace: selected.namespace,
-    cluster: check(cluster, namedCluster.cluster, ["cluster"]),
+    cluster: clusterChecker(source)(namedCluster.cluster, clusters.indexOf(namedCluster)),
     user: check(user, namedUser?.user, ["user"]),
   };
 }
@@ -96,10 +105,14 @@ export function selectContext(source: string): SelectedContext {
 export function checkedKubeconfig(source: string, origin: string): CheckedKubeconfig {
   try {
     const { contexts = [], clusters = [], users = [], ...rest } = parseDocument(source);
+    const checkCluster = clusterChecker(source);
     return {
       ...rest,
       contexts: contexts.map((each) => ({ ...each, context: check(context, each.context, ["context"]) })),
-      clusters: clusters.map((each) => ({ ...each, cluster: check(cluster, each.cluster, ["cluster"]) })),
+      clusters: clusters.map((each, index) => ({
+        ...each,
+        cluster: checkCluster(each.cluster, index),
+      })),
       users: users.map((each) => ({ ...each, user: check(user, each.user, ["user"]) })),
     };
   } catch (error) {
@@ -140,10 +153,22 @@ function parseDocument(source: string): z.output<typeof kubeconfig> {
   return check(kubeconfig, document, []);
 }
 
-/** Every scalar stays a string, so a context named 1 or a numeric password is read as it was written. */
-function parseYaml(source: string): unknown {
+/** A plugin's settings may be numbers and booleans, unlike the kubeconfig's own fields, so the text is read again. */
+function clusterChecker(source: string): (value: unknown, index: number) => ClusterEntry {
+  let typed: readonly unknown[] | undefined;
+  return (value, index) => {
+    const entry = check(cluster, value, ["cluster"]);
+    if (!entry.extensions?.some(({ name }) => name === EXEC_EXTENSION)) return { ...entry, extensions: undefined };
+    typed ??= z.object({ clusters: z.array(z.unknown()) }).parse(parseYaml(source, yaml.DEFAULT_SCHEMA)).clusters;
+    const own = z.object({ cluster: z.object({ extensions }) }).safeParse(typed[index]).data?.cluster;
+    return { ...entry, extensions: (own ?? entry).extensions?.filter(({ name }) => name === EXEC_EXTENSION) };
+  };
+}
+
+/** By default every scalar stays a string, so a context named 1 or a numeric password is read as it was written. */
+function parseYaml(source: string, schema = STRINGS_AND_NULL): unknown {
   try {
-    return yaml.loadAll(source, null, { schema: STRINGS_AND_NULL, json: true }).find((document) => document !== null);
+    return yaml.loadAll(source, null, { schema, json: true }).find((document) => document !== null);
   } catch (error) {
     // The parser's own message and reason quote the input, so it is not kept even as the cause.
     const where = error instanceof yaml.YAMLException && error.mark ? ` (line ${error.mark.line + 1})` : "";

@@ -1,25 +1,36 @@
 /** Turns a kubeconfig's context into an Endpoint. */
+import { messageOf } from "../api/failure.ts";
+import type { Operator } from "./credential-plugin.ts";
 import type { Endpoint } from "./endpoint.ts";
-import { KubeconfigError, selectContext, type SelectedContext } from "./kubeconfig-schema.ts";
-import { fixedLogin, libraryLogin, type LoginFactory, readLocalFile } from "./login.ts";
+import { proxyFor } from "./http/hosts.ts";
+import { KubeconfigError, selectContext, type SelectedContext, type UserEntry } from "./kubeconfig-schema.ts";
+import { type ClientCertificate, fixedLogin, localLogin, type LoginFactory, readLocalFile } from "./login.ts";
 
 export type { Endpoint };
 export { KubeconfigError };
 
-interface ParseOptions {
+const OWN_SERVER_NAMES = ["kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc.cluster.local"];
+
+export interface Surroundings {
+  /** Where HTTPS_PROXY and NO_PROXY are looked up. By default, the process's. */
+  readonly env?: NodeJS.ProcessEnv;
+  readonly operator?: Operator;
+}
+
+interface ParseOptions extends Surroundings {
   /** Whether the text may run programs and read files on this machine. */
   readonly trusted: boolean;
 }
 
 /** Reads a kubeconfig that came from a Secret. A KubeconfigError never quotes it. */
-export async function parseKubeconfig(text: string, { trusted }: ParseOptions): Promise<Endpoint> {
+export async function parseKubeconfig(text: string, { trusted, ...surroundings }: ParseOptions): Promise<Endpoint> {
   const selected = selectContext(text);
   const access = localAccessOf(selected);
   // Whoever can write such a Secret could otherwise run code as us, or have our own token sent to their server.
   if (access && !trusted) {
     throw new KubeconfigError(`the kubeconfig uses ${access} on the controller; embed a token or certificate instead`);
   }
-  return endpointOf(selected, access ? libraryLogin : fixedLogin);
+  return endpointOf(selected, access ? localLogin : fixedLogin, surroundings);
 }
 
 function localAccessOf({ cluster, user }: SelectedContext): string | undefined {
@@ -37,22 +48,41 @@ function localAccessOf({ cluster, user }: SelectedContext): string | undefined {
 export async function endpointOf(
   { cluster, user, namespace }: SelectedContext,
   login: LoginFactory,
+  { env = process.env, operator }: Surroundings,
 ): Promise<Endpoint> {
   if (!cluster.server) throw new KubeconfigError("the kubeconfig's cluster has no server");
   const server = urlOf("server", cluster.server, ["https", "http"]);
-  const proxy = cluster["proxy-url"] && urlOf("proxy-url", cluster["proxy-url"], ["http", "https", "socks5"]);
+  const proxy = cluster["proxy-url"]
+    ? urlOf("proxy-url", cluster["proxy-url"], ["http", "https", "socks5"])
+    : environmentProxy(server, env);
+  const ca = await pem(cluster, "certificate-authority");
+  const inlined = { ...cluster, "certificate-authority-data": ca && Buffer.from(ca).toString("base64") };
+  return {
+    server: server.origin + server.pathname.replace(/\/$/, ""),
+    ca,
+    insecureSkipTlsVerify: cluster["insecure-skip-tls-verify"],
+    tlsServerName: cluster["tls-server-name"],
+    proxyUrl: proxy?.href,
+    namespace,
+    login: await login(user, { cluster: inlined, operator, readCertificate: () => certificateOf(user) }),
+  };
+}
+
+/** A pod's own API server is always reached directly: its address means nothing to a proxy outside the cluster. */
+function environmentProxy(server: URL, env: NodeJS.ProcessEnv): URL | undefined {
+  const own = env.KUBERNETES_SERVICE_HOST;
+  try {
+    return proxyFor(server, env, own ? [own, ...OWN_SERVER_NAMES] : []);
+  } catch (error) {
+    throw new KubeconfigError(messageOf(error));
+  }
+}
+
+async function certificateOf(user: UserEntry): Promise<ClientCertificate> {
   const cert = await pem(user, "client-certificate");
   const key = await pem(user, "client-key");
   if (cert && !key) throw new KubeconfigError("the kubeconfig has a client certificate but no client key");
-  return {
-    server: server.origin + server.pathname.replace(/\/$/, ""),
-    ca: await pem(cluster, "certificate-authority"),
-    insecureSkipTlsVerify: cluster["insecure-skip-tls-verify"],
-    tlsServerName: cluster["tls-server-name"],
-    proxyUrl: proxy ? proxy.href : undefined,
-    namespace,
-    login: await login(user, cert ? { cert, key } : {}),
-  };
+  return cert ? { cert, key } : {};
 }
 
 function urlOf(field: string, value: string, schemes: readonly string[]): URL {

@@ -3,22 +3,23 @@ import { existsSync } from "node:fs";
 import { isIPv6 } from "node:net";
 import { homedir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
-import { KubeConfig, type User } from "@kubernetes/client-node";
+import { type Cluster, KubeConfig, type User } from "@kubernetes/client-node";
 import type { Endpoint } from "./endpoint.ts";
-import { endpointOf } from "./kubeconfig.ts";
+import { endpointOf, type Surroundings } from "./kubeconfig.ts";
 import {
   checkedKubeconfig,
+  type ClusterEntry,
   contextName,
   KubeconfigError,
   type SelectedContext,
   undefinedEntry,
   type UserEntry,
 } from "./kubeconfig-schema.ts";
-import { libraryLogin, readLocalFile } from "./login.ts";
+import { localLogin, readLocalFile } from "./login.ts";
 
 type Env = Readonly<Record<string, string | undefined>>;
 
-interface LoadOptions {
+interface LoadOptions extends Surroundings {
   readonly path?: string;
   readonly context?: string;
   readonly env: Env;
@@ -31,21 +32,42 @@ interface LoadedUser extends User {
   readonly entry?: UserEntry;
 }
 
-/** The management cluster: from `path`, else KUBECONFIG, else the pod's ServiceAccount, else ~/.kube/config. */
-export async function loadKubeconfig({ path, context, env, root }: LoadOptions): Promise<Endpoint> {
-  if (!path && !env.KUBECONFIG && env.KUBERNETES_SERVICE_HOST) {
-    return endpointOf(inCluster(env.KUBERNETES_SERVICE_HOST, env.KUBERNETES_SERVICE_PORT ?? "443", root), libraryLogin);
-  }
-  const paths = path ? [expandHome(path, env)] : defaultPaths(env, "--kubeconfig");
+/** It drops a cluster's extensions too. */
+interface LoadedCluster extends Cluster, Pick<ClusterEntry, "extensions"> {}
+
+const HOME_CONFIG = join("~", ".kube", "config");
+
+/**
+ * The management cluster: from `path`, else KUBECONFIG, else ~/.kube/config. As in kubectl, the pod's ServiceAccount
+ * comes last. It never stands in for a file or a context that was asked for, which would act on the wrong cluster.
+ */
+export async function loadKubeconfig({ path, context, root, ...surroundings }: LoadOptions): Promise<Endpoint> {
+  const { env } = surroundings;
+  const isNamed = Boolean(path || env.KUBECONFIG) || context !== undefined;
+  const host = isNamed ? undefined : env.KUBERNETES_SERVICE_HOST;
+  const paths = path ? [expandHome(path, env)] : host ? homeConfig(env) : defaultPaths(env, "--kubeconfig");
   const files = await Promise.all(
     paths.map(async (each) => loadText(await readLocalFile(each, "the kubeconfig"), each)),
   );
-  return endpointOf(selectMerged(files, context), libraryLogin);
+  if (!host || files.some((file) => file.currentContext)) {
+    return endpointOf(selectMerged(files, context), localLogin, surroundings);
+  }
+  const own = inCluster(host, env.KUBERNETES_SERVICE_PORT ?? "443", root);
+  return { ...(await endpointOf(own, localLogin, surroundings)), isInCluster: true };
+}
+
+function homeConfig(env: Env): string[] {
+  try {
+    return [expandHome(HOME_CONFIG, env)].filter((path) => existsSync(path));
+  } catch {
+    // A pod's user may have no home directory.
+    return [];
+  }
 }
 
 /** The files of KUBECONFIG that exist, else ~/.kube/config. If there are none, the error suggests `flag`. */
 export function defaultPaths(env: Env, flag: string): string[] {
-  const candidates = splitPaths(env.KUBECONFIG || join("~", ".kube", "config"), env);
+  const candidates = splitPaths(env.KUBECONFIG || HOME_CONFIG, env);
   const found = candidates.filter((candidate) => existsSync(candidate));
   if (found.length > 0) return found;
   throw new KubeconfigError(`there is no kubeconfig at ${candidates.join(" or ")}; pass ${flag} or set KUBECONFIG`);
@@ -68,6 +90,12 @@ export function loadText(text: string, path: string): KubeConfig {
   const config = new KubeConfig();
   config.loadFromString(JSON.stringify(file), { onInvalidEntry: "filter" });
   config.makePathsAbsolute(directory);
+  config.clusters = config.clusters.map(
+    (cluster): LoadedCluster => ({
+      ...cluster,
+      extensions: file.clusters.find(({ name }) => name === cluster.name)?.cluster.extensions,
+    }),
+  );
   config.users = config.users.map((user): LoadedUser => {
     const { tokenFile, exec, ...rest } = file.users.find(({ name }) => name === user.name)?.user ?? {};
     const command = exec?.command.includes("/") && resolve(directory, exec.command);
@@ -102,7 +130,7 @@ function inCluster(host: string, port: string, root: string | undefined): Select
 
 function currentContextOf(config: KubeConfig): SelectedContext {
   const context = config.getContextObject(config.getCurrentContext());
-  const cluster = config.getCurrentCluster();
+  const cluster: LoadedCluster | null = config.getCurrentCluster();
   const user: LoadedUser | null = config.getCurrentUser();
   if (!cluster) throw new KubeconfigError(`${undefinedEntry("cluster").message}, or that has no server`);
   if (context?.user && !user) throw undefinedEntry("user");
@@ -115,6 +143,7 @@ function currentContextOf(config: KubeConfig): SelectedContext {
       "insecure-skip-tls-verify": cluster.skipTLSVerify || undefined,
       "tls-server-name": cluster.tlsServerName,
       "proxy-url": cluster.proxyUrl,
+      extensions: cluster.extensions,
     },
     user: {
       ...user?.entry,

@@ -1,73 +1,112 @@
 /** Turns a kubeconfig's user into credentials. */
+import { createPrivateKey, X509Certificate } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import type { RequestOptions } from "node:https";
 import { getSystemErrorMap } from "node:util";
 import { messageOf } from "../api/failure.ts";
 import { decodeText } from "../api/text.ts";
+import { type Issued, type Operator, runPlugin } from "./credential-plugin.ts";
 import type { KubeCredentials, Login, RequestHeaders } from "./endpoint.ts";
-import { KubeconfigError, type UserEntry } from "./kubeconfig-schema.ts";
+import { type ClusterEntry, KubeconfigError, type UserEntry } from "./kubeconfig-schema.ts";
 
-export type LoginFactory = (user: UserEntry, tls: Omit<KubeCredentials, "headers">) => Promise<Login>;
+export type ClientCertificate = Omit<KubeCredentials, "headers">;
 
-/** KubeConfig keeps a plugin's token until it expires; this only spaces out how often it is asked. */
+interface LoginContext {
+  /** With its certificate authority inlined. */
+  readonly cluster: ClusterEntry;
+  readonly operator?: Operator;
+  /** Reads the kubeconfig's own certificate, afresh if it is in files. */
+  readonly readCertificate: () => Promise<ClientCertificate>;
+}
+
+export type LoginFactory = (user: UserEntry, context: LoginContext) => Promise<Login>;
+
+/** How long credentials are used before their files, or their expiry, are looked at again. */
 const lifetimeMs = 10_000;
 
 /** For the credentials that a Secret holds. A fleet has thousands of these, and none of them changes. */
-export const fixedLogin: LoginFactory = async (user, tls) => {
+export const fixedLogin: LoginFactory = async (user, { readCertificate }) => {
   const { token, username, password = "" } = user;
   const headers = headersOf(user, token && `Bearer ${token}`, username && `${username}:${password}`);
-  const credentials = Promise.resolve({ ...tls, headers });
+  const credentials = Promise.resolve({ ...(await readCertificate()), headers });
   return { credentials: () => credentials, invalidate: () => {} };
 };
 
-/** Has client-node's KubeConfig produce the credentials, which may run a plugin or read a token that rotates. */
-export const libraryLogin: LoginFactory = async (user, tls) => {
+/** For credentials that rotate: from files, from a plugin, or from an auth-provider of client-node's KubeConfig. */
+export const localLogin: LoginFactory = async (user, { cluster, operator, readCertificate }) => {
   const { KubeConfig } = await import("@kubernetes/client-node");
   const { tokenFile, username, password = "" } = user;
-  const plugins = user.token || tokenFile ? {} : { exec: execPlugin(user), authProvider: user["auth-provider"] };
+  const { exec, "auth-provider": authProvider }: UserEntry = user.token || tokenFile ? {} : user;
   let config = new KubeConfig();
+  let certificate = await readCertificate();
+  let issued: Issued | undefined;
   let latest: Promise<KubeCredentials> | undefined;
+  let isObtaining = false;
   let expires = 0;
 
   async function obtain(): Promise<KubeCredentials> {
+    if (exec && !(issued && Date.now() < issued.expires)) issued = await runPlugin(exec, cluster, operator);
+    // The two files are not replaced in one step, so the last pair stands until they match again.
+    const read = await readCertificate().catch(() => certificate);
+    if (read.cert !== certificate.cert && isPair(read)) certificate = read;
     // KubeConfig does not know `tokenFile`.
-    const token = tokenFile ? await readLocalFile(tokenFile, "tokenFile") : user.token;
+    const token = tokenFile ? await readLocalFile(tokenFile, "tokenFile") : (user.token ?? issued?.token);
     config.loadFromClusterAndUser(
       { name: "cluster", server: "", skipTLSVerify: false },
-      { name: "user", token, username, password, ...plugins },
+      { name: "user", token, username, password, authProvider: exec ? undefined : authProvider },
     );
-    const issued: Pick<RequestOptions, "cert" | "key" | "auth"> & { headers: Record<string, string> } = { headers: {} };
-    await config.applyToHTTPSOptions(issued).catch((error: unknown) => {
-      // A JSON error would quote what the plugin printed, which may be the token.
-      throw error instanceof SyntaxError ? new Error("the credential plugin did not print JSON") : error;
+    const options: Pick<RequestOptions, "auth"> & { headers: Record<string, string> } = { headers: {} };
+    await config.applyToHTTPSOptions(options).catch((error: unknown) => {
+      // A JSON error would quote what the provider's program printed, which may be the token.
+      throw error instanceof SyntaxError ? new Error("the auth-provider's program did not print JSON") : error;
     });
-    return {
-      cert: typeof issued.cert === "string" ? issued.cert : tls.cert,
-      key: typeof issued.key === "string" ? issued.key : tls.key,
-      headers: headersOf(user, issued.headers.Authorization, issued.auth),
-    };
+    const { cert, key } = issued?.cert ? issued : certificate;
+    return { cert, key, headers: headersOf(user, options.headers.Authorization, options.auth) };
+  }
+
+  async function refresh(): Promise<KubeCredentials> {
+    isObtaining = true;
+    try {
+      const credentials = await obtain();
+      const left = (issued?.expires ?? Number.POSITIVE_INFINITY) - Date.now();
+      // A plugin whose clock is behind ours would otherwise be run for every request.
+      expires = performance.now() + (left > 0 ? Math.min(left, lifetimeMs) : lifetimeMs);
+      return credentials;
+    } catch (error) {
+      latest = undefined;
+      throw error;
+    } finally {
+      isObtaining = false;
+    }
   }
 
   const login: Login = {
     credentials() {
-      if (latest && performance.now() < expires) return latest;
-      expires = performance.now() + lifetimeMs;
-      latest = obtain().catch((error: unknown) => {
-        latest = undefined;
-        throw error;
-      });
+      if (!latest || (!isObtaining && performance.now() >= expires)) latest = refresh();
       return latest;
     },
     invalidate() {
+      // Requests are refused together, and the user must not be prompted once for each.
+      if (isObtaining) return;
       // Only a new KubeConfig forgets a token that has not expired.
       config = new KubeConfig();
+      issued = undefined;
       latest = undefined;
     },
   };
-  // A mistake in the kubeconfig is reported at once, but no plugin runs before the first request.
-  if (!plugins.exec && !plugins.authProvider) await login.credentials();
+  // A mistake in the kubeconfig is reported at once. A plugin waits for the first request, unless there is someone
+  // whom it may prompt: they must not have to answer within that request's deadline.
+  if (exec ? operator : !authProvider) await login.credentials();
   return login;
 };
+
+function isPair({ cert = "", key = "" }: ClientCertificate): boolean {
+  try {
+    return new X509Certificate(cert).checkPrivateKey(createPrivateKey(key));
+  } catch {
+    return false;
+  }
+}
 
 /** The same login, acting as `user` alone: whoever it impersonated before is left out, groups included. */
 export function impersonating(login: Login, user: string): Login {
@@ -111,14 +150,4 @@ function impersonation(user: UserEntry): RequestHeaders {
     headers[`impersonate-extra-${encodeURIComponent(key)}`] = values;
   }
   return headers;
-}
-
-function execPlugin({ exec }: UserEntry): UserEntry["exec"] {
-  if (!exec) return undefined;
-  // Plugins choose their output version from this variable, which KubeConfig does not set.
-  const info = { apiVersion: exec.apiVersion, kind: "ExecCredential", spec: { interactive: false } };
-  return {
-    ...exec,
-    env: [...(exec.env ?? []), { name: "KUBERNETES_EXEC_INFO", value: JSON.stringify(info) }],
-  };
 }

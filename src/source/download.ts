@@ -1,7 +1,7 @@
 /** `fetchUrl` with the limits of a source, and with failures that have a reason. */
 import { createHash } from "node:crypto";
-import { rootCertificates } from "node:tls";
 import { messageOf, ReconcileError } from "../api/failure.ts";
+import { machineRoots } from "../kube/http/trust.ts";
 import { type AddressRule, refusePrivate } from "./address.ts";
 import { DownloadTooLargeError, type Fetched, type FetchOptions, fetchUrl } from "./http.ts";
 import type { Confinable } from "./scope.ts";
@@ -26,7 +26,7 @@ export class Downloader {
   /** Resolves with any final answer, whatever its status. */
   async request(url: string, options: RequestOptions = {}): Promise<Fetched> {
     // Beside the public ones: a private server may send us on to a public store.
-    const ca = options.ca && [options.ca, ...rootCertificates].join("\n");
+    const ca = options.ca && `${options.ca}\n${machineRoots()}`;
     const rule = options.confined && { addressRule: this.confinedRule };
     try {
       return await fetchUrl(url, { ...this.defaults, maxBytes: maxDownloadBytes, ...options, ...rule, ca });

@@ -4,7 +4,8 @@ import { isIP, type LookupFunction, type Socket } from "node:net";
 import type { Dispatcher } from "undici";
 import { messageOf } from "../api/failure.ts";
 import { bareHost, dial } from "../kube/http/dial.ts";
-import { addressRefusal, type AddressRule, proxyFor, refuseLinkLocal } from "./address.ts";
+import { proxyFor } from "../kube/http/hosts.ts";
+import { addressRefusal, type AddressRule, refuseLinkLocal } from "./address.ts";
 
 export type Credentials =
   | { readonly token: string }

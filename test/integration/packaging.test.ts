@@ -1,4 +1,5 @@
 import { execFile, spawn } from "node:child_process";
+import { X509Certificate } from "node:crypto";
 import { once } from "node:events";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { chmod, copyFile, cp, mkdir, mkdtemp, rename, rm, symlink, writeFile } from "node:fs/promises";
@@ -47,7 +48,7 @@ async function layOutImage(unpacked, image) {
   for (const [, stage, paths] of finalStage.matchAll(/^COPY (?:--from=(\w+) )?(.+) \S+$/gm)) {
     for (const name of paths.split(" ").map((path) => path.split("/").at(-1))) {
       if (stage === "tools") await copyFile(tools[name], join(image, "bin", name));
-      else await rename(join(unpacked, name), join(image, "app", name));
+      else if (stage !== "roots") await rename(join(unpacked, name), join(image, "app", name));
     }
   }
   await run("chmod", ["-R", "a+rX,a-w", image]);
@@ -109,6 +110,19 @@ test("the package is lean, and the image's files deploy a patched chart and run 
   expect(readdirSync(scratch)).toEqual([]);
 });
 
+test("the image has the public root certificates where Helm looks for them", async () => {
+  const [, command, file] = /AS roots\nRUN node (.+) > (\S+)$/m.exec(read("Dockerfile"));
+  const [, directory] = new RegExp(`^COPY --from=roots ${file} (\\S+)$`, "m").exec(finalStage);
+
+  const { stdout } = await run("sh", ["-c", `"$0" ${command}`, process.execPath]);
+
+  expect(join(directory, file)).toBe("/etc/ssl/certs/ca-certificates.crt");
+  const subjects = stdout
+    .match(/^-----BEGIN[^]+?END CERTIFICATE-----$/gm)
+    .map((pem) => new X509Certificate(pem).subject);
+  expect(subjects).toContainEqual(expect.stringContaining("ISRG Root X1"));
+});
+
 test("the install's pod passes the restricted Pod Security level, and its budget always lets one go", async () => {
   const { server, namespace } = await management();
   const manifests = loadAll(await kubectl(server, ["kustomize", join(root, "config")]));
@@ -124,4 +138,19 @@ test("the install's pod passes the restricted Pod Security level, and its budget
   await expect(admit({ ...pod, spec: { ...spec, securityContext: {} } })).rejects.toThrow(/PodSecurity "restricted/);
   expect(spec.containers[0].securityContext.readOnlyRootFilesystem).toBe(true);
   expect(budget.spec).toMatchObject({ maxUnavailable: 1, selector: { matchLabels: metadata.labels } });
+});
+
+test("the NetworkPolicy for Flux is valid, and admits the controller's pod to the artifacts' port", async () => {
+  const { server } = await management();
+  const build = async (path) => loadAll(await kubectl(server, ["kustomize", join(root, path)]));
+  const [[policy], manifests] = await Promise.all([build("config/overlays/flux"), build("config")]);
+  const { metadata, spec } = manifests.find(({ kind }) => kind === "Deployment");
+  const elsewhere = JSON.stringify({ ...policy, metadata: { ...policy.metadata, namespace: "default" } });
+
+  expect(await kubectl(server, ["create", "--dry-run=server", "--filename=-"], elsewhere)).toContain("server dry run");
+  expect(policy.spec.ingress[0].ports).toEqual([{ protocol: "TCP", port: 9090 }]);
+  expect(policy.spec.ingress[0].from).toContainEqual({
+    namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": metadata.namespace } },
+    podSelector: { matchLabels: spec.template.metadata.labels },
+  });
 });

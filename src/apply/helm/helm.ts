@@ -56,6 +56,8 @@ export interface Helmsman {
 }
 
 const MAX_UNPACKED_BYTES = 16 * 2 ** 20;
+/** Helm downloads what a chart's values.schema.json refers to. Go never uses a proxy for ours, which is on loopback. */
+const NETWORK_VARIABLE = /^(https?_proxy|no_proxy|ssl_cert_(file|dir))$/i;
 
 export class Helm {
   readonly #throttle: Throttle;
@@ -127,6 +129,7 @@ export class Helm {
 
     // Every other path of Helm's derives from HOME.
     const env = {
+      ...networkSettings(),
       HOME: directory,
       TMPDIR: directory,
       KUBECONFIG: kubeconfig,
@@ -163,6 +166,14 @@ export class Helm {
       () => start(invocation.args.toSpliced(1, 0, `--post-renderer=${POST_RENDERER}`)),
     ).finally(() => review?.end());
   }
+}
+
+function networkSettings(): Record<string, string> {
+  return Object.fromEntries(
+    Object.entries(process.env).flatMap(([name, value]) =>
+      value && NETWORK_VARIABLE.test(name) ? [[name, value]] : [],
+    ),
+  );
 }
 
 /** A tar archive has its paths in plain text, but not those inside a packed subchart. */

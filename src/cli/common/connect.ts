@@ -8,12 +8,13 @@ import { version } from "./package.ts";
  * The kubeconfig is the user's, so it may run programs and read files. `client.endpoint.namespace` is its context's
  * namespace. An interruption closes the client, which fails every call in flight; otherwise the caller closes it.
  */
-export async function connect({ kubeconfig, context }: ConnectionFlags, { env, signal }: Io): Promise<KubeClient> {
+export async function connect({ kubeconfig, context }: ConnectionFlags, io: Io): Promise<KubeClient> {
+  const { env, signal } = io;
   const [{ KubeClient }, { loadKubeconfig }] = await Promise.all([
     import("../../kube/client.ts"),
     import("../../kube/local-kubeconfig.ts"),
   ]);
-  const endpoint = await loadKubeconfig({ path: kubeconfig, context, env });
+  const endpoint = await loadKubeconfig({ path: kubeconfig, context, env, operator: io });
   signal.throwIfAborted();
   const client = new KubeClient(endpoint, { userAgent: `fleetwright-cli/${version}` });
   signal.addEventListener("abort", () => client.close(), { once: true });

@@ -105,7 +105,9 @@ export async function runRegister(name: string, flags: RegisterFlags, io: Io): P
 
 /** Its errors name this cluster, as the usual advice about --context would point at the other. */
 async function inTarget<T>(access: ClusterAccess, io: Io, use: (target: KubeClient) => Promise<T>): Promise<T> {
-  const target = new KubeClient(await parseKubeconfig(kubeconfigOf("target", access), { trusted: true }));
+  const target = new KubeClient(
+    await parseKubeconfig(kubeconfigOf("target", access), { trusted: true, env: io.env, operator: io }),
+  );
   const close = (): void => target.close();
   io.signal.addEventListener("abort", close);
   try {

@@ -4,6 +4,7 @@ import { type IncomingMessage, request } from "node:http";
 import { connect as connectTcp, isIP, type LookupFunction, type Socket } from "node:net";
 import { connect as connectTls, type ConnectionOptions } from "node:tls";
 import { messageOf } from "../../api/failure.ts";
+import { withTrust } from "./trust.ts";
 
 interface DialOptions {
   /** An http, https or socks5 URL, which may hold a login. */
@@ -45,7 +46,7 @@ function hostPortOf(url: URL): HostPort {
 async function secure(socket: Socket, host: string, tls: ConnectionOptions, signal: AbortSignal): Promise<Socket> {
   try {
     const servername = isIP(host) ? undefined : host;
-    return await ready(connectTls({ ...tls, socket, host, servername }), "secureConnect", signal);
+    return await ready(connectTls({ ...withTrust(tls), socket, host, servername }), "secureConnect", signal);
   } catch (error) {
     socket.destroy();
     throw error;

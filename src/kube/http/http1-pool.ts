@@ -34,6 +34,12 @@ export class Http1Pool {
     });
   }
 
+  /** Closes the idle connections now, and each of the others when its request ends. */
+  retire(): void {
+    this.#agent.maxFreeSockets = 0;
+    for (const socket of Object.values(this.#agent.freeSockets).flat()) socket?.destroy();
+  }
+
   disconnect(): void {
     this.#agent.destroy();
   }

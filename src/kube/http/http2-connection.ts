@@ -20,6 +20,7 @@ export class Http2Connection {
   #unanswered = 0;
   #maxStreams = 0;
   #streams = 0;
+  #isRetired = false;
   #lastAcceptedStream = Number.POSITIVE_INFINITY;
 
   constructor(origin: string, socket: Socket, pingIntervalMs: number, onClose: () => void) {
@@ -53,7 +54,7 @@ export class Http2Connection {
   }
 
   get hasRoom(): boolean {
-    return !this.#session.closed && !this.#session.destroyed && this.#streams < this.#maxStreams;
+    return !this.#isRetired && !this.#session.closed && !this.#session.destroyed && this.#streams < this.#maxStreams;
   }
 
   get idle(): boolean {
@@ -82,6 +83,7 @@ export class Http2Connection {
         })
         .on("close", () => {
           if (--this.#streams === 0) this.#session.unref();
+          if (this.#isRetired && this.idle) this.destroy();
           if (replied) return;
           this.#unanswered--;
           const refused =
@@ -101,6 +103,12 @@ export class Http2Connection {
       clearTimeout(this.#pingDeadline);
       this.#pingDeadline = undefined;
     });
+  }
+
+  /** Takes no more requests, and closes once those that it carries have ended. */
+  retire(): void {
+    this.#isRetired = true;
+    if (this.idle) this.destroy();
   }
 
   destroy(error?: Error): void {

@@ -1,7 +1,7 @@
 /** The connections to one API server: one over HTTP/2 as a rule, more only while it has no streams left. */
 import type { Socket } from "node:net";
 import { TLSSocket } from "node:tls";
-import type { Endpoint } from "../endpoint.ts";
+import type { Endpoint, KubeCredentials } from "../endpoint.ts";
 import { dial } from "./dial.ts";
 import { Http1Pool } from "./http1-pool.ts";
 import { Http2Connection } from "./http2-connection.ts";
@@ -19,6 +19,8 @@ export class Transport {
   #connections: readonly Http2Connection[] = [];
   #opening: Promise<void> | undefined;
   #http1: Http1Pool | undefined;
+  /** What the connections that take requests have presented. */
+  #certificate: Pick<KubeCredentials, "cert" | "key"> = {};
 
   constructor(endpoint: Endpoint, options: TransportOptions) {
     this.#endpoint = endpoint;
@@ -27,6 +29,7 @@ export class Transport {
   }
 
   async send(request: HttpRequest, signal: AbortSignal): Promise<HttpResponse> {
+    this.#present(await this.#endpoint.login.credentials());
     for (;;) {
       signal.throwIfAborted();
       const carrier = this.#http1 ?? this.#connectionWithRoom();
@@ -50,6 +53,15 @@ export class Transport {
     this.#http1?.disconnect();
   }
 
+  /** A certificate is presented once, in the handshake, so a new one needs new connections. */
+  #present({ cert, key }: KubeCredentials): void {
+    if (cert === this.#certificate.cert) return;
+    this.#certificate = { cert, key };
+    for (const connection of this.#connections) connection.retire();
+    this.#http1?.retire();
+    if (this.#http1) this.#useHttp1();
+  }
+
   #connectionWithRoom(): Http2Connection | undefined {
     const [chosen, ...spare] = this.#connections.filter((connection) => connection.hasRoom);
     if (chosen?.idle) for (const connection of spare) if (connection.idle) connection.destroy();
@@ -57,6 +69,7 @@ export class Transport {
   }
 
   async #open(signal: AbortSignal): Promise<void> {
+    const presented = this.#certificate;
     const socket = await this.#dial(["h2", "http/1.1"], signal);
     if (!(socket instanceof TLSSocket) || socket.alpnProtocol !== "h2") {
       socket.destroy();
@@ -69,6 +82,7 @@ export class Transport {
     });
     signal.addEventListener("abort", () => connection.destroy());
     await connection.ready;
+    if (presented !== this.#certificate) return connection.destroy();
     if (!connection.hasRoom) {
       connection.destroy();
       throw new Error("the server accepts no requests on a new connection");
@@ -76,9 +90,9 @@ export class Transport {
     this.#connections = [...this.#connections, connection];
   }
 
-  async #dial(ALPNProtocols: string[], signal: AbortSignal): Promise<Socket> {
-    const { server, proxyUrl, tlsServerName, ca, insecureSkipTlsVerify, login } = this.#endpoint;
-    const { cert, key } = await login.credentials();
+  #dial(ALPNProtocols: string[], signal: AbortSignal): Promise<Socket> {
+    const { server, proxyUrl, tlsServerName, ca, insecureSkipTlsVerify } = this.#endpoint;
+    const { cert, key } = this.#certificate;
     return dial(new URL(server), {
       proxy: proxyUrl ? new URL(proxyUrl) : undefined,
       serverName: tlsServerName,

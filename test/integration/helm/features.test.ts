@@ -1,6 +1,8 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { startAuthority } from "../../support/certificates.ts";
 import { tarball } from "../../support/content-server.ts";
 import { customKind } from "../../support/manifests.ts";
+import { TcpRelay } from "../../support/tcp-relay.ts";
 import { chart, startStage } from "./stage.ts";
 
 test("each kind of content has its own status and label, and a failing source stops neither of the others", async () => {
@@ -77,4 +79,21 @@ test("an identity that may not read Namespaces installs into one that exists", a
   await fleet.ready("web");
 
   expect(await data()).toBeDefined();
+});
+
+test("Helm fetches the schema that a chart refers to through HTTPS_PROXY, trusting SSL_CERT_FILE", async () => {
+  const [{ fleet, server, entry, data }, authority] = await Promise.all([startStage(), startAuthority()]);
+  const schemas = await authority.serve((_, response) => response.end('{"type": "object"}'));
+  const relay = new TcpRelay(schemas);
+  onTestFinished(() => void vi.unstubAllEnvs());
+  vi.stubEnv("HTTPS_PROXY", await relay.httpConnect()).stubEnv("NO_PROXY", "other.test");
+  vi.stubEnv("SSL_CERT_FILE", authority.path("root.crt"));
+  // A reserved name, which only the relay can lead anywhere.
+  server.addChart(chart("3.0.0", { "values.schema.json": '{"$ref": "https://server.test/values.json"}' }));
+
+  await fleet.applyProfile("web", { helmCharts: [entry({ chartVersion: "3.0.0" })] });
+  await fleet.ready("web");
+
+  expect((await data()).version).toBe("3.0.0");
+  expect(new Set(relay.tunnels.map(({ target }) => target))).toEqual(new Set(["server.test:443"]));
 });

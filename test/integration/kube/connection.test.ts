@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { configMaps } from "../../../src/api/resources/builtin.ts";
 import { CachedClient } from "../../../src/kube/cached-client.ts";
 import { ConnectionError } from "../../../src/kube/errors.ts";
@@ -58,6 +58,19 @@ test("an HTTP proxy-url is asked for a tunnel, with its password", async () => {
 
   expect(await client.version()).toMatch(aVersion);
   expect(relay.tunnels).toEqual([{ target: new URL(server.url).host, authorization: `Basic ${btoa("ada:p@ss")}` }]);
+});
+
+test("HTTPS_PROXY is asked for a tunnel", async () => {
+  const server = await workloadServer();
+  const relay = new TcpRelay(server.url);
+  onTestFinished(() => void vi.unstubAllEnvs());
+  vi.stubEnv("HTTPS_PROXY", await relay.httpConnect()).stubEnv("NO_PROXY", "other.test");
+  // The server's own port, in a spelling of loopback that is not exempt.
+  const target = `[::ffff:7f00:1]:${new URL(server.url).port}`;
+  const client = await connect(kubeconfig(server, { server: `https://${target}`, "tls-server-name": "kubernetes" }));
+
+  expect(await client.version()).toMatch(aVersion);
+  expect(relay.tunnels).toEqual([{ target }]);
 });
 
 test("a SOCKS proxy-url is asked for a tunnel", async () => {

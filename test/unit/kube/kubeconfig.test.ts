@@ -72,6 +72,24 @@ describe("a kubeconfig from a Secret", () => {
     expect(await endpoint.login.credentials()).toEqual({ cert: pem, key: pem, headers: {} });
   });
 
+  const proxy = "http://proxy.example:3128/";
+
+  test.each([
+    [{}, {}, proxy],
+    [{}, { HTTPS_PROXY: "", https_proxy: "socks5h://proxy.example:1080" }, "socks5://proxy.example:1080"],
+    [{ "proxy-url": "http://own.example" }, { NO_PROXY: "*" }, "http://own.example/"],
+    [{}, { NO_PROXY: "other,.example" }, undefined],
+    [{ server: "https://10.1.2.3:6443" }, { no_proxy: "10.0.0.0/8" }, undefined],
+    [{ server: "https://127.0.0.1:6443" }, {}, undefined],
+    [{ server: "https://10.96.0.1" }, { KUBERNETES_SERVICE_HOST: "10.96.0.1" }, undefined],
+    [{ server: "https://kubernetes.default.svc" }, { KUBERNETES_SERVICE_HOST: "10.96.0.1" }, undefined],
+    [{}, { KUBERNETES_SERVICE_HOST: "10.96.0.1" }, proxy],
+  ])("with HTTPS_PROXY set, the cluster %j and the variables %j, has the proxy %s", async (cluster, more, expected) => {
+    const options = { trusted: false, env: { HTTPS_PROXY: proxy, ...more } };
+
+    expect((await parseKubeconfig(yaml.dump(config({}, cluster)), options)).proxyUrl).toBe(expected);
+  });
+
   test("can log in with a password and impersonate", async () => {
     const user = { username: "a", password: "b", as: "ops", "as-groups": ["x", "y"], "as-user-extra": { k: ["v"] } };
 
@@ -155,7 +173,7 @@ describe("the controller's own credentials", () => {
       [`${mount}/ca.crt`]: pem,
       [`${mount}/namespace`]: "fleet",
     });
-    const env = { KUBERNETES_SERVICE_HOST: "2001:db8::1", KUBERNETES_SERVICE_PORT: "8080" };
+    const env = { KUBERNETES_SERVICE_HOST: "2001:db8::1", KUBERNETES_SERVICE_PORT: "8080", HOME: root };
     const endpoint = await loadKubeconfig({ env, root });
     expect(await headersOf(endpoint)).toEqual({ authorization: "Bearer old" });
 
@@ -164,6 +182,33 @@ describe("the controller's own credentials", () => {
 
     expect(endpoint).toMatchObject({ server: "https://[2001:db8::1]:8080", namespace: "fleet", ca: pem });
     expect(await headersOf(endpoint)).toEqual({ authorization: "Bearer new" });
+  });
+
+  test("come from the pod only when no kubeconfig or context is chosen", async () => {
+    const mount = "var/run/secrets/kubernetes.io/serviceaccount";
+    const root = await directoryWith({
+      [`${mount}/token`]: "pod",
+      [`${mount}/ca.crt`]: pem,
+      "chosen/.kube/config": yaml.dump(config()),
+      "unchosen/.kube/config": yaml.dump({ ...config(), "current-context": "" }),
+      "empty/.kube/config": "",
+    });
+    const find = async (home, options = {}, more = {}) => {
+      const env = { KUBERNETES_SERVICE_HOST: "pod.example", HOME: join(root, home), ...more };
+      const { server, isInCluster = false } = await loadKubeconfig({ env, root, ...options });
+      return [server, isInCluster];
+    };
+    const [named, own] = [
+      ["https://cluster.example:6443", false],
+      ["https://pod.example", true],
+    ];
+
+    expect([await find("chosen"), await find("unchosen", { context: "main" })]).toEqual([named, named]);
+    expect([await find("none"), await find("empty"), await find("unchosen")]).toEqual([own, own, own]);
+    await expect(find("chosen", { context: "prod" })).rejects.toThrow('no context "prod"');
+    await expect(find("none", { context: "prod" })).rejects.toThrow("there is no kubeconfig at");
+    await expect(find("none", { context: "" })).rejects.toThrow("there is no kubeconfig at");
+    await expect(find("none", {}, { KUBECONFIG: join(root, "typo") })).rejects.toThrow("there is no kubeconfig at");
   });
 
   async function load(content: string | Buffer, files = {}) {

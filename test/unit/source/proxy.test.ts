@@ -3,7 +3,7 @@ import { once } from "node:events";
 import http from "node:http";
 import https from "node:https";
 import { expect, onTestFinished, test } from "vitest";
-import { proxyFor } from "../../../src/source/address.ts";
+import { proxyFor } from "../../../src/kube/http/hosts.ts";
 import { fetchUrl } from "../../../src/source/http.ts";
 
 test.each([
