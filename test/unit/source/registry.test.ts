@@ -10,14 +10,15 @@ const login = { username: "user", password: "hunter2" };
 async function startRegistry(challenge?: (realm: string) => string) {
   const [server, tokens] = await times(2, startContentServer);
   const asked = [];
-  const realm = tokens.put("/token", async (request, response) => {
+  const answer = async (request, response) => {
     const { method, url, headers } = request;
     const query = new URL(url, tokens.url).searchParams;
     const form = Object.fromEntries(new URLSearchParams(await text(request)));
     asked.push({ method, authorization: headers.authorization, scopes: query.getAll("scope"), form });
     if (headers.authorization || form.refresh_token) response.end('{"access_token":"t"}');
     else response.writeHead(401).end();
-  });
+  };
+  const realm = tokens.put("/token", (request, response) => void answer(request, response));
   const serve = (path, body) =>
     server.put(`/v2/web/${path}`, ({ headers }, response) =>
       !challenge || headers.authorization === "Bearer t"
