@@ -1,8 +1,8 @@
 /** A SveltosCluster's `activeWindow`: what it means for the cluster at a given moment. */
-import { CronExpressionParser } from "cron-parser";
 import { sha256 } from "../api/digest.ts";
 import { messageOf } from "../api/failure.ts";
 import type { SveltosCluster, SveltosClusterSpec, SveltosClusterStatus } from "../api/resources/sveltos-cluster.ts";
+import { cronOccurrence } from "./cron.ts";
 
 type ActiveWindow = NonNullable<SveltosClusterSpec["activeWindow"]>;
 
@@ -80,11 +80,7 @@ function latest(window: ActiveWindow, edge: keyof ActiveWindow, time: number): n
 function occurrence(window: ActiveWindow, edge: keyof ActiveWindow, time: number, direction: "next" | "prev"): number {
   const text = window[edge].trim();
   try {
-    // The parser would pad a short expression, and read the first of six fields as seconds.
-    if (!text.startsWith("@") && text.split(/\s+/).length !== 5) throw new Error("it must have five fields");
-    const currentDate = new Date(time - (time % 1000));
-    // Without a seed, an `H` would stand for a different time at each reading.
-    return CronExpressionParser.parse(text, { currentDate, tz: "UTC", hashSeed: text })[direction]().getTime();
+    return cronOccurrence(text, time, direction);
   } catch (error) {
     const problem = `${JSON.stringify(text)} is not a usable cron expression: ${messageOf(error)}`;
     throw new Error(`spec.activeWindow.${edge}: ${problem}`, { cause: error });

@@ -48,6 +48,42 @@ test("when both edges fall in one minute, the window closes", () => {
 });
 
 test.each([
+  ["@midnight", time(2, "00:00")],
+  ["CRON_TZ=Europe/Oslo 0 22 * * *", time(1, "21:00")],
+  ["TZ=Asia/Kolkata  @midnight", time(1, "18:30")],
+  ["TZ=America/St_Johns 0 22 * * TUE", time(2, "01:30")],
+  ["TZ=UTC 0 22 * * *", time(1, "22:00")],
+  ["TZ=Local 0 22 * * *", time(1, "22:00")],
+  ["TZ= 0 22 * * *", time(1, "22:00")],
+])("a window from %j opens at %s", (from, nextUnpause) => {
+  const window = { ...nights, from };
+
+  expect(seenAt(window, at(1, "12:00")).status).toMatchObject({ nextUnpause });
+  expect(isOpen(seenAt(window, at(1, "12:00"), Date.parse(nextUnpause)).status)).toBe(true);
+});
+
+test.each([
+  ["opens in a skipped hour", "30 2", "0 5", "03-30", ["03-31T01:00", "03-31T03:00", "04-01T00:30"]],
+  ["closes in a skipped hour", "0 23", "30 2", "03-30", ["03-30T22:00", "03-31T01:00", "03-31T21:00"]],
+  ["lies in a skipped hour", "0 2", "30 2", "03-30", ["04-01T00:00", "04-01T00:30", "04-02T00:00"]],
+  ["lies in a repeated hour", "0 2", "30 2", "10-26", ["10-27T00:00", "10-27T00:30", "10-28T01:00"]],
+])("when clocks change, a window that %s opens and closes once", (_, from, to, day, edges) => {
+  const window = { from: `CRON_TZ=Europe/Oslo ${from} * * *`, to: `CRON_TZ=Europe/Oslo ${to} * * *` };
+  const start = Date.parse(`2030-${day}T12:00Z`);
+  const [opens, closes, opensAgain] = edges.map((edge) => `2030-${edge}:00Z`);
+
+  expect(seenAt(window, start).status).toMatchObject({ nextUnpause: opens, nextPause: closes });
+  expect(seenAt(window, start, Date.parse(opens)).status).toMatchObject({ nextPause: closes, nextUnpause: opensAgain });
+  for (const minutesLate of [0, 45]) {
+    const { status } = seenAt(window, start, Date.parse(closes) + minutesLate * 60_000);
+    expect([isOpen(status), status.nextUnpause]).toEqual([false, opensAgain]);
+  }
+});
+
+test.each([
+  [{ from: "CRON_TZ=Europe/Olso 0 22 * * *" }, "Invalid time zone specified: Europe/Olso"],
+  [{ from: "TZ=Europe/Oslo" }, "five fields"],
+  [{ from: "@every 1h" }, "@every names no time of day"],
   [{ from: "0 25 * * *" }, 'spec.activeWindow.from: "0 25 * * *"'],
   [{ to: "0 0 6 * * *" }, "five fields"],
   [{ to: " " }, "five fields"],
