@@ -4,6 +4,8 @@ import {
   celFunc,
   type CelInput,
   celListConcat,
+  type CelMap,
+  celMap,
   CelScalar,
   celType,
   type CelValue,
@@ -20,9 +22,31 @@ import { atLine, ScriptError } from "./error.ts";
 import type { CelJob, JobResult } from "./job.ts";
 import { checkDepth, memoryExceeded, type ScriptLimits, SizeBudget } from "./limits.ts";
 
-const { BYTES, DYN, STRING } = CelScalar;
+const { BOOL, BYTES, DYN, STRING } = CelScalar;
 const LIST = listType(DYN);
 const LIST_ITEM_BYTES = 32;
+
+/** Strings are matched too, raw ones first, so that the `//` of a URL is passed over. */
+const STRING_OR_COMMENT = /\bb?r("""|'''|"|')[^]*?(?:\1|$)|("""|'''|"|')(?:\\[^]|[^\\])*?(?:\2|\\?$)|\/\/[^\r\n]*/gi;
+
+// The library takes a key whose value is null for absent. `has`, `in` and map literals all go through this method.
+(Object.getPrototypeOf(celMap(new Map())) as CelMap).has = function (this: CelMap, key) {
+  return this.get(key) !== undefined;
+};
+
+/** The library has `matches` only as a method. */
+const matchesMethod = plan(celEnv(), parse("text.matches(pattern)"));
+
+function matches(text: string, pattern: string): boolean {
+  const result = matchesMethod({ text, pattern });
+  if (isCelError(result)) throw new Error(result.message);
+  return result === true;
+}
+
+/** The parser takes a comment only before a line break, and never two in a row. Blanks keep every position. */
+function withoutComments(source: string): string {
+  return source.replace(STRING_OR_COMMENT, (token) => (token.startsWith("//") ? " ".repeat(token.length) : token));
+}
 
 function toCel(value: unknown, depth = 0): CelInput {
   checkDepth(depth);
@@ -68,6 +92,7 @@ export class CelRunner {
     // Only `+` can double a value in one step, and one huge allocation can end the process and not just this thread.
     this.env = celEnv({
       funcs: [
+        celFunc("matches", [STRING, STRING], BOOL, matches),
         celFunc("_+_", [STRING, STRING], STRING, (left, right) => {
           this.checkMemory((this.builtBytes += left.length + right.length));
           return left + right;
@@ -97,7 +122,8 @@ export class CelRunner {
     return this.exhausted ? { type: "failed", message: memoryExceeded(this.limits) } : outcome;
   }
 
-  private evaluate({ source, variables }: CelJob): unknown {
+  private evaluate({ source: written, variables }: CelJob): unknown {
+    const source = withoutComments(written);
     const parsed = parseRule(source);
     const bindings: Record<string, CelInput> = Object.create(null);
     for (const [name, value] of Object.entries(variables)) bindings[name] = toCel(value);

@@ -17,6 +17,13 @@ test.each([
   ["[1u, 2u].map(n, n * 2u) + [b'a' + b'b']", [2, 4, "YWI="]],
   ["timestamp('2020-01-01T00:00:00Z') + duration('1h') > timestamp('2020-01-01T00:00:00Z')", true],
   [`'${"a".repeat(200)}!'.matches('^(a+)+$')`, false],
+  ["[matches(resource.name, '^é'), matches('a', 'b'), 'a'.matches('a')]", [true, false, true]],
+  [`matches('${"a".repeat(200)}!', '^(a+)+$')`, false],
+  ["resource.replicas == 3 // all of them", true],
+  ["// one\n// it's two\n[1, // three\n  // four\n 2] // five\n// six", [1, 2]],
+  [String.raw`['http://a', "\"//b", r'\', '//c', """"//d"""] // '`, ["http://a", '"//b', "\\", "//c", '"//d']],
+  ["[has(resource.none), 'none' in resource, has({'a': null}.a), 1 in {1: null}]", [true, true, true, true]],
+  ["[has(resource.none.inner), 'other' in resource]", [false, false]],
 ])("evaluates %s", async (rule, expected) => {
   expect(await scripts.cel(rule, { resource })).toEqual(expected);
 });
@@ -24,6 +31,8 @@ test.each([
 test.each([
   ["a syntax error", "true &&\n )", /^line \d: syntax error/],
   ["a missing field", "true &&\n resource.status.ready", /^line 2: .*status/],
+  ["a mistake below comments", "// one\n// two\n1 / 0", /^line 3: .*zero/],
+  ["a pattern that does not parse", "matches('a', '(')", /^line 1: .*missing closing/],
   ["a division by zero", "1 / 0", /^line 1: .*zero/],
   ["a name of the host", "process", /process|unresolved/],
   ["a result that is no JSON", "duration('1s')", /JSON cannot hold a google.protobuf.Duration/],
