@@ -28,6 +28,8 @@ import type { Context, Fragment, Templates } from "./templates.ts";
 
 export interface Inputs {
   readonly digest: string;
+  /** The same for all clusters that have these inputs, whether or not values are generated from them. */
+  readonly sharedDigest: string;
   /** Whose they are. Other clusters may have the same digest. */
   readonly clusterUid: string;
   /** Digest of the sources that are the cluster's own, if it has any. */
@@ -67,8 +69,8 @@ export interface PatchInput extends Fragment {
 
 export type ReadFiles = (found: Found, path: string | undefined) => Promise<StringMap>;
 
-/** Lua cannot be run with chance taken out, as templates can, so a script is judged by what it mentions. */
-export function mayUseChance(script: string): boolean {
+/** Gathering runs no Lua, so this guess shapes the stored digest. What a script calls decides how it is rendered. */
+function mayUseChance(script: string): boolean {
   return /\b(sprig|random|os)\b/.test(script);
 }
 
@@ -89,8 +91,8 @@ export async function gatherInputs(version: ProfileVersion, gatherer: Gatherer, 
   ]);
   const sourced = await fragmentsFrom(gatherer, spec.patchesFrom, "spec.patchesFrom");
   const patches = [...inline, ...sourced.map((fragment): PatchInput => ({ ...fragment, target: "inside" }))];
-  const { digest, clusterUid, ownSources } = gatherer;
-  return { digest, clusterUid, ownSources, spec, manifests, kustomizations, charts, patches };
+  const { digest, sharedDigest, clusterUid, ownSources } = gatherer;
+  return { digest, sharedDigest, clusterUid, ownSources, spec, manifests, kustomizations, charts, patches };
 }
 
 async function manifestInput(
@@ -207,6 +209,10 @@ export class Gatherer {
     return digestOf([this.content.digest, this.#notes]);
   }
 
+  get sharedDigest(): string {
+    return digestOf([this.content.digest, this.#notes.filter((note) => note !== this.clusterUid)]);
+  }
+
   get clusterUid(): string {
     return this.cluster.uid;
   }
@@ -225,7 +231,7 @@ export class Gatherer {
     this.#notes.push(input);
   }
 
-  /** Makes the revision this cluster's own, so that no two clusters share a generated password. */
+  /** Makes `digest` this cluster's own. */
   noteChance(): void {
     this.note(this.clusterUid);
   }

@@ -9,11 +9,11 @@ import { sameJson } from "../kube/equal.ts";
 import { parseManifests } from "../render/manifests.ts";
 import { compilePatches, parsePatchDocument } from "../render/patches.ts";
 import { parseYamlDocuments } from "../render/yaml.ts";
-import { ScriptError } from "../script/scripts.ts";
+import { ChanceRefused, ScriptError } from "../script/scripts.ts";
 import { describeSource } from "../source/sources.ts";
 import { unpack } from "../source/tree.ts";
 import { documentKey } from "./generated/documents.ts";
-import { type Inputs, type KustomizeInput, type ManifestInput, mayUseChance, type PatchInput } from "./inputs.ts";
+import { type Inputs, type KustomizeInput, type ManifestInput, type PatchInput } from "./inputs.ts";
 import type { ContentSpec } from "./profile-version.ts";
 import { type Patching, renderReleases } from "./releases.ts";
 import type { RenderDeps } from "./render-deps.ts";
@@ -226,9 +226,9 @@ async function evaluated(
       script.sensitive ? [...values, ...(script.text.match(/(?<=["'])[^"'\n]+(?=["'])/g) ?? [])] : values,
     );
   };
-  const generate = async (): Promise<string> => {
+  const run = async (refuseChance: boolean): Promise<string> => {
     const result = await scripts
-      .lua(script.text, { globals: { resources }, args: [resources] })
+      .lua(script.text, { globals: { resources }, args: [resources], refuseChance })
       .catch((error: unknown) => {
         throw error instanceof ScriptError ? invalid(withheld(error.message)) : error;
       });
@@ -242,10 +242,14 @@ async function evaluated(
     sensitive: script.sensitive || hasSecrets,
     written: script.sensitive ? undefined : script.text,
   };
-  if (!mayUseChance(script.text)) return { ...output, text: await generate() };
+  try {
+    return { ...output, text: await run(true) };
+  } catch (error) {
+    if (!(error instanceof ChanceRefused)) throw error;
+  }
   return {
     ...output,
     text: "",
-    generator: { key: sha256(digestOf([script.location, script.text, resources])), generate },
+    generator: { key: sha256(digestOf([script.location, script.text, resources])), generate: () => run(false) },
   };
 }

@@ -43,10 +43,10 @@ export class Renderer {
   }
 
   async render(inputs: Inputs, history: ClusterHistory): Promise<Rendering> {
-    const { digest, clusterUid } = inputs;
+    const { sharedDigest: digest, clusterUid } = inputs;
     await refuseBlanked(inputs, history);
     const render: Render = (textOf) => renderRevision(inputs, this.deps, textOf);
-    // A template in Kustomize's output shows only now that it generates values, which no two clusters may share.
+    // Only rendering shows for certain whether values are generated, which no two clusters may share.
     let result = await this.#once(digest, () => unlessGenerating(render));
     if (result === "generates") {
       result = await this.#once(`${digest}/${clusterUid}/${history.key}`, () =>

@@ -3,6 +3,8 @@
 export interface LuaInput {
   readonly globals?: Record<string, unknown>;
   readonly args?: readonly unknown[];
+  /** Ends the run, with `ChanceRefused`, when the script asks for a random value or the time. */
+  readonly refuseChance?: boolean;
 }
 
 export interface LuaJob extends LuaInput {
@@ -21,4 +23,5 @@ export type Job = LuaJob | CelJob;
 export type JobResult =
   | { readonly type: "returned"; readonly value: unknown }
   | { readonly type: "failed"; readonly message: string }
+  | { readonly type: "chanceRefused" }
   | { readonly type: "timedOut"; readonly line?: number | undefined };

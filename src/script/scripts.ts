@@ -1,9 +1,9 @@
-import { atLine, ScriptError } from "./error.ts";
+import { atLine, ChanceRefused, ScriptError } from "./error.ts";
 import type { Job, JobResult, LuaInput } from "./job.ts";
 import { defaultLimits, type ScriptLimits } from "./limits.ts";
 import { Thread } from "./thread.ts";
 
-export { type ScriptLimits, type LuaInput, ScriptError };
+export { type ScriptLimits, type LuaInput, ChanceRefused, ScriptError };
 
 /** An ordinary script needs a few milliseconds. */
 const TRIAL_MS = 100;
@@ -36,8 +36,8 @@ export class Scripts {
   }
 
   /** Runs `source`, calls its global `evaluate(...args)` and returns the result as JSON data. */
-  lua(source: string, { globals = {}, args = [] }: LuaInput): Promise<unknown> {
-    return this.run({ language: "lua", source, globals, args });
+  lua(source: string, input: LuaInput): Promise<unknown> {
+    return this.run({ language: "lua", source, ...input });
   }
 
   /** Returns the value of `rule` as JSON data. Whole numbers among the variables are of type `int`. */
@@ -58,6 +58,8 @@ export class Scripts {
         return outcome.value;
       case "failed":
         throw new ScriptError(outcome.message);
+      case "chanceRefused":
+        throw new ChanceRefused("the script uses a random value or the time");
       case "timedOut":
         throw new ScriptError(atLine(outcome.line, `exceeded the time limit of ${this.limits.timeMs} ms`));
     }

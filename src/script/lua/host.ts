@@ -16,6 +16,8 @@ export interface LuaArguments {
   callback(position: number): (argument: number) => unknown;
   /** Ends the run unless the script could hold this much. To be called before building something large. */
   reserve(bytes: number): void;
+  /** To be called before using a random value or the time. It ends a run that may not. */
+  noteChance(): void;
 }
 
 /**

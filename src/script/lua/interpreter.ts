@@ -22,6 +22,9 @@ class OutOfMemory extends Error {}
 /** One instance of the WebAssembly module. Each run has a Lua state of its own. */
 export class Interpreter implements Bridge {
   readonly lengthSlot: Pointer;
+  /** Whether the latest run asked for a random value or the time, and was not allowed to. */
+  hasRefusedChance = false;
+  private refusesChance = false;
   private readonly frame: Pointer;
   private readonly strings: Record<"script" | "prelude" | "sourceAndLine", Pointer>;
   private readonly callbacks: Record<"allocate" | "dispatch" | "locate" | "hook", Pointer>;
@@ -63,6 +66,8 @@ export class Interpreter implements Bridge {
   run(job: LuaJob): unknown {
     this.hosts = [];
     this.errorLine = undefined;
+    this.refusesChance = job.refuseChance ?? false;
+    this.hasRefusedChance = false;
     this.state = this.wasm._lua_newstate(this.callbacks.allocate, 0);
     try {
       const result = this.evaluate(new Stack(this, this.state), job);
@@ -111,8 +116,9 @@ export class Interpreter implements Bridge {
     wasm._luaL_openlibs(state);
     wasm._lua_pushcclosure(state, this.callbacks.locate, 0);
     this.load(stack, PRELUDE, this.strings.prelude);
-    for (const value of [this.loadModule, hostGlobals, randomInt(2 ** 31)]) stack.push(value);
-    this.call(stack, 3);
+    const refuseChance = this.refusesChance && (() => this.noteChance());
+    for (const value of [this.loadModule, hostGlobals, randomInt(2 ** 31), refuseChance]) stack.push(value);
+    this.call(stack, 4);
     wasm._lua_rawseti(state, REGISTRY, SHAPES);
     wasm._lua_sethook(state, this.callbacks.hook, COUNT_HOOK, HOOK_INTERVAL);
 
@@ -146,7 +152,7 @@ export class Interpreter implements Bridge {
   private load(stack: Stack, source: string, name: Pointer): void {
     if (source.startsWith("\x1b")) throw new ScriptError("binary chunks are not allowed");
     if (stack.lend(Buffer.from(source), (start, size) => this.wasm._luaL_loadbuffer(stack.state, start, size, name)))
-      throw this.failure(stack, "syntax error: ");
+      throw gotoError(source, stack.view(-1).toString()) ?? this.failure(stack, "syntax error: ");
   }
 
   /** Leaves one result. The error handler is at the bottom of the stack. */
@@ -163,6 +169,12 @@ export class Interpreter implements Bridge {
 
   private reading(dialect: StackReader["dialect"]): StackReader {
     return { dialect, budget: new SizeBudget(this.limits.resultBytes) };
+  }
+
+  private noteChance(): void {
+    if (!this.refusesChance) return;
+    this.hasRefusedChance = true;
+    throw new ScriptError("random values and the time are not available in this run");
   }
 
   private reserve(bytes: number): void {
@@ -206,6 +218,7 @@ export class Interpreter implements Bridge {
       limits,
       data,
       reserve: (bytes) => this.reserve(bytes),
+      noteChance: () => this.noteChance(),
       bytes: (position) => stack.view(position).toString("latin1"),
       text: (position) => stack.view(position).toString(),
       integer: (position, fallback) =>
@@ -229,4 +242,14 @@ export class Interpreter implements Bridge {
       },
     };
   }
+}
+
+/** Sveltos's interpreter adds `goto` to Lua 5.1, whose own complaint is about the token that follows. */
+function gotoError(source: string, complaint: string): ScriptError | undefined {
+  const [, line, token] = /^script:(\d+): .* near '(\w+|:)'$/.exec(complaint) ?? [];
+  const text = source.split(/\r\n|\n\r|\r|\n/)[Number(line) - 1] ?? "";
+  const construct = token === ":" ? /::\s*\w+\s*::/ : new RegExp(String.raw`\bgoto\s+${token}\b`);
+  if (!token || !construct.test(text)) return undefined;
+  const advice = 'to skip the rest of a loop\'s body, put it in "repeat ... until true" and use break';
+  return new ScriptError(atLine(Number(line), `syntax error: goto and its labels are not in Lua 5.1; ${advice}`));
 }

@@ -1,9 +1,10 @@
 /**
- * Runs before every script, and is given the module loader, the global host functions and a random seed. It returns the
- * table of shapes (see stack.ts). What it keeps in locals is out of a script's reach, because `debug` is gone.
+ * Runs before every script, and is given the module loader, the global host functions, a random seed and, if chance is
+ * refused, the function that does so. It returns the table of shapes (see stack.ts). What it keeps in locals is out of a
+ * script's reach, because `debug` is gone.
  */
 export const PRELUDE = String.raw`
-local loadModule, hostGlobals, seed = ...
+local loadModule, hostGlobals, seed, refuseChance = ...
 local error, select, tonumber, tostring, type, unpack = error, select, tonumber, tostring, type, unpack
 local compile, byte, format, gsub, concat = loadstring, string.byte, string.format, string.gsub, table.concat
 
@@ -16,6 +17,9 @@ function print() end
 
 -- The generator belongs to the C library, which outlives a run.
 math.randomseed(seed)
+if refuseChance then
+  math.random, os.clock, os.date, os.time = refuseChance, refuseChance, refuseChance, refuseChance
+end
 
 -- Garbage must stay low, because Lua 5.1 does not collect before it gives up on an allocation.
 collectgarbage("setpause", 125)

@@ -24,6 +24,8 @@ export class LuaRunner {
     ));
     const outcome = this.deadline.run(() => interpreter.run(job));
     if (outcome.type === "timedOut" || !interpreter.usable) this.interpreter = undefined;
+    // Whatever the outcome, since the script may have caught the refusal.
+    if (interpreter.hasRefusedChance) return { type: "chanceRefused" };
     return outcome.type === "timedOut" ? { ...outcome, line: interpreter.line() } : outcome;
   }
 }

@@ -1,10 +1,11 @@
 import { X509Certificate } from "node:crypto";
 import { compareSync } from "bcryptjs";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { afterAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { annotations } from "../../../src/api/labels.ts";
 import { sprigForLua } from "../../../src/render/template/functions/index.ts";
+import { revisionDigest } from "../../../src/revision/revision.ts";
 import { Scripts } from "../../../src/script/scripts.ts";
-import { cluster, newRenderer, ref, revisionOf, source } from "./fixtures.ts";
+import { cluster, gather, newRenderer, ref, revisionOf, source } from "./fixtures.ts";
 
 const secret = (body: string, metadata = "") =>
   `apiVersion: v1\nkind: Secret\nmetadata: {name: db${metadata}}\n${body}\n`;
@@ -185,6 +186,69 @@ describe.each([
     const first = await run("a");
 
     expect(valuesOf(await run("b", historyOf(first))).url).toBe(valuesOf(first).url.replace("@a", "@b"));
+  });
+});
+
+describe("a Lua script", () => {
+  const scripts = new Scripts({}, { extension: sprigForLua });
+  afterAll(() => scripts.close());
+  const giving = (value) =>
+    `function evaluate() return {resources = [[${secret("")}stringData: {value: "]] .. ${value} .. '"}'} end`;
+  const on = (name, script, options) => render(script, { on: cluster(name), ...options }, "a", annotations.lua);
+
+  test.each([
+    ['"kubernetes.io/os"', "kubernetes.io/os"],
+    ['"random" --[[ os.time() ]]', "random"],
+    ['require("sprig").b64enc("a")', "YQ=="],
+    ["(false and math.random() or os.difftime(3, 1))", "2"],
+  ])("that prints %s is run once for all clusters", async (expression, value) => {
+    const lua = vi.fn((source, input) => scripts.lua(source, input));
+    const renderer = newRenderer({ scripts: { lua } });
+
+    for (const name of ["oslo", "lima", "pune"]) {
+      const revision = await on(name, giving(expression), { renderer });
+      expect([valuesOf(revision), revision.generated]).toEqual([{ value }, undefined]);
+    }
+    expect(lua).toHaveBeenCalledTimes(1);
+  });
+
+  test.each([
+    "math.random(2^30)",
+    'math["ran" .. "dom"](2^30)',
+    "select(2, pcall(math.random, 2^30))",
+    'require("sprig").randInt(0, 2^40)',
+    'require("sprig").shuffle("abcdefghijklmnopqrstuvwxyz")',
+  ])("that prints %s gives each cluster a value of its own, and keeps it", async (expression) => {
+    const renderer = newRenderer({ scripts });
+    const oslo = await on("oslo", giving(expression), { renderer });
+
+    expect(valuesOf(await on("lima", giving(expression), { renderer }))).not.toEqual(valuesOf(oslo));
+    expect(valuesOf(await on("oslo", giving(expression), { renderer, previous: oslo }))).toEqual(valuesOf(oslo));
+  });
+
+  test.each(["os.time()", "os.clock()", 'os.date("%c")', 'require("sprig").ago(0)'])(
+    "that prints %s has its text kept",
+    async (expression) => {
+      const revision = await on("oslo", giving(expression), { renderer: newRenderer({ scripts }) });
+
+      expect(Object.values(revision.generated)).toEqual([expect.stringContaining(`"${valuesOf(revision).value}"`)]);
+    },
+  );
+
+  test("has the digests that earlier releases stored, so an upgrade renders and deploys nothing", async () => {
+    const things = (value) => ({ "ConfigMap/shared/a": source({ x: giving(value) }, { [annotations.lua]: "" }) });
+    const spec = { policyRefs: [ref("a")] };
+    const options = { renderer: newRenderer({ scripts }) };
+
+    expect({
+      inputs: (await gather(spec, things('"kubernetes.io/os"'))).digest,
+      revision: revisionDigest(await revisionOf(spec, things('"kubernetes.io/os"'), options)),
+      generated: Object.keys((await revisionOf(spec, things("math.random()"), options)).generated),
+    }).toEqual({
+      inputs: "v1-d37b0072b1fa83ed04992bd7ea39da91997be6b6",
+      revision: "v1-c327295edb704e9e1cf59cdbeec7d91a63cabfe5",
+      generated: ["132d4490548897eff05d50e89085ad3a2306adf3c05f754a4ef39aa320ceb89c"],
+    });
   });
 });
 

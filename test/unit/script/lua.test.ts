@@ -55,6 +55,10 @@ describe("data", () => {
 
 test.each([
   ["\nlocal = 1", /^line 2: syntax error: /],
+  ["for i = 1, 2 do\n if i then goto continue end\n ::continue::\nend", /^line 2: syntax error: goto and its labels/],
+  ["\r\n::again::\r\ngoto again", /^line 2: syntax error: goto and its labels/],
+  ["local i = x\n::again:: goto again", /^line 2: syntax error: goto and its labels/],
+  ["local goto = 'goto a'\nx y -- goto b", /^line 2: syntax error: '=' expected near 'y'$/],
   ["function evaluate(o)\n\n return o.status end", /^line 3: attempt to index local 'o'/],
   ["function evaluate()\n error({}) end", /^line 2: error raised with a table$/],
   ["\nlocal s = string.format('%d', {})", /^line 2: bad argument #2 to 'format'/],

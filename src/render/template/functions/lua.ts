@@ -82,7 +82,10 @@ function toLua(value: Value): unknown {
 
 function forLua(name: string): HostFunction {
   const callable = variants[name] ?? inTemplates(name);
+  // A function has a stub if it depends on chance or time. Lua cannot give durationRound a time.
+  const usesChance = inTemplates(name).stub !== undefined && name !== "durationRound";
   return (args) => {
+    if (usesChance) args.noteChance();
     const values = readArguments(name, callable, args);
     try {
       return toLua(
