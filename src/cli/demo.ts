@@ -9,7 +9,7 @@ import { Sandbox } from "../sandbox/sandbox.ts";
 import { packagePath } from "../sandbox/shipped.ts";
 import { type Output, paint } from "./common/output.ts";
 import { DemoController } from "./demo/controller.ts";
-import { scenes } from "./demo/scenes.ts";
+import { prepareForUser, scenes } from "./demo/scenes.ts";
 import { Printer, type DemoFleet, startFleet } from "./demo/fleet.ts";
 
 export interface DemoOptions {
@@ -31,13 +31,16 @@ export async function runDemo({ keep }: DemoOptions, output: Output): Promise<vo
   const interrupt = (name: NodeJS.Signals): void => interruption.abort(name);
   // Not `once`: npm passes Ctrl-C on, so it arrives twice.
   for (const name of stopSignals) process.on(name, interrupt);
-  const signal = AbortSignal.any([interruption.signal, controller.crashed]);
+  const ended = new AbortController();
+  const signal = AbortSignal.any([interruption.signal, controller.crashed, ended.signal]);
   const aborted = once(signal, "abort");
 
   const perform = async (): Promise<void> => {
     const fleet = await startFleet({ sandbox, controller, out, signal });
     for (const scene of scenes) await scene(fleet);
-    if (keep) await invite(fleet);
+    if (!keep) return;
+    await prepareForUser(fleet);
+    await invite(fleet);
   };
   try {
     // Starting a server cannot be cancelled, but stopping the sandbox ends it.
@@ -49,6 +52,7 @@ export async function runDemo({ keep }: DemoOptions, output: Output): Promise<vo
     if (!interruption.signal.aborted) throw await controller.explain(error);
     process.exitCode = 128 + constants.signals[interruption.signal.reason as NodeJS.Signals];
   } finally {
+    ended.abort();
     out.heading("Clean up");
     await controller.stop();
     await sandbox.stop();
@@ -62,7 +66,8 @@ async function invite({ sandbox, controller, management, workloads, out }: DemoF
   const kubeconfig = join(sandbox.directory, "kubeconfig");
   await writeFile(kubeconfig, sandboxKubeconfig([management, ...workloads]), { mode: 0o600 });
   const onPath = process.env.PATH?.split(delimiter) ?? [];
-  const directories = new Set([sandbox.binaries.kubectl, controller.tools.helm].map((program) => dirname(program)));
+  const { helm, kustomize } = controller.tools;
+  const directories = new Set([sandbox.binaries.kubectl, helm, kustomize].map((program) => dirname(program)));
   const missing = [...directories].filter((directory) => !onPath.includes(directory));
 
   out.heading("The fleet is yours. In another terminal:");
@@ -77,6 +82,7 @@ async function invite({ sandbox, controller, management, workloads, out }: DemoF
   ];
   for (const command of commands) out.line(paint("cyan", command));
   out.line();
+  out.line("What you deploy is reported as ready by the demo's stand-in for the kubelet. No container runs.");
   out.line("Press Ctrl-C here to stop.");
 }
 

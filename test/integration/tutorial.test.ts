@@ -8,7 +8,7 @@ import { startContentServer } from "../support/content-server.ts";
 import { eventually } from "../support/eventually.ts";
 import { startFleet } from "../support/fleet.ts";
 import { kubectl } from "../support/kubectl.ts";
-import { contentTools } from "../support/planes.ts";
+import { contentTools, standIn } from "../support/planes.ts";
 
 const REPOSITORY = "https://stefanprodan.github.io/podinfo";
 
@@ -56,6 +56,7 @@ test("the tutorial prints what it shows, and each version of its chart reaches t
   const fleet = await startFleet({
     clusters: { lima: { env: "retired" }, oslo: { env: "production" }, pune: { env: "production", ring: "canary" } },
   });
+  for (const name of ["lima", "oslo", "pune"]) standIn(fleet.cluster(name).server);
   const directory = await mkdtemp(join(tmpdir(), "tutorial-"));
   onTestFinished(() => rm(directory, { recursive: true }));
 

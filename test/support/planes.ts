@@ -1,8 +1,10 @@
 /** Real control planes. Each worker starts its own when first asked, and its test files share them in turn. */
+import { pino } from "pino";
 import type { ApiServer } from "../../src/sandbox/api-server.ts";
 import { type ContentTools, findContentTools } from "../../src/sandbox/binaries.ts";
 import { installFleetwright } from "../../src/sandbox/install.ts";
 import { Sandbox } from "../../src/sandbox/sandbox.ts";
+import { runStandIn } from "../../src/sandbox/stand-in.ts";
 import { cleanUp } from "./cleanup.ts";
 import { FaultProxy, type ProxyOptions } from "./proxy.ts";
 import { uniqueName } from "./unique-name.ts";
@@ -69,6 +71,16 @@ export async function startProxy(server: ApiServer, options?: ProxyOptions): Pro
   const proxy = await FaultProxy.start(server, options);
   cleanUp(() => proxy.close());
   return proxy;
+}
+
+/** Reports every workload on the server as ready, until the test ends. */
+export function standIn(server: ApiServer): void {
+  const stop = new AbortController();
+  const running = runStandIn(server, { log: pino({ level: "warn" }), signal: stop.signal });
+  cleanUp(() => {
+    stop.abort();
+    return running;
+  });
 }
 
 async function startServer(name: string): Promise<ApiServer> {

@@ -1,19 +1,23 @@
 /** The real controller, inside the demo's process, with only the rights of its ServiceAccount. */
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
-import { destination, pino } from "pino";
+import pRetry from "p-retry";
+import { destination, type Logger, pino } from "pino";
 import { messageOf } from "../../api/failure.ts";
 import { KubeClient } from "../../kube/client.ts";
 import { parseKubeconfig } from "../../kube/kubeconfig.ts";
 import { Manager } from "../../manager/manager.ts";
 import { systemClock } from "../../runtime/clock.ts";
+import { LeadershipLostError } from "../../runtime/lease.ts";
 import type { ContentTools } from "../../sandbox/binaries.ts";
 import { poll } from "../../sandbox/poll.ts";
 
 const quotedLogLines = 10;
+const RESTARTS = { retries: Number.POSITIVE_INFINITY, factor: 1 };
 
 export class DemoController {
   readonly logPath: string;
+  readonly log: Logger;
   readonly #crash = new AbortController();
   readonly #stop = new AbortController();
   #running: Promise<void> | undefined;
@@ -23,6 +27,7 @@ export class DemoController {
     readonly tools: ContentTools,
   ) {
     this.logPath = join(directory, "controller.log");
+    this.log = pino(destination({ dest: this.logPath, sync: true }));
   }
 
   /** Aborts, with the error as its reason, if the controller fails. */
@@ -33,22 +38,17 @@ export class DemoController {
   async start(kubeconfig: string, namespace: string): Promise<void> {
     const client = new KubeClient(await parseKubeconfig(kubeconfig, { trusted: false }));
     this.#stop.signal.throwIfAborted();
-    const log = pino(destination({ dest: this.logPath, sync: true }));
-    const manager = new Manager({
-      client,
-      namespace,
-      log,
-      clock: systemClock,
-      leaderElect: false,
-      trustKubeconfigs: false,
-      tools: this.tools,
-    });
-    this.#running = manager
-      .run(this.#stop.signal)
+    const { log, tools } = this;
+    // It holds the Lease, by which `fleetwright check` knows that a controller runs.
+    const options = { client, namespace, log, clock: systemClock, leaderElect: true, trustKubeconfigs: false, tools };
+    let manager: Manager | undefined;
+    const run = (): Promise<void> => (manager = new Manager(options)).run(this.#stop.signal);
+    // A laptop that slept has lost the Lease. A kubelet would start the controller again, too.
+    this.#running = pRetry(run, { ...RESTARTS, shouldRetry: ({ error }) => error instanceof LeadershipLostError })
       .catch((error: unknown) => this.#crash.abort(error))
       .finally(() => client.close());
     const expectReady = async (): Promise<void> => {
-      if (!manager.isReady) throw new Error("the controller is not ready");
+      if (!manager?.isReady) throw new Error("the controller is not ready");
     };
     await poll(expectReady, { signal: this.#stop.signal });
   }

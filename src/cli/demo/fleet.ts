@@ -1,6 +1,7 @@
 /** The clusters and the controller that the demo runs on. */
 import { installFleetwright, registerCluster } from "../../sandbox/install.ts";
 import type { ApiServer, Sandbox } from "../../sandbox/sandbox.ts";
+import { runStandIn } from "../../sandbox/stand-in.ts";
 import { type Output, paint, type Span, tabulate } from "../common/output.ts";
 import type { DemoController } from "./controller.ts";
 
@@ -25,13 +26,18 @@ const clusters = [
 ] as const;
 
 export async function startFleet(surroundings: Surroundings): Promise<DemoFleet> {
-  const { sandbox, controller, out } = surroundings;
+  const { sandbox, controller, out, signal } = surroundings;
   out.heading("Start a management cluster and three workload clusters");
   const [management, workloads] = await Promise.all([
     sandbox.startApiServer("management"),
     Promise.all(clusters.map(async ({ name, env }) => ({ env, server: await sandbox.startApiServer(name) }))),
   ]);
   out.done(`Four real API servers are up, on Kubernetes ${await management.client.version()}`);
+
+  for (const server of [management, ...workloads.map((workload) => workload.server)]) {
+    void runStandIn(server, { log: controller.log.child({ standIn: server.name }), signal });
+  }
+  out.done("They have no kubelet, so the demo stands in: it reports every workload as ready, and runs no container");
 
   const { namespace, token } = await installFleetwright(management);
   await controller.start(management.kubeconfig({ token }), namespace);

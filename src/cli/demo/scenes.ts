@@ -1,6 +1,7 @@
 /** What the demo shows, in order. Each scene starts from the state that the one before it left. */
 import { configMaps } from "../../api/resources/builtin.ts";
 import { clusterProfiles } from "../../api/resources/profile.ts";
+import { rolloutPolicies } from "../../api/resources/rollout-policy.ts";
 import { sveltosClusters } from "../../api/resources/sveltos-cluster.ts";
 import { applyFile } from "../../sandbox/install.ts";
 import { poll } from "../../sandbox/poll.ts";
@@ -59,6 +60,28 @@ async function leave(fleet: DemoFleet): Promise<void> {
   await relabel(fleet, "lima", "env", "retired");
   await followProfile(fleet, "baseline", 2);
   await showClusters(fleet);
+}
+
+/** The policy covers every profile, and its deadline is too short for anything but the bad edit. */
+export async function prepareForUser(fleet: DemoFleet): Promise<void> {
+  const { sandbox, management, workloads, out, signal } = fleet;
+  const { client } = management;
+  out.heading("Make the fleet ready for your own profiles");
+  out.command(`kubectl delete -f ${policy}`);
+  await client.delete(rolloutPolicies, (await client.get(rolloutPolicies, { name: "canary" })).metadata);
+  const expectFree = async (): Promise<void> => {
+    const { status } = await client.get(clusterProfiles, { name: "baseline" });
+    if (status?.policy) throw new Error("the RolloutPolicy still applies to ClusterProfile baseline");
+  };
+  await poll(expectFree, { signal });
+  out.done("No RolloutPolicy is left");
+
+  if (!sandbox.binaries.kubeControllerManager) {
+    out.progress("kube-controller-manager was not found, so a deleted namespace stays Terminating");
+    return;
+  }
+  await Promise.all([management, ...workloads].map((server) => server.startControllerManager()));
+  out.done("The clusters collect garbage, and empty deleted namespaces");
 }
 
 async function editSource({ management: { client }, out }: DemoFleet, from: string, to: string): Promise<void> {

@@ -1,12 +1,13 @@
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
-import { copyFile, mkdtemp, readdir, rm } from "node:fs/promises";
+import { copyFile, mkdtemp, readdir, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { findBinaries } from "../../src/sandbox/binaries.ts";
-import { packagePath } from "../../src/sandbox/shipped.ts";
+import { findBinaries } from "../../../src/sandbox/binaries.ts";
+import { packagePath } from "../../../src/sandbox/shipped.ts";
+import { cli } from "../../support/cli.ts";
 
 const run = promisify(execFile);
 const timeout = 240_000;
@@ -57,7 +58,30 @@ test("the demo follows the selection, stops a bad edit at the canary, and exits 
   expect(await leftovers()).toEqual([]);
 });
 
-test("with --keep, the printed kubeconfig reaches every cluster until Ctrl-C", async () => {
+const web = `
+apiVersion: v1
+kind: ConfigMap
+metadata: { name: web, namespace: default }
+data:
+  web.yaml: |
+    apiVersion: apps/v1
+    kind: Deployment
+    metadata: { name: web, namespace: web }
+    spec:
+      selector: { matchLabels: { app: web } }
+      template:
+        metadata: { labels: { app: web } }
+        spec: { containers: [{ name: web, image: nginx }] }
+---
+apiVersion: config.projectsveltos.io/v1beta1
+kind: ClusterProfile
+metadata: { name: web }
+spec:
+  clusterSelector: { matchLabels: { env: production } }
+  policyRefs: [{ kind: ConfigMap, namespace: default, name: web }]
+`;
+
+test("with --keep, the fleet has no policy, passes check, can be registered and runs a Deployment until Ctrl-C", async () => {
   const { demo, temporary, exitCode, output, printed, leftovers } = await startDemo("--keep");
   await printed("Ctrl-C");
   const { kubectl } = await findBinaries();
@@ -69,6 +93,19 @@ test("with --keep, the printed kubeconfig reaches every cluster until Ctrl-C", a
   expect(await ask("wait", "--for=condition=Ready", "clusterprofile/baseline")).toContain("condition met");
   expect(await ask("--context=pune", "--namespace=storefront", "get", "configmaps")).toContain("settings");
   expect(await leftovers()).not.toEqual([]);
+  expect(output()).toContain("stand-in for the kubelet");
+  expect(await ask("get", "rolloutpolicies", "--output=name")).toBe("");
+
+  const registered = await cli(["register", "lima", "--from-context=lima", "-l", "env=production"], { kubeconfig });
+  expect(registered.stdout, registered.stderr).toContain("The controller reaches lima");
+  const PATH = output().match(/export PATH=(.*):"\$PATH"/)?.[1] ?? "";
+  const checked = await cli(["check"], { kubeconfig, env: { PATH: `${PATH}:${process.env.PATH}` } });
+  expect(checked.stdout.match(/^\w+/gm), checked.stdout).toEqual(Array(7).fill("ok"));
+
+  await writeFile(join(temporary, "web.yaml"), web);
+  await ask("apply", "-f", join(temporary, "web.yaml"));
+  expect((await cli(["wait", "web"], { kubeconfig })).stdout).toContain("3 of 3 clusters ready");
+  expect(await ask("--context=lima", "-n", "web", "rollout", "status", "deployment/web")).toContain("successfully");
 
   demo.kill("SIGINT");
 
