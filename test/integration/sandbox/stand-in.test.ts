@@ -53,7 +53,7 @@ test("with the stand-in, helm --wait installs, upgrades and uninstalls every kin
     promisify(execFile)((await contentTools()).helm, [...args, namespace, "--wait", "--timeout=30s"], {
       env: { HOME: chart, KUBECONFIG: server.kubeconfigPath, KUBECACHEDIR: join(chart, "cache") },
     });
-  const kinds = objects.map(({ kind }) => kind).join(",");
+  const kinds = objects.map(({ kind }) => kind as string).join(",");
   const live = async () =>
     JSON.parse(await server.kubectl("get", kinds, namespace, "--field-selector=metadata.name=app", "-o=json")).items;
 
