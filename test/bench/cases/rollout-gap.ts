@@ -41,8 +41,8 @@ export const rolloutGap: Case = {
   columns: ["Limit", "Gaps", "Median", "p95", "Max", `Under ${targetMs} ms`],
   notes: ({ servers }) => [
     `The clusters are spread over ${servers} real API servers. Each has its own Deployment; the check reads all on its server.`,
-    `A gap starts as the benchmark sends the status that makes a Deployment ready, ${startupMs} ms after it changed; with no`,
-    "check, as the change is seen. It ends when a watch on the workload server reports the next cluster's change.",
+    `A gap starts as the benchmark sends the status that makes a Deployment ready, ${startupMs} ms after it changed.`,
+    "It ends when a watch on the workload server reports the next cluster's change.",
   ],
 
   async run(clusters, settings) {

@@ -1,12 +1,13 @@
 import { expect, test } from "vitest";
 import { eventually } from "../../support/eventually.ts";
+import { NO_WAIT } from "../../support/manifests.ts";
 import { chart, startStage } from "../helm/stage.ts";
 import { deployment, detecting, digested, eventsOf } from "./stage.ts";
 
 test("workloads from sources and charts restart once for each change to the data that they read, and never otherwise", async () => {
   const { fleet, oslo, server, entry } = await startStage();
   const volumes = [{ name: "login", secret: { secretName: "login" } }];
-  const agent = { ...deployment(undefined, {}, { volumes }), metadata: { name: "agent" } };
+  const agent = { ...deployment(undefined, {}, { volumes }), metadata: { name: "agent", annotations: NO_WAIT } };
   server.addChart(chart("3.0.0", { "templates/agent.yaml": JSON.stringify(agent) }));
   await oslo.apply({ apiVersion: "v1", kind: "Secret", metadata: { name: "login" }, stringData: { pin: "1" } });
   const web = deployment(fleet.target, { envFrom: [{ configMapRef: { name: "settings" } }] });
