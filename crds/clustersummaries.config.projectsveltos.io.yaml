@@ -1574,6 +1574,9 @@ spec:
                 contested:
                   description: 'Set while repairs of drift keep being undone: the object, and the field manager that does it.'
                   type: string
+                unrepaired:
+                  description: 'Set while drift cannot be looked for or put back: the object, and what is in the way.'
+                  type: string
                 retrigger:
                   description: The last projectsveltos.io/retrigger annotation that was acted on.
                   type: string

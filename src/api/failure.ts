@@ -22,6 +22,7 @@ const retryHelps = {
   AdoptionBlocked: false,
   GeneratedValueAtRisk: false,
   DriftContested: true,
+  DriftNotRepaired: true,
   TenantUnavailable: true,
   RollingBack: true,
   SourceUnavailable: true,

@@ -10,12 +10,14 @@ import { sleep } from "../runtime/clock.ts";
 import { failureOf } from "../runtime/failure.ts";
 import type { ApplyContext } from "./context.ts";
 import { objectionToReplacing } from "./deletion/decide.ts";
-import { type Problem, RACES, refusalOf, withLocalHint } from "./errors.ts";
+import { isFromAdmission, type Problem, RACES, refusalOf, withLocalHint } from "./errors.ts";
 import { FIELD_MANAGER, ownershipKeys, tierOf } from "./ownership/metadata.ts";
 import { takeOver } from "./ownership/transfer.ts";
 import { type Apply, awaitingDeletion, keepingExcluded, type Step, subjectOf, unknownKind } from "./plan.ts";
 import { DEFINITION_WAITS_MS } from "./provisions.ts";
+import { inStages } from "./stages.ts";
 import { type Target, targetFor } from "./target.ts";
+import { updating } from "./update/update.ts";
 
 export interface Applied {
   readonly uids: ReadonlySet<string>;
@@ -31,30 +33,44 @@ export async function applySteps(
 ): Promise<Applied> {
   const uids = new Set(before?.uids);
   const problems = [...(before?.problems ?? [])];
-  for (const step of steps) {
-    const { feature } = step.object;
-    const isStopped = problems.some((each) => each.feature === feature && each.reason !== "OwnershipConflict");
-    if (isStopped && !continueOnError) continue;
-    context.target.checkpoint();
-    const result = step.action === "refuse" ? step.condition : await applyStep(context, step);
-    if ("metadata" in result) uids.add(result.metadata.uid);
-    else problems.push({ ...result, feature });
+  for (const { stage, items } of inStages(steps, ({ object }) => object.manifest)) {
+    for (const step of items) {
+      const { feature } = step.object;
+      // A webhook that is already registered may be what refuses the rest, and then its update is the cure.
+      const mayCure = stage === "extensions" && step.action === "apply" && step.live !== undefined;
+      const stops = (each: Problem): boolean =>
+        each.feature === feature && each.reason !== "OwnershipConflict" && !(mayCure && each.isFromAdmission);
+      if (problems.some(stops) && !continueOnError) continue;
+      context.target.checkpoint();
+      const result = step.action === "refuse" ? step.condition : await applyStep(context, step);
+      if ("metadata" in result) uids.add(result.metadata.uid);
+      else problems.push({ ...result, feature });
+    }
   }
   return { uids, problems };
 }
 
-async function applyStep(context: ApplyContext, step: Apply): Promise<KubeObject | Condition> {
+async function applyStep(context: ApplyContext, step: Apply): Promise<KubeObject | Problem> {
   const target = await targetFor(context, step.object);
-  const { type, live, entry, ownership } = step;
+  const { type, manifest, live, entry, ownership } = step;
   try {
     if (live && ownership?.type === "take")
-      await takeOver(context, { type, live, entry }, { tier: tierOf(step.manifest) }, ownership.from);
-    return await send(target, step).catch((error: unknown) => recover(target, step, error));
+      await takeOver(context, { type, live, entry }, { tier: tierOf(manifest) }, ownership.from);
+    const update = { type, manifest, fieldManager: FIELD_MANAGER };
+    // Until its version is served, the object cannot be reached in it.
+    if (live && step.awaitsDefinition) await onceServed(target, step, () => target.client.get(type, entry));
+    return await updating(target, update, live, () => send(target, step)).catch((error: unknown) =>
+      recover(target, step, error),
+    );
   } catch (error) {
-    if (error instanceof ReconcileError && error.reason === "OwnershipConflict") return failureOf(error);
+    if (error instanceof ReconcileError && ["OwnershipConflict", "ApplyFailed"].includes(error.reason))
+      return failureOf(error);
     if (!isNotFound(error) || lacksNamespace(error)) {
       const refusal = refusalOf(error, "ApplyFailed", subjectOf(step.object), secretsOf(step.object));
-      return withLocalHint(refusal, error, step.object);
+      return {
+        ...withLocalHint(refusal, error, step.object),
+        ...(isFromAdmission(error) && { isFromAdmission: true }),
+      };
     }
     target.discovery.forget(step.type);
     return unknownKind(step.object);

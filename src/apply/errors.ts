@@ -17,7 +17,13 @@ import { failureOf } from "../runtime/failure.ts";
 export interface Problem extends Condition {
   /** A race was lost, or the cluster, a webhook or a gateway failed, which says nothing about the object. */
   readonly isTransient?: boolean;
+  /** A webhook or an admission policy refused the object, or could not be asked. */
+  readonly isFromAdmission?: boolean;
   readonly feature?: FeatureID;
+}
+
+export function isFromAdmission(error: unknown): boolean {
+  return error instanceof ApiError && /(admission|calling) webhook|AdmissionPolicy '/.test(error.message);
 }
 
 const TRANSIENT_CODES = [408, 409, 429, 500, 502, 503, 504];

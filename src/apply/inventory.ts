@@ -57,6 +57,11 @@ export function isDefinition({ group, kind }: Pick<InventoryEntry, "group" | "ki
   return group === "apiextensions.k8s.io" && kind === "CustomResourceDefinition";
 }
 
+/** Kubernetes keeps these names for its own projects, a few of which are CRDs. */
+export function isBuiltInGroup(group: string): boolean {
+  return !group.includes(".") || group.endsWith(".k8s.io");
+}
+
 /** Deleting one of these deletes other objects with it. */
 export function isContainer(entry: Pick<InventoryEntry, "group" | "kind">): boolean {
   return isDefinition(entry) || isNamespace(entry);
@@ -87,8 +92,7 @@ export function removedIn<T extends InventoryEntry>(
     if (isRelease(entry)) return "releases";
     if (isContainer(entry)) return "containers";
     // Which CRDs a chart brought is not on record, so any custom kind might be one of them.
-    const isCustom = entry.group.includes(".") && !entry.group.endsWith(".k8s.io");
-    return (hasReleases && isCustom) || ownGroups.has(entry.group) ? "instances" : "objects";
+    return (hasReleases && !isBuiltInGroup(entry.group)) || ownGroups.has(entry.group) ? "instances" : "objects";
   };
   return entries.filter((entry) => stageOf(entry) === stage).reverse();
 }

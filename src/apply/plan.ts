@@ -33,6 +33,7 @@ import { releaseEntry } from "./helm/summaries.ts";
 import { type Inventory, isDefinition, namespaceFor, without } from "./inventory.ts";
 import { wantedReleases } from "./ownership/claims.ts";
 import {
+  FIELD_MANAGER,
   isOwnedByProfile,
   ownershipKeys,
   rivalFor,
@@ -44,7 +45,9 @@ import { type Claim, mayHold } from "./ownership/neighbours.ts";
 import { Owners, type Ownership, ownershipOf } from "./ownership/ownership.ts";
 import { survey } from "./ownership/survey.ts";
 import { typeDefinedIn } from "./provisions.ts";
+import { inStages } from "./stages.ts";
 import { type Target, targetFor } from "./target.ts";
+import { withoutCededFields } from "./update/ceded.ts";
 
 /** Its steps are in the order in which they are applied. `targetFor(context, step.object)` is the cluster of each. */
 export interface RevisionPlan extends ObjectPlan {
@@ -76,7 +79,9 @@ export async function planObjects(
   const preview = previewAskedOf(summary);
   const { syncMode, continueOnConflict } = summary.spec.clusterProfileSpec ?? {};
   const excludes = syncMode === "ContinuousWithDriftDetection" || syncMode === "DryRun";
-  const ordered = [...objects.filter(({ local }) => local), ...objects.filter(({ local }) => !local)];
+  const ordered = [objects.filter(({ local }) => local), objects.filter(({ local }) => !local)]
+    .flatMap((some) => inStages(some, ({ manifest }) => manifest))
+    .flatMap(({ items }) => items);
   const observed = await observe(target, ordered, excludes ? target.exclusions : undefined);
   const observations = await withOwners(context, revision, observed);
   return planDeployment(target.pair, observations, {
@@ -355,7 +360,8 @@ function stepFor(pair: Pair, observation: Observation, options: PlanOptions): St
   const wanted = isShared
     ? withOwnership(holder.object ?? object, type, holder.pair, holder.tier)
     : withOwnership(object, type, pair, tier);
-  const manifest = withCreatedAnnotation(live ? keepingExcluded(wanted, live, excluded) : wanted, live);
+  const stated = withoutCededFields(wanted, live, FIELD_MANAGER);
+  const manifest = withCreatedAnnotation(live ? keepingExcluded(stated, live, excluded) : stated, live);
   return { ...observation, action: "apply", manifest, entry: inventoryEntryOf(observation) };
 }
 

@@ -97,6 +97,7 @@ export function statusFor(summary: ClusterSummary, report: Report, now: string):
       ? "Healthy"
       : STAGES.findLast((each) => each === report.stage || each === stageOf(summary)),
     contested: previous.attempt === attempt ? previous.contested : undefined,
+    unrepaired: previous.attempt === attempt ? previous.unrepaired : undefined,
     retrigger: metadata.annotations?.[annotations.retrigger],
     conditions: conditionsFor(condition, generation, previous.conditions, now),
     dependencies: describeDependencies(summary),

@@ -117,6 +117,7 @@ const summaryStatus = z.object({
     "The outcome of a dry run, or of the comparison that comes before taking over from Sveltos.",
   ),
   contested: text("Set while repairs of drift keep being undone: the object, and the field manager that does it."),
+  unrepaired: text("Set while drift cannot be looked for or put back: the object, and what is in the way."),
   retrigger: text("The last projectsveltos.io/retrigger annotation that was acted on."),
   inventory: atomicList(
     inventoryEntry,

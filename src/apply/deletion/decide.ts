@@ -15,6 +15,7 @@ import { isOwnedBy, ownerIn, recordLabels, rivalIn } from "../helm/labels.ts";
 import { droppedBy, helmKeys, isKeptByHelm, isPartOf, releaseNamedOn } from "../helm/objects.ts";
 import { obstacleIn, planRelease } from "../helm/plan.ts";
 import { describeRelease, type History, readHistory } from "../helm/records.ts";
+import { remainsOf } from "../helm/remains.ts";
 import {
   describeEntry,
   type Inventory,
@@ -71,6 +72,8 @@ export type Removal = Decision & {
   readonly found?: { readonly type: ResourceType; readonly live: KubeObject };
   /** For a release that was found. */
   readonly history?: History;
+  /** For a release whose records are gone, the objects that it has left. Each gets a decision of its own. */
+  readonly remains?: readonly RemovalCandidate[];
 };
 
 const LEFT = { fate: "disown", why: "the profile leaves its content behind" } as const;
@@ -99,6 +102,7 @@ export async function planRemovals(context: ApplyContext, pruning: Pruning): Pro
         const release = uninstallOf(entry);
         if (history && fate === "delete")
           candidates.push(...(await droppedBy(context.target, release, history.latest, [])));
+        candidates.push(...(removal.remains ?? []));
         removals.push(removal);
       } catch (error) {
         removals.push({ entry, fate: "fail", problem: failureTo(entry, error) });
@@ -295,7 +299,8 @@ async function planForRelease(context: ApplyContext, entry: InventoryEntry, prun
   const { target, claims, neighbours } = context;
   const release = uninstallOf(entry, pruning.last);
   const history = await readHistory(target.client, release);
-  const labels = history.latest?.labels ?? {};
+  if (!history.latest) return planForRemains(context, entry, pruning, history);
+  const { labels } = history.latest;
   if (!ownerIn(labels) || rivalIn(labels, target.pair.profile)) return { entry, fate: "forget" };
   if (!isOwnedBy(labels, target.pair) && neighbours.isListedBy(entry, (pair) => isOwnedBy(labels, pair))) {
     return { entry, fate: "forget" };
@@ -311,6 +316,20 @@ async function planForRelease(context: ApplyContext, entry: InventoryEntry, prun
   if (nextOwner) return { entry, history, fate: "handOver", nextOwner };
   if (pruning.mode === "leave") return { entry, history, ...LEFT };
   return { entry, history, fate: action.type === "uninstall" ? "delete" : "forget" };
+}
+
+async function planForRemains(
+  context: ApplyContext,
+  entry: InventoryEntry,
+  { mode }: Pruning,
+  history: History,
+): Promise<Removal> {
+  const { claims } = context;
+  const remains = mode === "leave" ? [] : await remainsOf(context, uninstallOf(entry), history);
+  if (remains.length === 0) return { entry, fate: "forget" };
+  if (mayKeepForLater(context, false) && (await claims.isWantedLater(entry))) return { entry, ...LATER };
+  // Whoever installs the release next adopts them.
+  return (await claims.nextOwnerOf(entry)) ? { entry, fate: "forget" } : { entry, remains, fate: "delete" };
 }
 
 async function locate(

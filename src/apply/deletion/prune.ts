@@ -4,7 +4,7 @@ import { describeProfile } from "../../api/identity.ts";
 import { type InventoryEntry, isRelease } from "../../api/resources/cluster-summary.ts";
 import { type ApplyContext, holding } from "../context.ts";
 import { failAtHome, type Problem, RACES } from "../errors.ts";
-import { claim, disown, uninstall } from "../helm/execute.ts";
+import { claim, deleteEach, disown, uninstall } from "../helm/execute.ts";
 import { guardFor } from "../helm/guard.ts";
 import { describeEntry, isContainer, REMOVAL_STAGES, removedIn, union, without } from "../inventory.ts";
 import type { NextOwner } from "../ownership/claims.ts";
@@ -98,9 +98,10 @@ async function carryOut(context: ApplyContext, removal: Removal, orders: Orders)
     if (history) await disown(target, history);
     if (found) await patch(context, removal, disowning(found.live, target.pair.profile));
     target.audit.kept(entry, removal.why, orders.mode !== "leave");
-  } else if (history) {
+  } else if (isRelease(entry)) {
     const release = uninstallOf(entry, orders.last);
-    await uninstall(context, release, history, guardFor(context, release, orders, orders.onDetached));
+    const guard = guardFor(context, release, orders, orders.onDetached);
+    await (history ? uninstall(context, release, history, guard) : deleteEach(target, removal.remains ?? [], guard));
   } else if (found) {
     const held = await deleteObject(context, entry, found);
     if (orders.waits && held?.metadata.finalizers?.length) return awaitingDeletion(describeEntry(entry), held);

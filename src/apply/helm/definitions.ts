@@ -11,6 +11,8 @@ import { sleep } from "../../runtime/clock.ts";
 import { unreadiness } from "../health/readiness.ts";
 import { DEFINITION_WAITS_MS, definitionsAmong } from "../provisions.ts";
 import type { Target } from "../target.ts";
+import { withoutCededFields } from "../update/ceded.ts";
+import { updating } from "../update/update.ts";
 import { objectsIn } from "./documents.ts";
 import { HelmError } from "./errors.ts";
 import type { Helmsman } from "./helm.ts";
@@ -39,14 +41,14 @@ export async function planDefinitions(
     const definitions = await placeInNamespace(target, definitionsAmong(shown), release);
     return { manifests: await ofEnabledCharts(helmsman, release, definitions), isLeftToHelm: false };
   }
-  if (upgradeCRDs) return { manifests: shown, isLeftToHelm: true };
 
   const missing: Manifest[] = [];
   for (const manifest of await placeInNamespace(target, shown, release)) {
     if (!(await isKnownToExist(target, manifest))) missing.push(manifest);
   }
   if (missing.length === shown.length) return { manifests: missing, isLeftToHelm: true };
-  return { manifests: await ofEnabledCharts(helmsman, release, missing), isLeftToHelm: false };
+  const written = upgradeCRDs ? await placeInNamespace(target, shown, release) : missing;
+  return { manifests: await ofEnabledCharts(helmsman, release, written), isLeftToHelm: false };
 }
 
 /** The whole directory, with those of subcharts that are disabled. */
@@ -65,8 +67,12 @@ export async function applyDefinitions(
       const problem = `the cluster does not serve ${manifest.kind} in ${manifest.apiVersion}`;
       throw new ReconcileError("HelmFailed", `${originOf(release)}: ${problem}`);
     }
+    const live = await target.client.find(type, manifest.metadata, { metadataOnly: true });
+    const update = { type, manifest: withoutCededFields(manifest, live, HELM_MANAGER), fieldManager: HELM_MANAGER };
     target.checkpoint();
-    await target.client.apply(type, manifest, { fieldManager: HELM_MANAGER, metadataOnly: true });
+    await updating(target, update, live, () =>
+      target.client.apply(type, update.manifest, { fieldManager: HELM_MANAGER, metadataOnly: true }),
+    );
   }
   for (const definition of definitionsAmong(manifests)) await untilEstablished(target, definition);
 }

@@ -6,6 +6,7 @@ import { namespaces, secrets } from "../../api/resources/builtin.ts";
 import { DEFAULT_TIER } from "../../api/spec/references.ts";
 import { ApiError } from "../../kube/errors.ts";
 import type { Release, WantedRelease } from "../../revision/revision.ts";
+import type { RemovalCandidate } from "../inventory.ts";
 import type { Target } from "../target.ts";
 import { applyDefinitions, planDefinitions } from "./definitions.ts";
 import type { Guard, Helmsman } from "./helm.ts";
@@ -13,6 +14,7 @@ import { inputsOf, isOwnedBy, ownerLabels, recordLabels, rivalIn, runLabel, tier
 import { argumentsFor, maxHistoryOf } from "./options.ts";
 import { surplusRecords } from "./plan.ts";
 import { describeRelease, type History, isSensitive, readHeads, relabel, secretsIn } from "./records.ts";
+import { replaceRemovedApis } from "./removed-apis.ts";
 import { releaseEntry } from "./summaries.ts";
 
 /** Every record is labelled, because a rollback copies the labels of the record that it returns to. */
@@ -53,6 +55,7 @@ export async function installOrUpgrade(
   const { options = {} } = release;
   const { manifests, isLeftToHelm } = await planDefinitions(helmsman, operation, release);
   if (!isLeftToHelm) await applyDefinitions(target, release, manifests);
+  if (operation === "upgrade") await replaceRemovedApis(target, release);
   const createNamespace = operation === "install" && (await needsNamespace(target, release));
   const installOptions = { ...options.installOptions, createNamespace };
   const adjusted = { ...options, skipCRDs: options.skipCRDs || !isLeftToHelm, installOptions };
@@ -108,6 +111,7 @@ export async function uninstall(
   history: History,
   guard: Guard,
 ): Promise<void> {
+  await replaceRemovedApis(target, release);
   const args = argumentsFor("uninstall", release);
   await helm.run(target, { release, args, guard, secrets: secretsIn(release, history) });
   // Told to ignore a release that is not found, Helm also ignores one that it could not look up.
@@ -116,6 +120,14 @@ export async function uninstall(
     throw new ReconcileError("HelmFailed", `${describeRelease(release)} is still ${status} after helm uninstall`);
   }
   target.audit.deleted(releaseEntry(release), "it was uninstalled");
+}
+
+/** Deletes objects of a release that Helm has no record of, as if it had asked to. */
+export async function deleteEach(target: Target, entries: readonly RemovalCandidate[], guard: Guard): Promise<void> {
+  for (const { release: _, ...entry } of entries) {
+    target.checkpoint();
+    await guard.delete({ entry });
+  }
 }
 
 /**

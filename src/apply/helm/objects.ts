@@ -5,7 +5,7 @@ import type { Release, RevisionObject } from "../../revision/revision.ts";
 import { entryFor, entryKey, type RemovalCandidate } from "../inventory.ts";
 import { definitionOf, isNamespaced } from "../provisions.ts";
 import type { Target } from "../target.ts";
-import { objectsIn } from "./documents.ts";
+import { HOOK, objectsIn } from "./documents.ts";
 import {
   describeRelease,
   type History,
@@ -43,7 +43,7 @@ export function releaseNamedOn({ metadata: { annotations = {} } }: KubeObject): 
 }
 
 export function isHook({ metadata }: Manifest): boolean {
-  return metadata.annotations?.["helm.sh/hook"] !== undefined;
+  return metadata.annotations?.[HOOK] !== undefined;
 }
 
 /** Helm itself never deletes such an object. */

@@ -4,12 +4,11 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { createServer, type Socket } from "node:net";
 import { join } from "node:path";
 import { groupVersionKindOf, type Manifest } from "../../api/object.ts";
-import { sameJson } from "../../kube/equal.ts";
 import { compilePatches } from "../../render/patches.ts";
 import type { WantedRelease } from "../../revision/revision.ts";
 import { excludedPaths, withLiveValues } from "../exclusions.ts";
 import type { Target } from "../target.ts";
-import { documentOf, objectIn, splitDocuments } from "./documents.ts";
+import { parseDocuments } from "./documents.ts";
 import { isHook } from "./objects.ts";
 import { describeRelease } from "./records.ts";
 
@@ -29,14 +28,8 @@ export function patchRendered(text: string, release: WantedRelease): string {
   if (!release.patches?.length) return text;
   const patch = compilePatches(release.patches);
   const sparesHooks = release.options?.postRenderStrategy === "nohooks";
-  const documents = splitDocuments(text).flatMap((document) => {
-    const object = objectIn(document, `the output of ${describeRelease(release)}`);
-    if (!object || (sparesHooks && isHook(object))) return [document];
-    const patched = patch(object);
-    if (!patched) return [];
-    return [sameJson(patched, object) ? document : documentOf(patched)];
-  });
-  return joined(documents);
+  const { objects, rewritten } = parseDocuments(text, `the output of ${describeRelease(release)}`);
+  return rewritten(objects.map((object) => (sparesHooks && isHook(object) ? object : patch(object))));
 }
 
 /** Rewrites the objects in what a chart rendered. One that comes back equal keeps its text, and undefined drops it. */
@@ -45,22 +38,8 @@ export async function mapRendered(
   release: WantedRelease,
   change: (objects: readonly Manifest[]) => Promise<readonly (Manifest | undefined)[]>,
 ): Promise<string> {
-  const origin = `the output of ${describeRelease(release)}`;
-  const documents = splitDocuments(text).map((document) => ({ document, object: objectIn(document, origin) }));
-  const objects = documents.flatMap(({ object }) => object ?? []);
-  const results = await change(objects);
-  const changed = new Map(objects.map((object, index) => [object, results[index]]));
-  return joined(
-    documents.flatMap(({ document, object }) => {
-      const result = object && changed.get(object);
-      if (!object || sameJson(result, object)) return [document];
-      return result ? [documentOf(result)] : [];
-    }),
-  );
-}
-
-function joined(documents: readonly string[]): string {
-  return `---\n${documents.map((document) => (document.endsWith("\n") ? document : `${document}\n`)).join("---\n")}`;
+  const { objects, rewritten } = parseDocuments(text, `the output of ${describeRelease(release)}`);
+  return rewritten(await change(objects));
 }
 
 type Render = (text: string) => string | Promise<string>;

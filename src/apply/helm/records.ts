@@ -41,6 +41,7 @@ interface Payload {
   readonly chart?: { readonly metadata?: ReleaseRecord["chart"]; readonly values?: Values | null };
   readonly config?: Values | null;
   readonly manifest?: string;
+  readonly hooks?: readonly { readonly manifest?: string }[] | null;
 }
 
 const MAX_PAYLOAD_BYTES = 64 * 2 ** 20;
@@ -104,13 +105,38 @@ export async function relabel(
 export async function markFailed(client: KubeClient, { metadata, status }: RecordHead): Promise<void> {
   const payload = await decode(await client.get(secrets, metadata));
   const info = { ...payload.info, status: "failed", description: `Interrupted while ${status}` };
-  const packed = await promisify(gzip)(JSON.stringify({ ...payload, info }));
   // With the label of its install, a release that once ran would now pass for one that never did.
   const labels = { status: "failed", ...(status === "uninstalling" && { [recordLabels.run]: null }) };
   await client.mergePatch(secrets, metadata, {
     metadata: { resourceVersion: metadata.resourceVersion, labels },
-    data: { release: Buffer.from(packed.toString("base64")).toString("base64") },
+    data: await encode({ ...payload, info }),
   });
+}
+
+/** Changes the record's manifest and those of its hooks. `change` returns undefined for one that stays as it is. */
+export async function rewriteManifests(
+  client: KubeClient,
+  { metadata }: RecordHead,
+  change: (text: string) => Promise<string | undefined>,
+): Promise<void> {
+  const secret = await client.get(secrets, metadata);
+  const payload = await decode(secret);
+  const manifest = await change(payload.manifest ?? "");
+  const changed: (string | undefined)[] = [];
+  for (const hook of payload.hooks ?? []) changed.push(await change(hook.manifest ?? ""));
+  if ([manifest, ...changed].every((text) => text === undefined)) return;
+  const hooks = payload.hooks
+    ?.map((hook, index) => ({ ...hook, manifest: changed[index] ?? hook.manifest }))
+    .filter((hook) => hook.manifest?.trim() !== "---");
+  await client.mergePatch(secrets, metadata, {
+    metadata: { resourceVersion: secret.metadata.resourceVersion },
+    data: await encode({ ...payload, manifest: manifest ?? payload.manifest, hooks }),
+  });
+}
+
+async function encode(payload: Payload): Promise<Secret["data"]> {
+  const packed = await promisify(gzip)(JSON.stringify(payload));
+  return { release: Buffer.from(packed.toString("base64")).toString("base64") };
 }
 
 function headOf({ metadata }: Secret): RecordHead {

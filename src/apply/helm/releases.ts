@@ -7,12 +7,12 @@ import type { Attempt } from "../attempt.ts";
 import type { ApplyContext } from "../context.ts";
 import type { Problem } from "../errors.ts";
 import { outdatedValueIn } from "../generated.ts";
-import { entryKey, type Inventory, pendingIn, union, without } from "../inventory.ts";
+import { entryKey, type Inventory, pendingIn, type RemovalCandidate, union, without } from "../inventory.ts";
 import { settleBetween } from "../ownership/ownership.ts";
 import { notifyOwner } from "../ownership/transfer.ts";
 import { definitionsOf } from "./definitions.ts";
 import { Objection, problemOf } from "./errors.ts";
-import { claim, installOrUpgrade, runTests, uninstall } from "./execute.ts";
+import { claim, deleteEach, installOrUpgrade, runTests, uninstall } from "./execute.ts";
 import { guardFor, objectionIn, readMembers } from "./guard.ts";
 import type { Guard, Helmsman } from "./helm.ts";
 import { inputsOf, recordLabels, rivalIn, tierIn } from "./labels.ts";
@@ -20,6 +20,7 @@ import { droppedBy, manifestKey, manifestsOf, placeInNamespace } from "./objects
 import { checkReleases } from "./options.ts";
 import { obstacleIn, planRelease, type ReleaseAction } from "./plan.ts";
 import { describeRelease, type History, markFailed, readHistory } from "./records.ts";
+import { remainsOf } from "./remains.ts";
 import { render } from "./rendering.ts";
 import { deployedSummary, isAbout, releaseEntry, unfinishedSummary } from "./summaries.ts";
 
@@ -167,8 +168,11 @@ async function carryOut(context: ApplyContext, revision: Revision, step: Release
     await markFailed(target.client, history.latest);
     return carryOut(context, revision, await stepFor(context, revision, release));
   }
-  if (release.action === "Uninstall")
-    return action.type === "uninstall" ? uninstallUnlessWanted(context, step, guard) : undefined;
+  const remains = await remainsOf(context, release, history);
+  if (release.action === "Uninstall") {
+    const isThere = action.type === "uninstall" || remains.length > 0;
+    return isThere ? uninstallUnlessWanted(context, { release, history, remains }, guard) : undefined;
+  }
 
   const rival = history.latest?.status !== "uninstalled" && rivalIn(history.latest?.labels ?? {}, target.pair.profile);
   if (rival) await notifyOwner(context, rival, releaseEntry(release));
@@ -177,9 +181,9 @@ async function carryOut(context: ApplyContext, revision: Revision, step: Release
     // Kept history would count as failures again.
     await uninstall(context, { ...release, options: undefined }, history, guard);
   }
-  if (action.type === "install" && mayLeaveObjects(release, history)) {
+  if (action.type === "install" && (mayLeaveObjects(release, history) || remains.length > 0)) {
     await attempt.confirm();
-    await deleteLeftovers(context, release, history, guard);
+    await deleteLeftovers(context, { release, history, remains }, guard);
   }
   if (action.type === "adopt") await claim(target, history, inputsOf(release), tier);
   if (action.type === "test") await runTests(context, release, history, guard);
@@ -192,15 +196,23 @@ async function carryOut(context: ApplyContext, revision: Revision, step: Release
   return undefined;
 }
 
+interface Found<R extends Release> {
+  readonly release: R;
+  readonly history: History;
+  /** Its objects, if its records are gone. */
+  readonly remains: readonly RemovalCandidate[];
+}
+
 async function uninstallUnlessWanted(
   context: ApplyContext,
-  { release, history }: { readonly release: Release; readonly history: History },
+  { release, history, remains }: Found<Release>,
   guard: Guard,
 ): Promise<Problem | undefined> {
   await context.attempt.confirm();
   const objection = await objectionToUninstalling(context, release);
-  if (!objection) await uninstall(context, release, history, guard);
-  return objection;
+  if (objection) return objection;
+  await (history.latest ? uninstall(context, release, history, guard) : deleteEach(context.target, remains, guard));
+  return undefined;
 }
 
 /** For an entry with `helmChartAction: Uninstall`, whose release need not be this profile's. */
@@ -244,15 +256,13 @@ export function mayLeaveObjects(release: WantedRelease, { latest }: History): bo
  */
 async function deleteLeftovers(
   helmsman: Helmsman,
-  release: WantedRelease,
-  history: History,
+  { release, history, remains }: Found<WantedRelease>,
   guard: Guard,
 ): Promise<void> {
   const { target } = helmsman;
   const { objects } = await render(helmsman, { operation: "install", release, history, company: [] });
   const wanted = [...(await definitionsOf(helmsman, release)), ...objects];
-  for (const { release: _, ...entry } of await droppedBy(target, release, history.latest, wanted)) {
-    target.checkpoint();
-    await guard.delete({ entry });
-  }
+  const keys = new Set((await placeInNamespace(target, wanted, release)).map(manifestKey));
+  const unwanted = remains.filter((entry) => !keys.has(entryKey(entry)));
+  await deleteEach(target, [...(await droppedBy(target, release, history.latest, wanted)), ...unwanted], guard);
 }

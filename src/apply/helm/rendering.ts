@@ -13,6 +13,7 @@ import { inputsOf, recordLabels } from "./labels.ts";
 import { manifestsOf, placeInNamespace } from "./objects.ts";
 import { argumentsFor } from "./options.ts";
 import { describeRelease, type History, readHistory, secretsIn } from "./records.ts";
+import { namesRemovedApi } from "./removed-apis.ts";
 
 export interface ChartRendering {
   /** Hooks are not among them. */
@@ -32,11 +33,16 @@ export interface RenderRequest {
 export async function render(helmsman: Helmsman, order: RenderRequest): Promise<ChartRendering> {
   const { operation, release, company } = order;
   const definitions = definitionsAmong((await planDefinitions(helmsman, operation, release)).manifests);
-  const objects = await dryRun(helmsman, order, "server").catch(async (error: unknown) => {
-    // Helm refuses kinds that the cluster does not serve yet. Only without the cluster can it still render them.
-    if (!(await isAnyMissing(helmsman.target, [...definitions, ...definitionsAmong(company)]))) throw error;
-    return dryRun(helmsman, { ...order, operation: "install" }, "client");
-  });
+  // An upgrade would first mend a record that names a removed API, but a dry run must not write.
+  const isStuck =
+    operation === "upgrade" && (await namesRemovedApi(helmsman.target, manifestsOf(release, order.history.latest)));
+  const objects = await dryRun(helmsman, isStuck ? { ...order, operation: "install" } : order, "server").catch(
+    async (error: unknown) => {
+      // Helm refuses kinds that the cluster does not serve yet. Only without the cluster can it still render them.
+      if (!(await isAnyMissing(helmsman.target, [...definitions, ...definitionsAmong(company)]))) throw error;
+      return dryRun(helmsman, { ...order, operation: "install" }, "client");
+    },
+  );
   return { objects, definitions };
 }
 

@@ -1,7 +1,7 @@
 /** Rewrites an object's record of field managers, so that leaving a field out of a later apply removes it. */
 import { isMapping } from "../../api/json.ts";
 import type { KubeObject, ManagedFieldsEntry } from "../../api/object.ts";
-import { sameJson } from "../../kube/equal.ts";
+import { childAt } from "../update/field-sets.ts";
 
 /** Kubernetes's FieldsV1: a tree whose keys are `f:NAME`, `k:KEYS`, `v:VALUE`, `i:INDEX`, and `.` for the node itself. */
 type Fields = Readonly<Record<string, unknown>>;
@@ -73,21 +73,6 @@ function statedIn(fields: Fields, value: unknown): Fields {
     return child === undefined || child === null ? [] : [[step, statedIn(below as Fields, child)] as const];
   });
   return Object.fromEntries(stated);
-}
-
-function childAt(value: unknown, step: string): unknown {
-  if (step === ".") return value;
-  const [form, argument] = [step[0], step.slice(2)];
-  if (form === "f") return isMapping(value) && Object.hasOwn(value, argument) ? value[argument] : undefined;
-  if (!Array.isArray(value)) return undefined;
-  const wanted: unknown = JSON.parse(argument);
-  if (form === "i") return value[Number(wanted)];
-  return value.find((item) => (form === "v" ? sameJson(item, wanted) : hasKeys(item, wanted as Fields)));
-}
-
-/** A manifest may leave a key to its default, as it often does a port's protocol. */
-function hasKeys(item: unknown, keys: Fields): boolean {
-  return isMapping(item) && Object.entries(keys).every(([key, value]) => (item[key] ?? value) === value);
 }
 
 function merged(a: Fields, b: Fields): Fields {

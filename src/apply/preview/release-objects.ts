@@ -1,7 +1,6 @@
 /** Compares the objects of a release with the cluster, applying and deleting as Helm does. */
 import pLimit from "p-limit";
-import { isMapping } from "../../api/json.ts";
-import { describeObject, groupVersionKindOf, type KubeObject, type Manifest } from "../../api/object.ts";
+import { describeObject, groupVersionKindOf, type Manifest } from "../../api/object.ts";
 import type { Secrecy } from "../../api/redaction.ts";
 import type { Revision } from "../../revision/revision.ts";
 import type { ApplyContext } from "../context.ts";
@@ -12,6 +11,7 @@ import type { ChartRendering, RenderRequest } from "../helm/rendering.ts";
 import { withCreatedAnnotation } from "../ownership/metadata.ts";
 import { definitionOf } from "../provisions.ts";
 import type { Target } from "../target.ts";
+import { withoutCededFields } from "../update/ceded.ts";
 import type { ObjectChange } from "./change.ts";
 import { withOwnerChange } from "./objects.ts";
 import { type DryRunResult, tryApply, unchecked } from "./trial.ts";
@@ -56,7 +56,10 @@ export async function compareRelease(
     if (ownership?.type === "foreign" && !adopts && !old) {
       return { action: "Error", message: "it exists and is no part of the release; takeOwnership would adopt it" };
     }
-    const manifest = withCreatedAnnotation(withHelmOwnership(object, release), live);
+    const manifest = withCreatedAnnotation(
+      withHelmOwnership(withoutCededFields(object, live, HELM_MANAGER), release),
+      live,
+    );
     return withOwnerChange(await tryObject(target, full, manifest, old), ownership);
   };
   const applied = await pLimit(PARALLEL_TRIALS).map(objects, async (object) =>
@@ -81,21 +84,8 @@ async function tryObject(
     operation === "install" &&
     manifest.metadata.namespace === release.namespace &&
     (release.options?.installOptions?.createNamespace ?? true);
-  // Under another field manager, as after Sveltos or Helm 3, the dry run does not show that a dropped field goes.
-  const amend = (result: KubeObject, live: KubeObject): object =>
-    isAppliedByHelm(live) ? result : (withoutDropped(result, before, manifest) as object);
-  const trial = { type, manifest, subject, secrecy, company, createsNamespace, amend };
+  const trial = { type, manifest, subject, secrecy, company, createsNamespace, previous: before };
   return tryApply(target, { ...trial, fieldManager: HELM_MANAGER });
-}
-
-function isAppliedByHelm({ metadata: { managedFields = [] } }: KubeObject): boolean {
-  return managedFields.some(({ manager, operation }) => manager === HELM_MANAGER && operation === "Apply");
-}
-
-function withoutDropped(value: unknown, before: unknown, after: unknown): unknown {
-  if (!isMapping(value) || !isMapping(before) || !isMapping(after)) return value;
-  const kept = Object.entries(value).filter(([key]) => !Object.hasOwn(before, key) || Object.hasOwn(after, key));
-  return Object.fromEntries(kept.map(([key, item]) => [key, withoutDropped(item, before[key], after[key])]));
 }
 
 function changeOf(manifest: Manifest, release: ReleaseName, result: DryRunResult): ObjectChange {

@@ -1,5 +1,5 @@
 /** Asks the API server what applying one object would do. Every request that could write carries `dryRun=All`. */
-import type { KubeObject, Manifest, ResourceType } from "../../api/object.ts";
+import type { KubeObject, Manifest } from "../../api/object.ts";
 import type { Secrecy } from "../../api/redaction.ts";
 import { customResourceDefinitions } from "../../api/resources/builtin.ts";
 import { ApiError } from "../../kube/errors.ts";
@@ -9,13 +9,13 @@ import { refusalOf, withLocalHint } from "../errors.ts";
 import { ownershipKeys } from "../ownership/metadata.ts";
 import { definitionOf, providesNamespace } from "../provisions.ts";
 import type { Target } from "../target.ts";
+import { withoutCededFields } from "../update/ceded.ts";
+import { tryUpdate, type Update } from "../update/trials.ts";
+import { dropsStoredVersion } from "../update/versions.ts";
 import type { ObjectChange } from "./change.ts";
 import { diffObjects } from "./diff.ts";
 
-export interface Trial {
-  readonly type: ResourceType;
-  readonly manifest: Manifest;
-  readonly fieldManager: string;
+export interface Trial extends Update {
   readonly subject: string;
   readonly secrecy: Secrecy;
   /** Whether an object that cannot be updated is deleted and created again. */
@@ -23,8 +23,6 @@ export interface Trial {
   readonly createsNamespace?: boolean;
   /** Everything that the same deployment applies. */
   readonly company: readonly Manifest[];
-  /** Adds to the server's answer what the real apply does besides. */
-  readonly amend?: (result: KubeObject, live: KubeObject) => object;
 }
 
 export type DryRunResult = Pick<ObjectChange, "action" | "message" | "diff">;
@@ -53,11 +51,11 @@ export function unchecked(manifest: Manifest, secrecy: Secrecy, missing: "namesp
 }
 
 async function compare(target: Target, trial: Trial, rereads: number): Promise<DryRunResult> {
-  const { type, manifest, fieldManager, amend = (result) => result } = trial;
+  const { type, manifest } = trial;
   const live = await target.client.find(type, manifest.metadata);
   let result: KubeObject;
   try {
-    result = await target.client.apply(type, manifest, { fieldManager, dryRun: true });
+    result = await tryUpdate(target.client, trial, live);
   } catch (error) {
     return recover(target, trial, live, error);
   }
@@ -67,7 +65,7 @@ async function compare(target: Target, trial: Trial, rereads: number): Promise<D
   }
   // The server would pick an address or a port afresh each time, and the report would never stand still.
   if (!live) return { action: "Create", diff: diffObjects(undefined, manifest, trial.secrecy) };
-  const diff = diffObjects(live, amend(result, live), secrecyBeside(target, trial, live));
+  const diff = diffObjects(live, result, secrecyBeside(target, trial, live));
   return diff ? { action: "Update", diff } : { action: "No Action" };
 }
 
@@ -83,6 +81,8 @@ async function recover(
     return unchecked(manifest, secrecy, "namespace");
   }
   const diff = (): string => diffObjects(live, manifest, secrecyBeside(target, trial, live));
+  if (dropsStoredVersion(type, error))
+    return { action: "Update", message: "its objects are first stored again, in a version that stays", diff: diff() };
   if (!lacksNamespace(error) && (await isRedefined(target, trial))) {
     const message = "not checked by the server, since its CRD changes too";
     return { action: live ? "Update" : "Create", message, diff: diff() };
@@ -96,8 +96,14 @@ async function isRedefined({ client }: Target, { company, type, fieldManager }: 
   const definition = definitionOf(company, type);
   if (!definition) return false;
   const live = await client.find(customResourceDefinitions, definition.metadata);
-  const result = await client.apply(customResourceDefinitions, definition, { fieldManager, dryRun: true });
-  return result.metadata.generation !== live?.metadata.generation;
+  const manifest = withoutCededFields(definition, live, fieldManager);
+  try {
+    const result = await tryUpdate(client, { type: customResourceDefinitions, manifest, fieldManager }, live);
+    return result.metadata.generation !== live?.metadata.generation;
+  } catch (error) {
+    if (dropsStoredVersion(customResourceDefinitions, error)) return true;
+    throw error;
+  }
 }
 
 /** What is there now may have come from a Secret, even if what replaces it does not. */

@@ -1,4 +1,5 @@
 /** One look at whatever of a summary may have drifted. */
+import type { Condition } from "../../api/conditions.ts";
 import { ReconcileError } from "../../api/failure.ts";
 import type { Pair } from "../../api/identity.ts";
 import { annotations } from "../../api/labels.ts";
@@ -30,6 +31,10 @@ export interface InspectionDependencies {
 export class Inspection {
   /** Whether something could not be settled, and needs another look even if no change is reported. */
   isUnfinished = false;
+  /** What could not be read or put back. */
+  readonly failures: Condition[] = [];
+  /** False if something has not had its first look, so that a failure from before a restart may still stand. */
+  isComplete = true;
 
   constructor(
     private readonly deps: InspectionDependencies,
@@ -44,6 +49,7 @@ export class Inspection {
     for (const release of listedReleases(context, revision)) {
       const subject = describeRelease(release);
       const records = watchSet(subject).watch(recordsOf(context.target, release));
+      this.isComplete &&= records.hasBeenRead || records.isDue;
       if (!watchSet(subject).isDue || this.repairs.isResting(subject, this.env.clock.now())) continue;
       const look = (): Promise<void> => records.read(() => this.#release(watchSet(subject), release, records));
       await this.#tolerate(subject, "all", () => holding(context, [releaseEntry(release)], look));
@@ -82,6 +88,7 @@ export class Inspection {
       if (!managed) throw new ReconcileError("UnknownKind", unknownKind(object).message);
       const watched = (watch = watchSet.watch(watchTargetOf(managed)));
       const subject = describeObject(managed.type.kind, managed.entry);
+      this.isComplete &&= watched.hasBeenRead || watched.isDue;
       if (!watched.isDue || this.repairs.isResting(subject, this.env.clock.now())) return;
       const look = (): Promise<void> =>
         watched.read(async () => {
@@ -117,6 +124,7 @@ export class Inspection {
       if (isConflict(error)) return;
       const isOwn = error instanceof ReconcileError && error.reason !== "ClusterUnreachable";
       const { message } = isOwn ? error : refusalOf(error, "ApplyFailed", subject, secrecy);
+      this.failures.push({ reason: "DriftNotRepaired", message });
       this.env.events.record(this.inspected.context.attempt.summary, "Warning", "DriftNotRepaired", message);
     }
   }

@@ -5,9 +5,12 @@ import { DEFAULT_TIER } from "../../api/spec/references.ts";
 import { applySteps } from "../../apply/apply.ts";
 import { excludedPaths, withLiveValues } from "../../apply/exclusions.ts";
 import { HELM_MANAGER, withHelmOwnership } from "../../apply/helm/objects.ts";
+import { describeEntry } from "../../apply/inventory.ts";
 import { FIELD_MANAGER, withCreatedAnnotation, withOwnership } from "../../apply/ownership/metadata.ts";
-import { keepingExcluded } from "../../apply/plan.ts";
-import { isInvalid } from "../../kube/errors.ts";
+import { awaitingDeletion, keepingExcluded } from "../../apply/plan.ts";
+import { expires, withoutCededFields } from "../../apply/update/ceded.ts";
+import { mayBeCleared } from "../../apply/update/trials.ts";
+import { updating } from "../../apply/update/update.ts";
 import { hasOwnership, isTaken, type ManagedObject } from "../shared/managed-objects.ts";
 import type { Inspected } from "../shared/watch-loop.ts";
 import type { ObjectWatch } from "../shared/watch-set.ts";
@@ -27,24 +30,28 @@ export async function driftOf(
 ): Promise<Drift | undefined> {
   const { target, type, entry, object, release } = managed;
   const live = await target.client.find(type, entry);
+  if ((!live || isTerminating(live)) && expires(object.manifest)) return undefined;
   if (!live) {
     const nextOwner = release ? undefined : await inspected.context.neighbours.nextOwnerOf(entry);
     if (nextOwner && nextOwner.tier < (inspected.revision.tier ?? DEFAULT_TIER)) return undefined;
     return { cause: "deleted", repair: () => put(inspected, managed, toSend(inspected, managed)) };
   }
-  // Its end will be reported too, and only then can it be created again.
-  if (isTerminating(live)) return undefined;
+  if (isTerminating(live)) {
+    if (isTaken(managed, live)) return undefined;
+    // Only once it is gone can it be created again.
+    throw new ReconcileError("DriftNotRepaired", awaitingDeletion(describeEntry(entry), live).message);
+  }
 
   const fieldManager = release ? HELM_MANAGER : FIELD_MANAGER;
   const stripped = { managers: [] };
-  const wanted = withLiveValues(object.manifest, live, excludedFrom(managed));
+  const wanted = withLiveValues(withoutCededFields(object.manifest, live, fieldManager), live, excludedFrom(managed));
   const suspicion = suspect(wanted, live, fieldManager) ?? (hasOwnership(managed, live) ? undefined : stripped);
   if (suspicion && !isTaken(managed, live)) {
     const manifest = toSend(inspected, managed, live);
     inspected.checkpoint();
     const trial = await target.client.apply(type, manifest, { fieldManager, dryRun: true }).catch((error: unknown) => {
-      // A field that cannot be changed back has drifted all the same, and `force` may yet replace the object.
-      if (!isInvalid(error)) throw error;
+      // It has drifted all the same, and the repair may yet clear the way, or with `force` replace the object.
+      if (!mayBeCleared(error)) throw error;
     });
     if (!trial || wouldChange(live, trial)) {
       const manager = suspicion.managers.join(", ") || lastWriter(live, fieldManager);
@@ -58,7 +65,8 @@ export async function driftOf(
 
 function toSend({ revision }: Inspected, managed: ManagedObject, live?: KubeObject): Manifest {
   const { target, type, entry, object, release } = managed;
-  const whole = release ? object.manifest : withOwnership(object, type, target.pair, revision.tier);
+  const marked = release ? object.manifest : withOwnership(object, type, target.pair, revision.tier);
+  const whole = withoutCededFields(marked, live, release ? HELM_MANAGER : FIELD_MANAGER);
   const grafted = live ? keepingExcluded(whole, live, excludedFrom(managed)) : whole;
   const kept = withCreatedAnnotation(release ? withHelmOwnership(grafted, release) : grafted, live);
   return { ...kept, metadata: { ...kept.metadata, namespace: entry.namespace } };
@@ -85,7 +93,9 @@ async function put(
     // An excluded value that has changed since it was copied must not be put back.
     const resourceVersion = excluded.length > 0 ? live?.metadata.resourceVersion : undefined;
     const metadata = { ...manifest.metadata, resourceVersion };
-    await target.client.apply(type, { ...manifest, metadata }, { fieldManager: HELM_MANAGER, metadataOnly: true });
+    await updating({ ...target, checkpoint }, { type, manifest, fieldManager: HELM_MANAGER }, live, () =>
+      target.client.apply(type, { ...manifest, metadata }, { fieldManager: HELM_MANAGER, metadataOnly: true }),
+    );
     return;
   }
   const history = { object, type, live, excluded, awaitsDefinition: false };

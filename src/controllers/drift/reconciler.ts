@@ -1,5 +1,7 @@
+import { clip } from "../../api/conditions.ts";
 import { keyOf } from "../../api/object.ts";
-import type { ClusterSummary } from "../../api/resources/cluster-summary.ts";
+import type { ClusterSummary, SummaryStatus } from "../../api/resources/cluster-summary.ts";
+import { summarize } from "../../apply/context.ts";
 import { isNotFound } from "../../kube/errors.ts";
 import type { Result } from "../../runtime/controller.ts";
 import type { ReconcilerEnv } from "../shared/environment.ts";
@@ -41,11 +43,13 @@ export class DriftReconciler {
     this.#repairs.set(key, repairs);
     const inspection = new Inspection(this.deps, this.env, inspected, repairs);
     await inspection.run();
-    if (inspection.isUnfinished) {
-      await this.#report(key, repairs.status(clock.now()).complaint);
-      return { retry: true };
-    }
-    return this.#conclude(key, repairs);
+    const { failures, isComplete, isUnfinished } = inspection;
+    const { complaint, nextAt } = repairs.status(clock.now());
+    const standing = isComplete ? undefined : status?.unrepaired;
+    const unrepaired = failures.length > 0 ? clip(summarize(failures).message) : standing;
+    await this.#report(key, { contested: complaint, unrepaired });
+    if (isUnfinished) return { retry: true };
+    return nextAt === undefined ? undefined : { requeueAfterMs: Math.max(nextAt - clock.now(), backoff.baseMs) };
   }
 
   /** The backoff of a release outlasts the deployments that repair it, during which its summary is not looked after. */
@@ -54,33 +58,28 @@ export class DriftReconciler {
     const repairs = this.#repairs.get(key);
     if (summary && repairs && detectsDrift(summary)) {
       const { complaint } = repairs.status(this.env.clock.now());
-      await this.#report(key, complaint);
+      await this.#report(key, { contested: complaint, unrepaired: summary.status?.unrepaired });
       return complaint === undefined ? undefined : { requeueAfterMs: this.deps.backoff.maxMs };
     }
     this.#repairs.delete(key);
-    return this.#report(key, undefined);
+    return this.#report(key, {});
   }
 
-  async #conclude(key: string, repairs: RepairBackoff): Promise<Result> {
-    const { clock } = this.env;
-    const { complaint, nextAt } = repairs.status(clock.now());
-    await this.#report(key, complaint);
-    return nextAt === undefined
-      ? undefined
-      : { requeueAfterMs: Math.max(nextAt - clock.now(), this.deps.backoff.baseMs) };
-  }
-
-  async #report(key: string, contested: string | undefined): Promise<void> {
+  async #report(
+    key: string,
+    { contested, unrepaired }: Pick<SummaryStatus, "contested" | "unrepaired">,
+  ): Promise<void> {
     const { summaries } = this.deps;
     const { events } = this.env;
     const summary = summaries.get(key);
-    if (!summary || summary.status?.contested === contested) return;
+    const before = summary?.status ?? {};
+    if (!summary || (before.contested === contested && before.unrepaired === unrepaired)) return;
     try {
-      await summaries.updateStatus(summary, ({ status }) => ({ ...status, contested }));
+      await summaries.updateStatus(summary, ({ status }) => ({ ...status, contested, unrepaired }));
     } catch (error) {
       if (!isNotFound(error)) throw error;
     }
-    if (contested) events.record(summary, "Warning", "DriftContested", contested);
+    if (contested && contested !== before.contested) events.record(summary, "Warning", "DriftContested", contested);
   }
 }
 

@@ -110,7 +110,8 @@ async function standAside(
 
 function conditionOf(summary: ClusterSummary | undefined): Condition {
   const observed = (summary && observedConditionOf(summary)) ?? PROVISIONING;
-  const message = summary?.status?.contested;
+  const { unrepaired, contested: message } = summary?.status ?? {};
+  if (unrepaired && isReady(observed)) return { reason: "DriftNotRepaired", message: unrepaired };
   return message && isReady(observed) ? { reason: "DriftContested", message } : observed;
 }
 

@@ -15,11 +15,14 @@ export interface WatchTarget extends Topic {
 export class ObjectWatch {
   /** False until the watch is in place, since a read before then could still miss a change. */
   isDue = false;
+  /** False until the first read, when nothing is known of the subject yet. */
+  hasBeenRead = false;
   #seen: string | undefined;
 
   /** Stays due if `read` fails, or if a change is reported while it runs. */
   async read<R>(read: () => Promise<R>): Promise<R> {
     this.isDue = false;
+    this.hasBeenRead = true;
     this.#seen = undefined;
     try {
       return await read();
