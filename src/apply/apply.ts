@@ -17,7 +17,7 @@ import { type Apply, awaitingDeletion, keepingExcluded, type Step, subjectOf, un
 import { DEFINITION_WAITS_MS } from "./provisions.ts";
 import { inStages } from "./stages.ts";
 import { type Target, targetFor } from "./target.ts";
-import { updating } from "./update/update.ts";
+import { inheritFields, updating } from "./update/update.ts";
 
 export interface Applied {
   readonly uids: ReadonlySet<string>;
@@ -54,11 +54,14 @@ async function applyStep(context: ApplyContext, step: Apply): Promise<KubeObject
   const target = await targetFor(context, step.object);
   const { type, manifest, live, entry, ownership } = step;
   try {
-    if (live && ownership?.type === "take")
-      await takeOver(context, { type, live, entry }, { tier: tierOf(manifest) }, ownership.from);
     const update = { type, manifest, fieldManager: FIELD_MANAGER };
     // Until its version is served, the object cannot be reached in it.
     if (live && step.awaitsDefinition) await onceServed(target, step, () => target.client.get(type, entry));
+    if (live && ownership?.type === "take") {
+      // Taking it removes the annotations by which the Helm client that left it is known.
+      if (!ownership.from) await inheritFields(target, update, live);
+      await takeOver(context, { type, live, entry }, { tier: tierOf(manifest) }, ownership.from);
+    }
     return await updating(target, update, live, () => send(target, step)).catch((error: unknown) =>
       recover(target, step, error),
     );

@@ -22,11 +22,7 @@ export async function updating<R>(
   apply: () => Promise<R>,
 ): Promise<R> {
   if (!live) return apply();
-  await rewriteManagers(target, update, live, async (current) => {
-    const moved = await offRemovedVersion(target, update, current);
-    const metadata = { ...current.metadata, managedFields: moved ?? current.metadata.managedFields };
-    return (await planInheritance(target.client, update, { ...current, metadata })) ?? moved;
-  });
+  await inheritFields(target, update, live);
   for (let remedies = 0; ; remedies++) {
     try {
       return await apply();
@@ -34,6 +30,15 @@ export async function updating<R>(
       if (remedies === MAX_REMEDIES || !(await remedy(target, update, error))) throw error;
     }
   }
+}
+
+/** The part of `updating` that comes before the apply. It writes only if there is something to take over. */
+export async function inheritFields(target: Target, update: Update, live: KubeObject): Promise<void> {
+  await rewriteManagers(target, update, live, async (current) => {
+    const moved = await offRemovedVersion(target, update, current);
+    const metadata = { ...current.metadata, managedFields: moved ?? current.metadata.managedFields };
+    return (await planInheritance(target.client, update, { ...current, metadata })) ?? moved;
+  });
 }
 
 /** The server forgets a manager whose version it no longer has, and with it which fields an apply should remove. */
