@@ -75,18 +75,34 @@ test("a chart drops a field from a release that another Helm client wrote", asyn
 
 test.each(routes)("a port or probe replaced by hand is put back, and other edits stay, for %s", async (route) => {
   const { fleet, oslo, deploy } = await startWith(route, detecting);
-  const ports = [{ name: "http", port: 80 }, { name: "https", port: 443 }];
-  const service = { apiVersion: "v1", kind: "Service", metadata: { namespace: fleet.target, name: "web" }, spec: { ports } };
+  const ports = [
+    { name: "http", port: 80 },
+    { name: "https", port: 443 },
+  ];
+  const service = {
+    apiVersion: "v1",
+    kind: "Service",
+    metadata: { namespace: fleet.target, name: "web" },
+    spec: { ports },
+  };
   await deploy([service, deployment(fleet.target, { livenessProbe: { httpGet: { port: 80 } } })]);
 
-  const edited = [{ name: "extra", port: 9 }, { name: "http", port: 8080 }, { name: "https", port: 8443 }];
+  const edited = [
+    { name: "extra", port: 9 },
+    { name: "http", port: 8080 },
+    { name: "https", port: 8443 },
+  ];
   await oslo.patch("Service", "web", { spec: { ports: edited } });
   const livenessProbe = { tcpSocket: { port: 80 }, timeoutSeconds: 7 };
-  await oslo.patch("Deployment", "web", { spec: { template: { spec: { containers: [{ name: "web", image: "web:1", livenessProbe }] } } } });
+  await oslo.patch("Deployment", "web", {
+    spec: { template: { spec: { containers: [{ name: "web", image: "web:1", livenessProbe }] } } },
+  });
 
   const portsNow = async () => (await oslo.get("Service", "web")).spec.ports.map(({ port }) => port);
   await expect.poll(async () => new Set(await portsNow())).toEqual(new Set([9, 80, 443]));
-  await expect.poll(async () => (await containerIn(oslo)).livenessProbe).toMatchObject({ httpGet: { port: 80 }, timeoutSeconds: 7 });
+  await expect
+    .poll(async () => (await containerIn(oslo)).livenessProbe)
+    .toMatchObject({ httpGet: { port: 80 }, timeoutSeconds: 7 });
   expect(oslo.proxy.requests({ verb: "delete" })).toEqual([]);
 });
 
@@ -113,7 +129,8 @@ test("a dry run shows the fields that a takeover and a new strategy would remove
   await fleet.reason("web", "Previewed");
 
   const report = JSON.stringify((await fleet.admin.list("ClusterReport"))[0].status);
-  for (const line of [/\\n\+ +type: Recreate/, /\\n- +rollingUpdate:/, /\\n- +args:/, /\\n- +old:/]) expect(report).toMatch(line);
+  for (const line of [/\\n\+ +type: Recreate/, /\\n- +rollingUpdate:/, /\\n- +- --debug/, /\\n- +old:/])
+    expect(report).toMatch(line);
   expect(oslo.proxy.writes({ dryRun: false })).toEqual([]);
 });
 
@@ -130,7 +147,12 @@ function widgets(group, versions) {
 test("objects follow their CRD to a new version, and outlive the version that they were stored in", async () => {
   const { fleet, oslo, deploy } = await startWith("manifests");
   const group = `${uniqueName("versions")}.example.com`;
-  const widget = (name, version, spec) => ({ apiVersion: `${group}/${version}`, kind: "Widget", metadata: { namespace: fleet.target, name }, spec });
+  const widget = (name, version, spec) => ({
+    apiVersion: `${group}/${version}`,
+    kind: "Widget",
+    metadata: { namespace: fleet.target, name },
+    spec,
+  });
   const specs = async () => (await oslo.list(`${group}/v1/Widget`)).map(({ spec }) => spec);
   const both = { a: "1", b: "1" };
   await deploy([widgets(group, ["v1beta1"]), widget("early", "v1beta1", both), widget("late", "v1beta1", both)]);
@@ -154,44 +176,60 @@ function webhook(name, namespace, caBundle?) {
     namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": namespace } },
     rules: [{ apiGroups: ["apps"], apiVersions: ["v1"], resources: ["deployments"], operations: ["CREATE", "UPDATE"] }],
   };
-  return { apiVersion: "admissionregistration.k8s.io/v1", kind: "ValidatingWebhookConfiguration", metadata: { name }, webhooks: [hook] };
+  return {
+    apiVersion: "admissionregistration.k8s.io/v1",
+    kind: "ValidatingWebhookConfiguration",
+    metadata: { name },
+    webhooks: [hook],
+  };
 }
 
-test.each(routes)("an injected CA bundle, aggregated rules and an expired Job are left alone, for %s", async (route) => {
-  const { fleet, oslo, deploy } = await startWith(route, detecting);
-  const name = uniqueName("ceded");
-  const aggregationRule = { clusterRoleSelectors: [{ matchLabels: { name } }] };
-  const role = { apiVersion: "rbac.authorization.k8s.io/v1", kind: "ClusterRole", metadata: { name } };
-  const template = { spec: { restartPolicy: "Never", containers: [{ name: "app", image: "app:1" }] } };
-  const job = (name, spec) => ({ apiVersion: "batch/v1", kind: "Job", metadata: { namespace: fleet.target, name }, spec: { ...spec, template } });
-  const objects = [
-    { ...role, aggregationRule, rules: [] },
-    webhook(name, fleet.target, "Cg=="),
-    webhook(`${name}-text`, fleet.target, btoa("placeholder")),
-    job("expiring", { ttlSecondsAfterFinished: 0 }),
-    job("lasting", {}),
-  ];
-  await deploy(objects);
-  const rules = [{ apiGroups: [""], resources: ["pods"], verbs: ["get"] }];
-  const bundle = btoa("-----BEGIN CERTIFICATE-----");
-  const hooks = [name, `${name}-text`];
-  const state = async () => [
-    (await oslo.get("ClusterRole", name)).rules,
-    ...(await Promise.all(hooks.map(async (each) => (await oslo.get(WEBHOOKS, each)).webhooks[0].clientConfig.caBundle))),
-  ];
+test.each(routes)(
+  "an injected CA bundle, aggregated rules and an expired Job are left alone, for %s",
+  async (route) => {
+    const { fleet, oslo, deploy } = await startWith(route, detecting);
+    const name = uniqueName("ceded");
+    const aggregationRule = { clusterRoleSelectors: [{ matchLabels: { name } }] };
+    const role = { apiVersion: "rbac.authorization.k8s.io/v1", kind: "ClusterRole", metadata: { name } };
+    const template = { spec: { restartPolicy: "Never", containers: [{ name: "app", image: "app:1" }] } };
+    const job = (name, spec) => ({
+      apiVersion: "batch/v1",
+      kind: "Job",
+      metadata: { namespace: fleet.target, name },
+      spec: { ...spec, template },
+    });
+    const objects = [
+      { ...role, aggregationRule, rules: [] },
+      webhook(name, fleet.target, "Cg=="),
+      webhook(`${name}-text`, fleet.target, btoa("placeholder")),
+      job("expiring", { ttlSecondsAfterFinished: 0 }),
+      job("lasting", {}),
+    ];
+    await deploy(objects);
+    const rules = [{ apiGroups: [""], resources: ["pods"], verbs: ["get"] }];
+    const bundle = btoa("-----BEGIN CERTIFICATE-----");
+    const hooks = [name, `${name}-text`];
+    const state = async () => [
+      (await oslo.get("ClusterRole", name)).rules,
+      ...(await Promise.all(
+        hooks.map(async (each) => (await oslo.get(WEBHOOKS, each)).webhooks[0].clientConfig.caBundle),
+      )),
+    ];
 
-  await oslo.apply({ ...role, rules }, "clusterrole-aggregation-controller");
-  for (const each of hooks) await digested(fleet, oslo, await oslo.patch(WEBHOOKS, each, webhook(each, fleet.target, bundle)));
-  await oslo.delete("Job", "expiring");
-  await oslo.delete("Job", "lasting");
-  await oslo.appears("Job", "lasting");
-  await fleet.settled();
-  expect(await oslo.names("Job")).toEqual(["lasting"]);
-  expect(await state()).toEqual([rules, bundle, bundle]);
+    await oslo.apply({ ...role, rules }, "clusterrole-aggregation-controller");
+    for (const each of hooks)
+      await digested(fleet, oslo, await oslo.patch(WEBHOOKS, each, webhook(each, fleet.target, bundle)));
+    await oslo.delete("Job", "expiring");
+    await oslo.delete("Job", "lasting");
+    await oslo.appears("Job", "lasting");
+    await fleet.settled();
+    expect(await oslo.names("Job")).toEqual(["lasting"]);
+    expect(await state()).toEqual([rules, bundle, bundle]);
 
-  await deploy([...objects, fleet.configMap("unrelated")]);
-  expect(await state()).toEqual([rules, bundle, bundle]);
-});
+    await deploy([...objects, fleet.configMap("unrelated")]);
+    expect(await state()).toEqual([rules, bundle, bundle]);
+  },
+);
 
 test("a webhook is registered after its workload, and one that blocks the rest can still be corrected", async () => {
   const { fleet, oslo, put, deploy } = await startWith("manifests");
@@ -200,9 +238,14 @@ test("a webhook is registered after its workload, and one that blocks the rest c
   await deploy([hook, deployment(fleet.target), fleet.configMap("settings"), account]);
   const written = oslo.proxy.writes().map(({ resource }) => resource);
   expect(written).toEqual(["serviceaccounts", "configmaps", "deployments", "validatingwebhookconfigurations"]);
-  await eventually(() => expect(oslo.patch("Deployment", "web", { spec: { paused: false } })).rejects.toThrow("calling webhook"));
+  await eventually(() =>
+    expect(oslo.patch("Deployment", "web", { spec: { paused: false } })).rejects.toThrow("calling webhook"),
+  );
 
-  await put([{ ...hook, webhooks: [{ ...hook.webhooks[0], failurePolicy: "Ignore" }] }, deployment(fleet.target, { image: "web:2" })]);
+  await put([
+    { ...hook, webhooks: [{ ...hook.webhooks[0], failurePolicy: "Ignore" }] },
+    deployment(fleet.target, { image: "web:2" }),
+  ]);
 
   await expect.poll(async () => (await containerIn(oslo)).image).toBe("web:2");
 });

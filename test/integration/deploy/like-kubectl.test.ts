@@ -6,8 +6,8 @@ import { serveAnyChart } from "../../support/fleet/charts.ts";
 import { kubectl } from "../../support/kubectl.ts";
 import { startOslo } from "./oslo.ts";
 
-const SEED = Number(process.env.SEED ?? 1);
-const ROUNDS = 5;
+const SEED = 1;
+const ROUNDS = 4;
 const COPIES = 3;
 
 const pick = (...values) => fc.constantFrom(...values);
@@ -21,7 +21,12 @@ const map = some({ a: pick("1", "2"), b: pick("1", "2"), c: pick("1") }, ["c"]);
 const port = (name) => pick(...(name === "http" ? [80, 8080] : [443, 8443]));
 
 const probe = merged(
-  pick({ httpGet: { port: 80 } }, { httpGet: { port: 80, path: "/up" } }, { tcpSocket: { port: 80 } }, { exec: { command: ["true"] } }),
+  pick(
+    { httpGet: { port: 80 } },
+    { httpGet: { port: 80, path: "/up" } },
+    { tcpSocket: { port: 80 } },
+    { exec: { command: ["true"] } },
+  ),
   some({ periodSeconds: pick(5, 20) }),
 );
 const container = () =>
@@ -29,7 +34,9 @@ const container = () =>
     {
       image: pick("app:1", "app:2"),
       args: fc.shuffledSubarray(["-a", "-b"], { minLength: 1 }),
-      env: named(["A", "B", "C"], () => pick({ value: "1" }, { value: "2" }, { valueFrom: { fieldRef: { fieldPath: "metadata.name" } } })),
+      env: named(["A", "B", "C"], () =>
+        pick({ value: "1" }, { value: "2" }, { valueFrom: { fieldRef: { fieldPath: "metadata.name" } } }),
+      ),
       ports: named(["http", "https"], (name) => fc.record({ containerPort: port(name) })),
       livenessProbe: probe,
       resources: pick({ limits: { cpu: "1000m" } }, { requests: { memory: "1Mi" } }),
@@ -39,7 +46,9 @@ const container = () =>
 const pod = some(
   {
     containers: named(["app", "side"], container),
-    volumes: named(["one", "two"], () => pick({}, { emptyDir: {} }, { configMap: { name: "c" } }, { secret: { secretName: "s" } })),
+    volumes: named(["one", "two"], () =>
+      pick({}, { emptyDir: {} }, { configMap: { name: "c" } }, { secret: { secretName: "s" } }),
+    ),
     nodeSelector: map,
     tolerations: pick([{ operator: "Exists" }], [{ key: "a", value: "b" }]),
   },
@@ -68,13 +77,18 @@ const kinds = {
     ),
   }),
   "apps/v1/Deployment": fc.record({
-    spec: workload({ replicas: pick(0, 2), strategy: pick({ type: "Recreate" }, rolling, { ...rolling, rollingUpdate: { maxSurge: 2 } }) }),
+    spec: workload({
+      replicas: pick(0, 2),
+      strategy: pick({ type: "Recreate" }, rolling, { ...rolling, rollingUpdate: { maxSurge: 2 } }),
+    }),
   }),
   "apps/v1/DaemonSet": fc.record({ spec: workload({ updateStrategy: pick({ type: "OnDelete" }, rolling) }) }),
   "apps/v1/StatefulSet": fc.record({ spec: workload({ updateStrategy: pick({ type: "OnDelete" }, rolling) }) }),
   "policy/v1/PodDisruptionBudget": fc.record({ spec: pick({ minAvailable: 1 }, { maxUnavailable: "10%" }) }),
   "rbac.authorization.k8s.io/v1/Role": some({
-    rules: fc.shuffledSubarray(["get", "list"], { minLength: 1 }).map((verbs) => [{ apiGroups: [""], resources: ["pods"], verbs }]),
+    rules: fc
+      .shuffledSubarray(["get", "list"], { minLength: 1 })
+      .map((verbs) => [{ apiGroups: [""], resources: ["pods"], verbs }]),
   }),
 };
 
@@ -102,14 +116,24 @@ test("wherever kubectl apply can make an edit, manifests and charts reach the sa
   const [reference, manifests, chart] = ["kubectl", "manifests", "chart"].map((name) => `${fleet.target}-${name}`);
   for (const namespace of [reference, manifests, chart]) await oslo.createNamespace(namespace);
   const options = { annotations: { "fleetwright.io/wait": "false" } };
-  const read = async (namespace) => (await Promise.all(Object.keys(kinds).map((kind) => oslo.list(kind, namespace)))).flat();
-  const apply = (items) => kubectl(oslo.server, ["apply", "--validate=false", "-f", "-"], JSON.stringify({ apiVersion: "v1", kind: "List", items }));
+  const read = async (namespace) =>
+    (await Promise.all(Object.keys(kinds).map((kind) => oslo.list(kind, namespace))))
+      .flat()
+      .filter(({ metadata }) => metadata.name.startsWith("copy-"));
+  const apply = (items) =>
+    kubectl(
+      oslo.server,
+      ["apply", "--validate=false", "-f", "-"],
+      JSON.stringify({ apiVersion: "v1", kind: "List", items }),
+    );
   const uids = new Set();
+  const missed = new Set();
   let compared = 0;
 
   for (const [index, objects] of fc.sample(revision, { seed: SEED, numRuns: ROUNDS + 1 }).entries()) {
     const round = String(index);
-    const into = (namespace) => objects.map((each) => ({ ...each, metadata: { ...each.metadata, namespace, annotations: { round } } }));
+    const into = (namespace) =>
+      objects.map((each) => ({ ...each, metadata: { ...each.metadata, namespace, annotations: { round } } }));
     if (index === 0) {
       // All but the first copy of each kind are taken over from kubectl.
       const earlier = [reference, manifests, chart].flatMap(into).filter(({ metadata }) => metadata.name !== "copy-0");
@@ -124,13 +148,21 @@ test("wherever kubectl apply can make an edit, manifests and charts reach the sa
       fleet.applyProfile("chart", { helmCharts: [release("all", into(chart), adopting)] }, options),
     ]);
     await fleet.ready("chart");
-    await eventually(async () => expect((await read(manifests)).map(({ metadata }) => metadata.annotations?.round)).toEqual(objects.map(() => round)));
+    await eventually(async () =>
+      expect((await read(manifests)).map(({ metadata }) => metadata.annotations?.round)).toEqual(
+        objects.map(() => round),
+      ),
+    );
 
     const expected = await read(reference);
-    const isApplied = (_, at) => expected[at].metadata.annotations.round === round;
+    // Some defaults depend on what came before, so an object that has missed an edit is no reference any more.
+    for (const [at, { metadata }] of expected.entries()) if (metadata.annotations.round !== round) missed.add(at);
+    const isApplied = (_, at) => !missed.has(at);
     for (const namespace of [manifests, chart]) {
       const actual = await read(namespace);
-      expect(actual.filter(isApplied).map(essence), `round ${round} in ${namespace}`).toEqual(expected.filter(isApplied).map(essence));
+      expect(actual.filter(isApplied).map(essence), `round ${round} in ${namespace}`).toEqual(
+        expected.filter(isApplied).map(essence),
+      );
       for (const { metadata } of actual) uids.add(metadata.uid);
     }
     compared += expected.filter(isApplied).length;

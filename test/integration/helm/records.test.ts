@@ -10,7 +10,8 @@ async function start() {
   const { fleet, oslo } = await startOslo();
   const { release } = await serveAnyChart(fleet);
   const options = { annotations: { "fleetwright.io/wait": "false" } };
-  const deploy = async (helmCharts, spec = {}) => fleet.ready(await fleet.applyProfile("web", { helmCharts, ...spec }, options));
+  const deploy = async (helmCharts, spec = {}) =>
+    fleet.ready(await fleet.applyProfile("web", { helmCharts, ...spec }, options));
   return { fleet, oslo, release, deploy };
 }
 
@@ -30,7 +31,12 @@ test("the items of a List in a chart are patched, repaired and pruned like any o
 test("a release whose record names a removed API can be previewed, upgraded and uninstalled", async () => {
   const { fleet, oslo, release, deploy } = await start();
   const group = `${uniqueName("removed")}.example.com`;
-  const object = (kind, version, name, spec = {}) => ({ apiVersion: `${group}/${version}`, kind, metadata: { name }, spec });
+  const object = (kind, version, name, spec = {}) => ({
+    apiVersion: `${group}/${version}`,
+    kind,
+    metadata: { name },
+    spec,
+  });
   await oslo.apply(customKind(group, "Widget", ["v1", "v1beta1"]));
   await oslo.apply(customKind(group, "Gadget", ["v1beta1"]));
   const old = (name) => [object("Widget", "v1beta1", name, { dropped: 1 }), object("Gadget", "v1beta1", name)];
@@ -53,7 +59,11 @@ test("a release whose record names a removed API can be previewed, upgraded and 
 
 test("the objects of a release whose records are gone are removed, except data and what is not the release's", async () => {
   const { fleet, oslo, release, deploy } = await start();
-  const role = { apiVersion: "rbac.authorization.k8s.io/v1", kind: "ClusterRole", metadata: { name: uniqueName("lost") } };
+  const role = {
+    apiVersion: "rbac.authorization.k8s.io/v1",
+    kind: "ClusterRole",
+    metadata: { name: uniqueName("lost") },
+  };
   const loseRecords = async () => {
     for (const name of await oslo.names("Secret")) await oslo.delete("Secret", name);
   };
