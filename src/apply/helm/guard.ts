@@ -3,8 +3,6 @@ import pLimit from "p-limit";
 import type { Condition } from "../../api/conditions.ts";
 import { groupVersionKindOf, keyOf, type Manifest, type ResourceType } from "../../api/object.ts";
 import type { InventoryEntry } from "../../api/resources/cluster-summary.ts";
-import { sameJson } from "../../kube/equal.ts";
-import { ApiError } from "../../kube/errors.ts";
 import { ROTATION_HINT } from "../../revision/generated/values.ts";
 import type { Release, Revision, WantedRelease } from "../../revision/revision.ts";
 import { type ApplyContext, holding, summarize } from "../context.ts";
@@ -12,26 +10,16 @@ import { deleteObject } from "../deletion/audit.ts";
 import { planRemoval, type Pruning } from "../deletion/decide.ts";
 import { despiteRaces, failAtHome } from "../errors.ts";
 import { outdatedValueIn } from "../generated.ts";
-import { describeEntry, entryFor, entryKey, isContainer, type RemovalCandidate, union } from "../inventory.ts";
+import { describeEntry, entryFor, isContainer, type RemovalCandidate, union } from "../inventory.ts";
 import { withCreatedAnnotation } from "../ownership/metadata.ts";
 import { Owners, type Ownership, ownershipOf, reservationKey, type Want } from "../ownership/ownership.ts";
 import { detach, takeOver } from "../ownership/transfer.ts";
 import { withoutCededFields } from "../update/ceded.ts";
-import { isAppliedBy } from "../update/field-sets.ts";
-import { updating } from "../update/update.ts";
-import { rounded } from "./documents.ts";
+import { prepareUpdates } from "../update/release.ts";
 import { Objection } from "./errors.ts";
 import type { Guard, Review } from "./helm.ts";
-import {
-  HELM_MANAGER,
-  isHook,
-  isPartOf,
-  manifestKey,
-  manifestsOf,
-  placeInNamespace,
-  withHelmOwnership,
-} from "./objects.ts";
-import { describeRelease, readHistory, type ReleaseName } from "./records.ts";
+import { HELM_MANAGER, isHook, isPartOf } from "./objects.ts";
+import { describeRelease, type ReleaseName } from "./records.ts";
 
 const PARALLEL_READS = 8;
 
@@ -151,7 +139,7 @@ function review(
           : withCreatedAnnotation(withoutCededFields(manifest, live, HELM_MANAGER), live),
       ]),
     );
-    await prepareUpdates(context, release, members, changed);
+    await prepareUpdates(context.target, release, members, changed);
     const keys = members
       .filter(({ ownership }) => ownership.type !== "yield")
       .map(({ entry }) => reservationKey(context, entry));
@@ -160,54 +148,6 @@ function review(
       end: context.locks.reserve(keys, describeRelease(release)),
     };
   });
-}
-
-/** Helm sends a plain server-side apply, so what would be in its way is found with a dry run, and cleared beforehand. */
-async function prepareUpdates(
-  { target }: ApplyContext,
-  release: WantedRelease,
-  members: readonly LiveMember[],
-  sent: ReadonlyMap<Manifest, Manifest | undefined>,
-): Promise<void> {
-  const existing = members.filter(({ live }) => live);
-  if (existing.length === 0) return;
-  const { latest } = await readHistory(target.client, release);
-  const { installOptions, upgradeOptions } = release.options ?? {};
-  // An upgrade with `force` replaces each object whole.
-  if (upgradeOptions?.force && latest?.status === "deployed") return;
-  const recorded = await placeInNamespace(target, manifestsOf(release, latest), release);
-  const before = new Map(recorded.map((manifest) => [manifestKey(manifest), manifest]));
-  const adopts = (latest?.status === "deployed" ? upgradeOptions : installOptions)?.takeOwnership;
-
-  await pLimit(PARALLEL_READS).map(existing, async ({ manifest: rendered, live, entry, ownership }) => {
-    const previous = before.get(entryKey(entry));
-    const wanted = sent.get(rendered);
-    const type = await target.discovery.resolve(groupVersionKindOf(rendered));
-    if (!wanted || !type || (ownership.type === "foreign" && !previous && !adopts)) return;
-    const placed = rounded({ ...wanted, metadata: { ...wanted.metadata, namespace: entry.namespace } });
-    const isUntouched = live?.metadata.managedFields?.every(
-      (each) => each.subresource || isAppliedBy(each, HELM_MANAGER),
-    );
-    if (isUntouched && latest?.status === "deployed" && sameJson(withoutFilename(placed), previous)) return;
-
-    const manifest = withHelmOwnership(withoutFilename(placed), release);
-    const options = { fieldManager: HELM_MANAGER, dryRun: true, metadataOnly: true };
-    await updating(target, { type, manifest, fieldManager: HELM_MANAGER, previous }, live, () =>
-      target.client.apply(type, manifest, options),
-    ).catch((error: unknown) => {
-      // Helm will meet the same refusal and report it, unless a hook or an earlier object puts things right.
-      if (!(error instanceof ApiError) || ![400, 403, 404, 422, 500].includes(error.code)) throw error;
-    });
-  });
-}
-
-/** Helm marks each object with its template's name for the post-renderer, and takes that off again. */
-function withoutFilename(manifest: Manifest): Manifest {
-  const { "postrenderer.helm.sh/postrender-filename": _, ...rest } = manifest.metadata.annotations ?? {};
-  return {
-    ...manifest,
-    metadata: { ...manifest.metadata, annotations: Object.keys(rest).length > 0 ? rest : undefined },
-  };
 }
 
 /** A release of another name and another profile shows only here, when its objects are about to be taken. */

@@ -2,8 +2,10 @@
 import { createHash } from "node:crypto";
 import type { V1APIResourceList } from "@kubernetes/client-node";
 import { ReconcileError } from "../../api/failure.ts";
-import { apiVersionOf, type ManagedFieldsEntry, type Manifest, type ResourceType } from "../../api/object.ts";
+import type { Fields } from "../../api/json.ts";
+import { apiVersionOf, keyOf, type ManagedFieldsEntry, type Manifest, type ResourceType } from "../../api/object.ts";
 import { type CustomResourceDefinition, customResourceDefinitions } from "../../api/resources/builtin.ts";
+import { sameJson } from "../../kube/equal.ts";
 import { ApiError, isInvalid } from "../../kube/errors.ts";
 import { groupVersionPath } from "../../kube/paths.ts";
 import { sleep } from "../../runtime/clock.ts";
@@ -64,6 +66,15 @@ export async function migrateStorage(target: Target, manifest: Manifest, fieldMa
   const type = { group, version: version ?? "", ...names, namespaced: scope === "Namespaced" };
   if (!version) throw cannotMigrate(type, "it serves no version");
 
+  const isConverted = live.spec.conversion?.strategy === "Webhook" || spec.conversion?.strategy === "Webhook";
+  if (!isConverted)
+    await refuseLosses(
+      target,
+      type,
+      live,
+      versions.find((each) => each.storage),
+    );
+
   checkpoint();
   // Stored objects still need the conversion that the cluster has, even if the manifest drops that too.
   const conversion = live.spec.conversion?.strategy === "Webhook" ? live.spec.conversion : spec.conversion;
@@ -92,6 +103,43 @@ export async function migrateStorage(target: Target, manifest: Manifest, fieldMa
     const status = { ...current.status, storedVersions: [storage] };
     await client.updateStatus(customResourceDefinitions, { ...current, status });
   });
+}
+
+/** Without a conversion webhook, storing an object again prunes every field that the new schema lacks. */
+async function refuseLosses(
+  { client }: Target,
+  type: ResourceType,
+  live: CustomResourceDefinition,
+  storage: Version | undefined,
+): Promise<void> {
+  for (const old of live.spec.versions.filter(({ name, served }) => served && name !== storage?.name)) {
+    for (const object of (await client.list({ ...type, version: old.name })).items) {
+      const body = { ...object, apiVersion: undefined, kind: undefined, metadata: undefined };
+      const lost = prunedFrom(body, old.schema?.openAPIV3Schema, storage?.schema?.openAPIV3Schema);
+      const why = `${storage?.name} has no field ${lost?.join(".")}, which ${keyOf(object.metadata)} sets`;
+      if (lost) throw cannotMigrate(type, why);
+    }
+  }
+}
+
+type Version = CustomResourceDefinition["spec"]["versions"][number];
+type Schema = NonNullable<Version["schema"]>["openAPIV3Schema"];
+
+/** The path of a field that `next` does not keep. One that only has its default in `old` holds nobody's data. */
+function prunedFrom(value: unknown, old: Schema, next: Schema): string[] | undefined {
+  if (typeof value !== "object" || value === null) return undefined;
+  const memberOf = (schema: Schema, key: string): Schema =>
+    (Array.isArray(value) ? schema?.items : (schema?.properties?.[key] ?? schema?.additionalProperties)) as Schema;
+  const keepsUnknown = ["preserve-unknown-fields", "embedded-resource"].some(
+    (extension) => (next as Fields | undefined)?.[`x-kubernetes-${extension}`],
+  );
+  for (const [key, member] of Object.entries(value)) {
+    const [before, after] = [memberOf(old, key), memberOf(next, key)];
+    if (member === undefined || sameJson(member, (before as Fields | undefined)?.default)) continue;
+    const rest = after ? prunedFrom(member, before, after) : keepsUnknown ? undefined : [];
+    if (rest) return [key, ...rest];
+  }
+  return undefined;
 }
 
 async function untilStoredAs({ client, clock, signal }: Target, type: ResourceType, version: string): Promise<void> {

@@ -142,4 +142,11 @@ function staysAsItIs(condition: Condition, { isSoaking, isFirstDeployment }: Pre
   return AT_REST.includes(condition.reason);
 }
 
-const AT_REST: readonly Reason[] = ["Provisioned", "AwaitingHealth", "DriftContested", "AwaitingRollout", "Paused"];
+const AT_REST: readonly Reason[] = [
+  "Provisioned",
+  "AwaitingHealth",
+  "DriftContested",
+  "DriftNotRepaired",
+  "AwaitingRollout",
+  "Paused",
+];

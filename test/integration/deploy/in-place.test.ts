@@ -167,6 +167,25 @@ test("objects follow their CRD to a new version, and outlive the version that th
   expect(oslo.proxy.requests({ verb: "delete" })).toEqual([]);
 });
 
+test("a CRD keeps a version whose objects have a field that the remaining one would prune", async () => {
+  const { fleet, oslo, put, deploy } = await startWith("manifests");
+  const group = `${uniqueName("losses")}.example.com`;
+  const kind = `${group}/v1/Widget`;
+  const metadata = { namespace: fleet.target, name: "theirs" };
+  await deploy([widgets(group, ["v1"])]);
+  await oslo.apply({ apiVersion: `${group}/v1`, kind: "Widget", metadata, spec: { a: "1", mode: "allow" } });
+
+  await put([widgets(group, ["v1beta1"])]);
+  await expect
+    .poll(async () => JSON.stringify((await fleet.admin.get("ClusterProfile", "web")).status))
+    .toContain(`v1beta1 has no field spec.mode, which ${fleet.target}/theirs sets`);
+  expect(await oslo.list(kind)).toMatchObject([{ spec: { a: "1", mode: "allow" } }]);
+
+  await oslo.apply({ apiVersion: `${group}/v1`, kind: "Widget", metadata, spec: { a: "1" } });
+  await fleet.ready("web");
+  expect((await oslo.list(`${group}/v1beta1/Widget`)).map(({ spec }) => spec)).toEqual([{ a: "1" }]);
+});
+
 function webhook(name, namespace, caBundle?) {
   const hook = {
     name: "guard.example.com",

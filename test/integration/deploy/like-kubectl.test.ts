@@ -103,9 +103,15 @@ const revision = fc.tuple(
 );
 
 /** Without what the server allocates, and what says who applied it. */
-function essence({ metadata, status: _, ...rest }) {
+function essence({ metadata, ...rest }) {
   const own = (all = {}) => Object.entries(all).filter(([key]) => !key.includes("/"));
-  const object = { ...rest, name: metadata.name, labels: own(metadata.labels), annotations: own(metadata.annotations) };
+  const object = {
+    ...rest,
+    status: undefined,
+    name: metadata.name,
+    labels: own(metadata.labels),
+    annotations: own(metadata.annotations),
+  };
   const isAllocated = (key) => ["clusterIP", "clusterIPs", "nodePort"].includes(key);
   return JSON.parse(JSON.stringify(object, (key, value) => (isAllocated(key) ? "allocated" : value)));
 }
