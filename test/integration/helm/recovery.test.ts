@@ -7,7 +7,7 @@ test("killing the controller in the middle of an upgrade loses nothing", async (
   await fleet.ready("web");
   const { uid } = (await oslo.get("ConfigMap", "web")).metadata;
 
-  const applying = oslo.proxy.hang({ verb: "patch", resource: "configmaps" }, { times: 1 });
+  const applying = oslo.proxy.hang({ verb: "patch", resource: "configmaps", dryRun: false }, { times: 1 });
   await fleet.applyProfile("web", { helmCharts: [entry({ chartVersion: "2.0.0" })] });
   await applying.hit();
   await fleet.kill();
@@ -70,7 +70,7 @@ test("an outage uses up no try, and a mended install deletes what only the faile
   const { uid } = (await oslo.get("ConfigMap", "web")).metadata;
 
   oslo.proxy.fail(
-    { verb: "patch", name: "web" },
+    { verb: "patch", name: "web", dryRun: false },
     { code: 500, message: "etcdserver: request timed out" },
     { times: 1 },
   );
