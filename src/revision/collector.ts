@@ -20,7 +20,7 @@ interface Dependencies {
   readonly log: Logger;
 }
 
-/** Deletes stored revisions, rollouts and charts that two scans in a row found unused and untouched. */
+/** Deletes the stored values that two scans in a row found unused and untouched. */
 export class Collector {
   /** The resourceVersion of each Secret that the last scan found unused, by UID. */
   #suspects: ReadonlyMap<string, string> = new Map();
@@ -48,7 +48,7 @@ export class Collector {
     this.#suspects = new Map();
 
     const stored = await client.list(secrets, { namespace, labelSelector: labels.digest, metadataOnly: true });
-    // A chart is kept for as long as anything stored needs it, even something unused: that may be reused at any moment.
+    // A chart or a base is kept for as long as anything stored needs it, even something unused: that may be reused at any moment.
     const needed = stored.items.flatMap(({ metadata }) => metadata.annotations?.[NEEDS]?.split(",") ?? []);
     const referenced = new Set([...(await referencedDigests(client)), ...needed]);
     const unused = stored.items

@@ -123,7 +123,7 @@ export class Assigner {
   async store({ assignment, revision }: Proposal): Promise<void> {
     if (!revision) return;
     for (const chart of chartsOfRevision(revision)) await this.chartStore.keep(chart);
-    await this.revisions.save(assignment.revision, revision);
+    await this.revisions.save(assignment.revision, revision, assignment.rollout);
   }
 
   /**
