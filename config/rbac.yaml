@@ -28,7 +28,7 @@ rules:
       - clustersummaries/status
       - clusterconfigurations/status
       - clusterreports/status
-    verbs: [update]
+    verbs: [update, patch]
   - apiGroups: [lib.projectsveltos.io]
     resources: [sveltosclusters]
     verbs: [get, list, watch, update]
@@ -37,13 +37,13 @@ rules:
     verbs: [get, list, watch]
   - apiGroups: [lib.projectsveltos.io]
     resources: [sveltosclusters/status, clustersets/status, sets/status]
-    verbs: [update]
+    verbs: [update, patch]
   - apiGroups: [fleetwright.io]
     resources: [rolloutpolicies]
     verbs: [get, list, watch]
   - apiGroups: [fleetwright.io]
     resources: [rolloutpolicies/status]
-    verbs: [update]
+    verbs: [update, patch]
   - apiGroups: [cluster.x-k8s.io]
     resources: [clusters]
     verbs: [get, list, watch]

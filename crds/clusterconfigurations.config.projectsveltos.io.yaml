@@ -104,7 +104,7 @@ spec:
                                       - Local
                                       - Remote
                                   lastAppliedTime:
-                                    description: When it was last applied.
+                                    description: When it was first applied, or last applied with a change.
                                     type: string
                                     format: date-time
                             charts:
@@ -147,6 +147,9 @@ spec:
                         type: object
                         additionalProperties:
                           type: string
+                      unlisted:
+                        description: 'Set where the profile''s objects do not fit under Features: the digest of their list, which is stored.'
+                        type: string
                       clusterProfileName:
                         description: The ClusterProfile's name.
                         type: string
@@ -210,7 +213,7 @@ spec:
                                       - Local
                                       - Remote
                                   lastAppliedTime:
-                                    description: When it was last applied.
+                                    description: When it was first applied, or last applied with a change.
                                     type: string
                                     format: date-time
                             charts:
@@ -253,6 +256,9 @@ spec:
                         type: object
                         additionalProperties:
                           type: string
+                      unlisted:
+                        description: 'Set where the profile''s objects do not fit under Features: the digest of their list, which is stored.'
+                        type: string
                       profileName:
                         description: The Profile's name.
                         type: string

@@ -9,8 +9,8 @@ import {
   type ResourceType,
 } from "../api/object.ts";
 import type { KubeClient } from "./client.ts";
-import { sameJson } from "./equal.ts";
-import { ApiError, isConflict, isNotFound } from "./errors.ts";
+import { jsonPatchBetween, sameJson } from "./equal.ts";
+import { ApiError, isConflict, isInvalid, isNotFound } from "./errors.ts";
 import { KeyedMutex } from "./keyed-mutex.ts";
 import { type ChangeListener, Reflector, type ReflectorOptions } from "./reflector.ts";
 import { deepFreeze, isFinalized, metadataOf, versionOf, withoutManagedFields } from "./snapshot.ts";
@@ -21,6 +21,11 @@ export type CachedClientOptions<T> = ReflectorOptions<T>;
 type StatusOf<T> = "status" extends keyof T ? T["status"] : never;
 
 export const conflictBackoff = { retries: 8, minTimeout: 2, factor: 3, maxTimeout: 500, randomize: true } as const;
+
+/** A patch costs the server more than a PUT, so it is sent only where it saves this much. */
+const PATCH_SAVES_BYTES = 8 * 1024;
+/** The API server refuses more than 10,000. */
+const MAX_PATCH_OPERATIONS = 5000;
 
 /** Every object that it returns is deeply frozen and has no managedFields. */
 export class CachedClient<T extends KubeObject> {
@@ -109,7 +114,7 @@ export class CachedClient<T extends KubeObject> {
    * Throws a 404 if the object turns out to be gone or replaced.
    */
   update(object: T, change: (current: T) => T | undefined): Promise<T> {
-    return this.#update(object, change, (next) => this.#client.update(this.type, next));
+    return this.#update(object, change);
   }
 
   /** Like `update`, for the status subresource. */
@@ -118,14 +123,13 @@ export class CachedClient<T extends KubeObject> {
       const status = change(current);
       return status === undefined ? undefined : { ...current, status };
     };
-    return this.#update(object, withStatus, (next) => this.#client.updateStatus(this.type, next));
+    return this.#update(object, withStatus, "status");
   }
 
   /** One write of `next` in place of `current`, or none if they are the same. A 409 is the caller's to deal with. */
   replace(current: T, next: T, subresource?: "status"): Promise<T> {
     if (sameJson(next, current)) return Promise.resolve(current);
-    const send = (object: T): Promise<T> => this.#client[subresource ? "updateStatus" : "update"](this.type, object);
-    return this.#mutex.take(keyOf(current.metadata), () => this.#write(current, next, send));
+    return this.#mutex.take(keyOf(current.metadata), () => this.#write(current, next, subresource));
   }
 
   /**
@@ -144,7 +148,7 @@ export class CachedClient<T extends KubeObject> {
     });
   }
 
-  async #update(object: T, change: (current: T) => T | undefined, send: (next: T) => Promise<T>): Promise<T> {
+  async #update(object: T, change: (current: T) => T | undefined, subresource?: "status"): Promise<T> {
     if (this.#options.metadataOnly) {
       throw new Error(`updating a ${this.type.kind} from its metadata alone would erase its contents`);
     }
@@ -155,7 +159,7 @@ export class CachedClient<T extends KubeObject> {
         const current = this.#newest(attemptNumber === 1 ? object : await this.reread(object));
         const next = change(current);
         if (next === undefined || sameJson(next, current)) return current;
-        return this.#write(current, next, send).catch((error: unknown) => {
+        return this.#write(current, next, subresource).catch((error: unknown) => {
           if (isConflict(error)) conflict = error;
           throw error;
         });
@@ -164,11 +168,15 @@ export class CachedClient<T extends KubeObject> {
     });
   }
 
-  async #write(current: T, next: T, send: (next: T) => Promise<T>): Promise<T> {
+  async #write(current: T, next: T, subresource?: "status"): Promise<T> {
     const { uid, resourceVersion } = current.metadata;
     const askedAt = this.#store.now();
     try {
-      const written = await send({ ...next, metadata: { ...next.metadata, uid, resourceVersion } });
+      const sent = { ...next, metadata: { ...next.metadata, uid, resourceVersion } };
+      // The server takes a status only through its subresource, and an inventory can be most of an object.
+      const written = await (subresource
+        ? this.#writeStatus(current, sent)
+        : this.#client.update(this.type, { ...sent, status: undefined }));
       if (!isFinalized(written)) return this.#accept(written, askedAt);
       this.#store.remove(current);
       return deepFreeze(this.#trim(written));
@@ -176,6 +184,23 @@ export class CachedClient<T extends KubeObject> {
       if (isNotFound(error)) this.#store.remove(current);
       throw error;
     }
+  }
+
+  /** A small change to a large status goes as a patch, which like a PUT holds only for the version that it names. */
+  async #writeStatus(current: T, next: T): Promise<T> {
+    const put = (): Promise<T> => this.#client.updateStatus(this.type, next);
+    const [before, after] = [current, next].map((each: KubeObject & { status?: unknown }) => each.status);
+    const size = JSON.stringify(after).length;
+    if (size < PATCH_SAVES_BYTES || !before) return put();
+    const changes = jsonPatchBetween(before, after, "/status");
+    if (changes.length > MAX_PATCH_OPERATIONS || size - JSON.stringify(changes).length < PATCH_SAVES_BYTES)
+      return put();
+    const version = { op: "replace", path: "/metadata/resourceVersion", value: next.metadata.resourceVersion } as const;
+    return this.#client.patchStatus(this.type, next.metadata, [version, ...changes]).catch((error: unknown) => {
+      // The server applies a patch before it compares versions, so a stale one may not fit. A PUT gets the true answer.
+      if (isInvalid(error)) return put();
+      throw error;
+    });
   }
 
   /** A live read that throws a 404 if the object is gone, or another has taken its name. */

@@ -8,6 +8,7 @@ import {
   type ResourceType,
 } from "../api/object.ts";
 import type { Endpoint } from "./endpoint.ts";
+import type { PatchOperation } from "./equal.ts";
 import {
   ApiError,
   ConnectionError,
@@ -214,6 +215,15 @@ export class KubeClient {
   ): Promise<T> {
     const contentType = "application/merge-patch+json";
     return this.#requester.json({ method: "PATCH", path: objectPath(type, name), contentType, body: patch }, options);
+  }
+
+  async patchStatus<T extends KubeObject>(
+    type: ResourceType<T>,
+    name: ObjectName,
+    body: readonly PatchOperation[],
+  ): Promise<T> {
+    const path = objectPath(type, name, "status");
+    return this.#requester.json({ method: "PATCH", path, contentType: "application/json-patch+json", body }, {});
   }
 
   /** Server-side apply. It takes over fields that other managers own, and refuses unknown ones. */

@@ -1,6 +1,7 @@
 /** What is known of the management cluster, and the watches that keep it so. */
 import { summaryIndexes } from "../api/identity.ts";
 import { configMaps, customResourceDefinitions, type Secret, secrets } from "../api/resources/builtin.ts";
+import { type ClusterConfiguration, clusterConfigurations } from "../api/resources/cluster-configuration.ts";
 import { type ClusterReport, clusterReports } from "../api/resources/cluster-report.ts";
 import { clusterSummaries, type ClusterSummary } from "../api/resources/cluster-summary.ts";
 import type { RolloutPolicy } from "../api/resources/rollout-policy.ts";
@@ -8,13 +9,13 @@ import { sveltosClusters } from "../api/resources/sveltos-cluster.ts";
 import { CapiWatch } from "../cluster/capi-watch.ts";
 import { Clusters } from "../cluster/clusters.ts";
 import { Sets } from "../cluster/sets.ts";
-import { ClusterConfigurations } from "../controllers/placement/cluster-configuration.ts";
 import { LabelledSummaries } from "../controllers/placement/shard-labels.ts";
 import { Profiles, watchPolicies } from "../controllers/profile/profiles.ts";
 import { CachedClient } from "../kube/cached-client.ts";
 import { ContentCache } from "../kube/content-cache.ts";
 import { guardClusterSecrets } from "../source/cluster-secrets.ts";
 import { createSources, type Readers } from "../source/create.ts";
+import { profileKeysOf } from "../status/configuration-entry.ts";
 import { type ManagerOptions, timingsOf } from "./options.ts";
 
 export interface Caches {
@@ -26,7 +27,7 @@ export interface Caches {
   readonly sets: Sets;
   readonly profiles: Profiles;
   readonly policies: CachedClient<RolloutPolicy>;
-  readonly configurations: ClusterConfigurations;
+  readonly configurations: CachedClient<ClusterConfiguration>;
   readonly summaries: CachedClient<ClusterSummary>;
   readonly reports: CachedClient<ClusterReport>;
   readonly secrets: ContentCache<Secret>;
@@ -41,7 +42,7 @@ export function createCaches(options: ManagerOptions): Caches {
   const sets = new Sets(client, log);
   const profiles = new Profiles(client, log);
   const policies = watchPolicies(client, log);
-  const configurations = new ClusterConfigurations(client, log);
+  const configurations = new CachedClient(client, clusterConfigurations, { log, indexes: { profile: profileKeysOf } });
   const clusters = new Clusters(sveltos, capi, clock);
   const summaries = options.sharding
     ? new LabelledSummaries(client, clusters, log)
@@ -60,7 +61,7 @@ export function createCaches(options: ManagerOptions): Caches {
       ...sets.cachedClients,
       ...profiles.cachedClients,
       policies,
-      configurations.cache,
+      configurations,
       summaries,
       reports,
       contents.configMaps,

@@ -143,6 +143,6 @@ function backoffOf(parts: Parts): Backoff {
   return { baseMs, maxMs };
 }
 
-function recordsIn({ summaries, configurations, versions, clusters, client, namespace }: Parts): Records {
-  return new Records(summaries, configurations, versions, new Departures(client, namespace), clusters);
+function recordsIn({ summaries, clusterConfigurations, versions, clusters, client, namespace }: Parts): Records {
+  return new Records(summaries, clusterConfigurations, versions, new Departures(client, namespace), clusters);
 }

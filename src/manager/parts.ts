@@ -1,10 +1,14 @@
 /** What the loops work with. None of it does anything by itself, so a command can plan with the very same parts. */
+import { digestOf } from "../api/digest.ts";
 import type { ApplyTools } from "../apply/contexts.ts";
 import { readDeployed } from "../apply/generated.ts";
 import { Helm } from "../apply/helm/helm.ts";
+import type { Inventory } from "../apply/inventory.ts";
 import { Locks } from "../apply/locks.ts";
 import { Connections } from "../cluster/connections.ts";
 import { Assigner } from "../controllers/placement/assigner.ts";
+import { ClusterConfigurations } from "../controllers/placement/cluster-configuration.ts";
+import { Listings } from "../controllers/placement/listings.ts";
 import { ApiReader } from "../controllers/profile/api-reader.ts";
 import type { SnapshotReaders } from "../controllers/profile/read.ts";
 import { Kustomize } from "../render/kustomize.ts";
@@ -28,6 +32,7 @@ export interface Parts extends ManagerOptions, Caches, Pick<Readers, "sources" |
   readonly versions: BlobStore<ProfileVersion>;
   readonly chartStore: ChartStore;
   readonly assigner: Assigner;
+  readonly clusterConfigurations: ClusterConfigurations;
   readonly apiReader: ApiReader;
   readonly connections: Connections;
   readonly snapshotReaders: SnapshotReaders;
@@ -58,6 +63,7 @@ export function createParts(
   const revisions = new Store({ ...storage, noun: "revision", digestOf: revisionDigest, needsOf: chartsOfRevision });
   const versions = new Store({ ...storage, noun: "rollout", digestOf: versionDigest, needsOf: chartsOfVersion });
   const charts = new Store({ ...storage, noun: "chart", digestOf: chartDigest });
+  const inventories = new Store<Inventory>({ ...storage, noun: "inventory", digestOf });
   const scripts = new Scripts({}, { extension: sprigForLua });
   const chartStore = new ChartStore(readers.charts, charts);
   const renderer = new Renderer({
@@ -81,6 +87,7 @@ export function createParts(
     chartStore,
     connections,
     assigner: new Assigner(revisions, versions, renderer, chartStore, (...what) => readDeployed(connections, ...what)),
+    clusterConfigurations: new ClusterConfigurations(caches.configurations, new Listings(revisions, inventories)),
     apiReader,
     snapshotReaders: {
       profiles,

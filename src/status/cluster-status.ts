@@ -18,6 +18,8 @@ export interface ClusterStatus {
   /** False for a cluster that the profile has yet to leave. */
   readonly matched: boolean;
   readonly condition: Condition;
+  /** The cluster runs what it should, and the condition is only about its ClusterConfiguration. */
+  readonly isUnrecorded?: boolean;
   /** Absent until it has been looked at. */
   readonly member?: Member;
 }

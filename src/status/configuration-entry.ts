@@ -3,20 +3,21 @@ import { assignmentAnnotations, desiredStateOf } from "../api/desired-state.ts";
 import { type ClusterId, type ProfileId, profileKey } from "../api/identity.ts";
 import { unlessEmpty } from "../api/json.ts";
 import { annotations, labels } from "../api/labels.ts";
-import type { OwnerReference } from "../api/object.ts";
+import { groupVersionKindOf, type OwnerReference } from "../api/object.ts";
 import type {
   ClusterConfiguration,
   ConfigurationStatus,
   ProfileEntry,
 } from "../api/resources/cluster-configuration.ts";
 import { type ClusterSummary, type InventoryEntry, isRelease, RELEASE_TYPE } from "../api/resources/cluster-summary.ts";
+import type { Revision } from "../revision/revision.ts";
 
 export function entryOf({ status }: ClusterConfiguration, { kind, name }: ProfileId): ProfileEntry | undefined {
   const entry =
     kind === "Profile"
       ? status?.profileResources?.find(({ profileName }) => profileName === name)
       : status?.clusterProfileResources?.find(({ clusterProfileName }) => clusterProfileName === name);
-  return entry && { Features: entry.Features, assignment: entry.assignment };
+  return entry && { Features: entry.Features, assignment: entry.assignment, unlisted: entry.unlisted };
 }
 
 /** Sets the entry, or removes it when given none. Entries keep their order. */
@@ -57,6 +58,17 @@ export function changedMembers(a: ClusterConfiguration | undefined, b: ClusterCo
     const [before, after] = [new Set(a && keysOf(a)), new Set(b && keysOf(b))];
     return [...before, ...after].filter((key) => before.has(key) !== after.has(key));
   });
+}
+
+/** The keys of the profiles whose objects did not fit. */
+export function unlistedMembers(configuration: ClusterConfiguration): string[] {
+  const isUnlisted = ({ unlisted }: ProfileEntry): boolean => unlisted !== undefined;
+  const { clusterProfileResources, profileResources } = configuration.status ?? {};
+  const status = {
+    clusterProfileResources: clusterProfileResources?.filter(isUnlisted),
+    profileResources: profileResources?.filter(isUnlisted),
+  };
+  return entryKeys({ ...configuration, status });
 }
 
 function ownerKeys(configuration: ClusterConfiguration): string[] {
@@ -136,4 +148,16 @@ export function inventoryIn({ Features = [] }: ProfileEntry): InventoryEntry[] {
       ...(deploymentType === "Local" && { local: true }),
     })),
   ]);
+}
+
+export function inventoryOf({ objects, releases = [] }: Pick<Revision, "objects" | "releases">): InventoryEntry[] {
+  return [
+    ...objects.map(({ feature, manifest, local }): InventoryEntry => {
+      const { namespace, name } = manifest.metadata;
+      return { featureID: feature, ...groupVersionKindOf(manifest), namespace: namespace || undefined, name, local };
+    }),
+    ...releases
+      .filter(({ action }) => action === "Install")
+      .map(({ namespace, name }): InventoryEntry => ({ featureID: "Helm", ...RELEASE_TYPE, namespace, name })),
+  ];
 }

@@ -11,7 +11,7 @@ const resource = z.object({
   namespace: text("Its namespace, if it has one."),
   name: nonEmpty("Its name."),
   deploymentType,
-  lastAppliedTime: dateTime("When it was last applied."),
+  lastAppliedTime: dateTime("When it was first applied, or last applied with a change."),
 });
 
 const chart = z.object({
@@ -34,6 +34,9 @@ const profileEntry = z.object({
   // The capital is Sveltos's, and its clients read it.
   Features: list(feature, "What the profile has deployed, by feature."),
   assignment: stringMap("The revision that the cluster was given, from which a deleted ClusterSummary is restored."),
+  unlisted: text(
+    "Set where the profile's objects do not fit under Features: the digest of their list, which is stored.",
+  ),
 });
 
 export type ProfileEntry = Shape<typeof profileEntry>;

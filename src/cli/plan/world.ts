@@ -44,7 +44,7 @@ export async function withWorld<R>(flags: WorldFlags, io: Io, use: (world: World
     setMaxListeners(0, signal);
     signal.addEventListener("abort", () => overlay.close());
     const parts = assemble(overlay, flags);
-    const unneeded: readonly object[] = [parts.configurations.cache, parts.reports];
+    const unneeded: readonly object[] = [parts.configurations, parts.reports];
     const informers = parts.informers.filter((informer) => !unneeded.includes(informer));
     const running = [...informers, parts.readers, parts.connections].map((each) => each.run(signal));
     try {

@@ -3,23 +3,17 @@
  * step is handed what the one before it returned, since a cache may not have seen that yet. Only a Conflict causes a read.
  */
 import pRetry from "p-retry";
-import type { Logger } from "pino";
 import { type ClusterId, clusterKey, type Pair, type ProfileId, profileKey } from "../../api/identity.ts";
 import { annotations } from "../../api/labels.ts";
 import { withoutOwner, withOwner } from "../../api/metadata.ts";
 import { clusterLabels, configurationName, labelValue } from "../../api/names.ts";
 import { keyOf, type ObjectName, type OwnerReference } from "../../api/object.ts";
-import {
-  type ClusterConfiguration,
-  clusterConfigurations,
-  type ProfileEntry,
-} from "../../api/resources/cluster-configuration.ts";
+import type { ClusterConfiguration, ProfileEntry } from "../../api/resources/cluster-configuration.ts";
 import { Batches } from "../../kube/batches.ts";
-import { CachedClient, conflictBackoff } from "../../kube/cached-client.ts";
-import type { KubeClient } from "../../kube/client.ts";
-import { sameJson } from "../../kube/equal.ts";
+import { type CachedClient, conflictBackoff } from "../../kube/cached-client.ts";
 import { isConflict, isNotFound } from "../../kube/errors.ts";
 import { clusterOf, entryOf, profileKeysOf, profileOwners, withEntry } from "../../status/configuration-entry.ts";
+import { isEntered, type Listings } from "./listings.ts";
 
 type Cache = CachedClient<ClusterConfiguration>;
 
@@ -30,12 +24,19 @@ interface Match {
   readonly entry?: ProfileEntry;
 }
 
-async function join(cache: Cache, cluster: ClusterId, matches: readonly Match[]): Promise<ClusterConfiguration> {
+async function join(
+  cache: Cache,
+  listings: Listings,
+  cluster: ClusterId,
+  matches: readonly Match[],
+): Promise<ClusterConfiguration> {
   const created = await getOrCreate(cache, cluster, matches);
   const owned = await retryOnConflict(cache, created, (current) =>
     cache.replace(current, withOwners(current, matches)),
   );
-  return retryOnConflict(cache, owned, (current) => cache.replace(current, withEntries(current, matches), "status"));
+  return retryOnConflict(cache, owned, async (current) =>
+    cache.replace(current, await listings.enter(current, matches), "status"),
+  );
 }
 
 function retryOnConflict(
@@ -67,22 +68,19 @@ function withOwners(configuration: ClusterConfiguration, matches: readonly Match
   return matches.map(({ owner }) => owner).reduce(withOwner, configuration);
 }
 
-function withEntries(configuration: ClusterConfiguration, matches: readonly Match[]): ClusterConfiguration {
-  const status = matches.reduce(
-    (all, { profile, entry }) => withEntry(all, profile, entry ?? entryOf(configuration, profile) ?? {}),
-    configuration.status,
-  );
-  return { ...configuration, status };
-}
-
 /** The ClusterConfiguration of each cluster, shared by every profile that matches it. */
 export class ClusterConfigurations {
-  readonly cache: Cache;
-  /** Every write carries the entries of all profiles, so those that arrive together share their writes. */
+  /** The API server handles the entries of all profiles in every write, so those that arrive together share their writes. */
   readonly #writes = new Batches<Match, ClusterConfiguration>();
 
-  constructor(client: KubeClient, log: Logger) {
-    this.cache = new CachedClient(client, clusterConfigurations, { log, indexes: { profile: profileKeysOf } });
+  constructor(
+    readonly cache: Cache,
+    readonly listings: Listings,
+  ) {}
+
+  entryOf({ profile, cluster }: Pair): ProfileEntry | undefined {
+    const configuration = this.cache.get(keyOf(nameOf(cluster)));
+    return configuration && entryOf(configuration, profile);
   }
 
   /** Makes the profile an owner with an entry, and returns that entry. */
@@ -90,7 +88,7 @@ export class ClusterConfigurations {
     const match = { profile, owner, entry };
     const known = this.cache.get(keyOf(nameOf(cluster)));
     const write = (matches: readonly Match[]): Promise<ClusterConfiguration> =>
-      restarting(() => join(this.cache, cluster, matches));
+      restarting(() => join(this.cache, this.listings, cluster, matches));
     const joined = known && reflects(known, match) ? known : await this.#writes.add(clusterKey(cluster), match, write);
     return entryOf(joined, profile) ?? {};
   }
@@ -130,9 +128,8 @@ function restarting<R>(steps: (attempt: number) => Promise<R>): Promise<R> {
 }
 
 function reflects(configuration: ClusterConfiguration, { profile, owner, entry }: Match): boolean {
-  const recorded = entryOf(configuration, profile);
   const isOwner = configuration.metadata.ownerReferences?.some(({ uid }) => uid === owner.uid) ?? false;
-  return isOwner && recorded !== undefined && sameJson(recorded, entry ?? recorded);
+  return isOwner && isEntered(configuration, profile, entry);
 }
 
 function nameOf(cluster: ClusterId): ObjectName {

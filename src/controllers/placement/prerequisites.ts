@@ -131,7 +131,8 @@ function problemWith(
   if (!status?.matched) return "which does not select this cluster";
   const { summary } = prerequisite;
   const runs = summary !== undefined && isProvisioned(summary) && !isPartial(desiredStateOf(summary).assignment);
-  const isMet = runs && !statuses.isInDoubt(cluster) && staysAsItIs(status.condition, prerequisite);
+  const isMet =
+    runs && !statuses.isInDoubt(cluster) && (status.isUnrecorded || staysAsItIs(status.condition, prerequisite));
   return isMet ? undefined : "which is not ready on this cluster";
 }
 

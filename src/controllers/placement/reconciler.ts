@@ -1,10 +1,9 @@
 import { type Condition, isReady } from "../../api/conditions.ts";
 import { desiredStateOf, isProvisioned } from "../../api/desired-state.ts";
-import { isRetriable } from "../../api/failure.ts";
+import { type Failure, isRetriable } from "../../api/failure.ts";
 import {
   type ClusterId,
   clusterKey,
-  ownerReferenceTo,
   type Pair,
   pairKey,
   pairOf,
@@ -13,6 +12,7 @@ import {
   type ProfileId,
 } from "../../api/identity.ts";
 import { isTerminating } from "../../api/object.ts";
+import type { ClusterSummary } from "../../api/resources/cluster-summary.ts";
 import type { ProfileStatus } from "../../api/resources/profile.ts";
 import type { Cluster } from "../../cluster/cluster.ts";
 import { sameJson } from "../../kube/equal.ts";
@@ -27,7 +27,7 @@ import { Subscriptions } from "../../runtime/subscriptions.ts";
 import type { Readers } from "../../source/create.ts";
 import { type ClusterStatus, hasResult, PROVISIONING } from "../../status/cluster-status.ts";
 import type { ClusterStatusCaches } from "../../status/cluster-status-cache.ts";
-import { changedMembers, clusterOf, configurationEntryOf } from "../../status/configuration-entry.ts";
+import { changedMembers, clusterOf, profileKeysOf, unlistedMembers } from "../../status/configuration-entry.ts";
 import type { Profiles } from "../profile/profiles.ts";
 import type { ReconcilerEnv } from "../shared/environment.ts";
 import { decidePlacement, isRestored, memberOf } from "./decide.ts";
@@ -86,7 +86,7 @@ export class PlacementReconciler {
     const conclude = async (result: PlacementResult | undefined): Promise<void> => {
       // If the cluster was relabelled meanwhile, this is old news and another reconcile is queued.
       if (matched !== this.#matches(snapshot, pair.cluster) && snapshot.selection) return;
-      const status = result && { matched, condition: result.condition, member: this.#memberOf(scope, result, isNew) };
+      const status = result && { matched, ...conditionsOf(result), member: this.#memberOf(scope, result, isNew) };
       this.#record(snapshot, pair, status, liftDoubt);
       const summary = records.find(pair);
       if (summary) await slotGate.fence(pair, summary, result?.wants ? snapshot : undefined);
@@ -95,9 +95,16 @@ export class PlacementReconciler {
     try {
       const result = await this.#place(scope, matched);
       await conclude(result);
+      const until = result?.until ?? Infinity;
+      if (result?.unrecorded) {
+        this.env.log.warn(
+          { key: pairKey(pair) },
+          `the ClusterConfiguration was not written: ${result.unrecorded.message}`,
+        );
+        return { retry: true };
+      }
       // Nothing announces the end of an uninstall that was called off.
       if (result?.condition.reason === "Uninstalling") return { retry: true };
-      const until = result?.until ?? Infinity;
       return until === Infinity ? undefined : { requeueAfterMs: Math.max(until - this.env.clock.now(), 1) };
     } catch (error) {
       const failure = failureOf(error);
@@ -138,15 +145,23 @@ export class PlacementReconciler {
 
     const summary = await records.revive(profile, pair);
     if (summary && isTerminating(summary)) return { condition: HELD_BY_FINALIZER, position: "away" };
+    return this.#enterAndPlace(this.#placing(scope, decision.cluster), summary);
+  }
+
+  /** The ClusterConfiguration is a copy for others to read. A failure to write it is reported, and holds nothing up. */
+  async #enterAndPlace(scope: Placing, summary: ClusterSummary | undefined): Promise<PlacementResult> {
+    const { snapshot, pair, records } = scope;
     // A summary's inventory is copied once it has come to rest, which saves a write for each deployment.
-    const reported =
-      summary && (hasResult(summary) || isProvisioned(summary)) ? configurationEntryOf(summary) : undefined;
-    const entry = await records.configurations.join(pair, ownerReferenceTo(profile), reported);
-    const isLost = entry.assignment && !(summary && desiredStateOf(summary).assignment);
-    return place(
-      this.#placing(scope, decision.cluster),
-      isLost ? await records.restore(profile, pair, entry) : summary,
-    );
+    const rested = summary && (hasResult(summary) || isProvisioned(summary)) ? summary : undefined;
+    let unrecorded: Failure | undefined;
+    const entry = await records.enter(snapshot.profile, pair, rested).catch((error: unknown) => {
+      unrecorded = failureOf(error);
+      if (unrecorded.reason === "InternalError") throw error;
+      return records.configurations.entryOf(pair);
+    });
+    const isLost = entry?.assignment && !(summary && desiredStateOf(summary).assignment);
+    const result = await place(scope, isLost ? await records.restore(snapshot.profile, pair, entry) : summary);
+    return { ...result, unrecorded };
   }
 
   #placing(scope: PlacementScope, cluster: Cluster): Placing {
@@ -231,7 +246,10 @@ export class PlacementReconciler {
     records.configurations.cache.onChange((current, previous) => {
       const configuration = current ?? previous;
       if (!configuration) return;
-      for (const member of changedMembers(previous, current)) {
+      const changed = changedMembers(previous, current);
+      // A profile that leaves makes room for those that did not fit.
+      const hasLeft = current && previous && profileKeysOf(current).length < profileKeysOf(previous).length;
+      for (const member of hasLeft ? [...changed, ...unlistedMembers(current)] : changed) {
         this.#enqueue({ profile: parseProfileKey(member), cluster: clusterOf(configuration) });
       }
     });
@@ -308,6 +326,10 @@ export class PlacementReconciler {
     if (!awaited.every((pair) => hasResult(records.find(pair)))) return;
     for (const pair of awaited) this.#enqueue(pair, "status");
   }
+}
+
+function conditionsOf({ condition, unrecorded }: PlacementResult): Pick<ClusterStatus, "condition" | "isUnrecorded"> {
+  return unrecorded && isReady(condition) ? { condition: unrecorded, isUnrecorded: true } : { condition };
 }
 
 const HELD_BY_FINALIZER: Condition = {

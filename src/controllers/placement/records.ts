@@ -24,7 +24,7 @@ import { isConflict } from "../../kube/errors.ts";
 import type { BlobStore } from "../../revision/blob-store.ts";
 import type { ProfileVersion } from "../../revision/profile-version.ts";
 import { waitingNote } from "../../status/cluster-status.ts";
-import { configurationEntryOf, inventoryIn } from "../../status/configuration-entry.ts";
+import { configurationEntryOf } from "../../status/configuration-entry.ts";
 import type { ClusterConfigurations } from "./cluster-configuration.ts";
 import { draftSummary, held, type NewSummary } from "./cluster-summary.ts";
 import type { Departures } from "./departures.ts";
@@ -90,9 +90,16 @@ export class Records {
     if (summary && noted(summary) !== summary) await this.summaries.update(summary, noted);
   }
 
+  /** Makes the profile a member of the cluster's configuration, with a copy of the summary's inventory if given one. */
+  async enter(profile: Profile, pair: Pair, summary?: ClusterSummary): Promise<ProfileEntry> {
+    const { configurations } = this;
+    const entry = summary && (await configurations.listings.entryFor(summary, configurations.entryOf(pair)));
+    return configurations.join(pair, ownerReferenceTo(profile), entry);
+  }
+
   /** Lets go of a summary that someone else deleted, once its inventory is safe in the configuration. */
   async evacuate(profile: Profile, pair: Pair, summary: ClusterSummary): Promise<void> {
-    await this.configurations.join(pair, ownerReferenceTo(profile), configurationEntryOf(summary));
+    await this.enter(profile, pair, summary);
     await this.summaries.update(summary, (current) =>
       sameJson(configurationEntryOf(current), configurationEntryOf(summary))
         ? withoutFinalizer(current, finalizers.ClusterSummary)
@@ -107,9 +114,10 @@ export class Records {
   async restore(profile: Profile, pair: Pair, entry: ProfileEntry): Promise<ClusterSummary> {
     const assignment = assignmentIn(entry.assignment);
     const spec = assignment && (await this.versions.find(assignment.rollout))?.spec;
+    const inventory = await this.configurations.listings.inventoryIn(entry);
     const blank = this.find(pair) ?? (await this.create(profile, pair, { spec }));
     const seeded = await this.summaries.updateStatus(blank, ({ status }) =>
-      status?.inventory ? undefined : { ...status, inventory: inventoryIn(entry) },
+      status?.inventory ? undefined : { ...status, inventory },
     );
     return this.summaries.update(seeded, (current) => held(current, assignment));
   }

@@ -7,13 +7,12 @@ import {
   withDesiredState,
   withPreview,
 } from "../../api/desired-state.ts";
-import { groupVersionKindOf } from "../../api/object.ts";
-import { type ClusterSummary, type InventoryEntry, RELEASE_TYPE } from "../../api/resources/cluster-summary.ts";
+import type { ClusterSummary } from "../../api/resources/cluster-summary.ts";
 import type { Profile } from "../../api/resources/profile.ts";
 import type { Cluster } from "../../cluster/cluster.ts";
-import type { Revision } from "../../revision/revision.ts";
 import { isStopped } from "../../rollout/member.ts";
 import type { ProfileSnapshot } from "../../rollout/snapshot.ts";
+import { inventoryOf } from "../../status/configuration-entry.ts";
 import type { Assigner } from "./assigner.ts";
 import type { Records } from "./records.ts";
 
@@ -62,16 +61,4 @@ function reattached(summary: ClusterSummary, assignment: Assignment, { status }:
   const terms = status?.rollout && isStopped(status.rollout) ? before : ofRollback;
   const held = withDesiredState(summary, { type: "held", attempt: nextAttempt(summary), assignment, terms });
   return withPreview(held, previewAskedOf(summary));
-}
-
-function inventoryOf({ objects, releases = [] }: Revision): InventoryEntry[] {
-  return [
-    ...objects.map(({ feature, manifest, local }): InventoryEntry => {
-      const { namespace, name } = manifest.metadata;
-      return { featureID: feature, ...groupVersionKindOf(manifest), namespace: namespace || undefined, name, local };
-    }),
-    ...releases
-      .filter(({ action }) => action === "Install")
-      .map(({ namespace, name }): InventoryEntry => ({ featureID: "Helm", ...RELEASE_TYPE, namespace, name })),
-  ];
 }

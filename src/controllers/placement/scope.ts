@@ -54,6 +54,8 @@ export interface PlacementResult extends Pick<Member, "position" | "sources" | "
   /** See `PendingWithdrawal`. */
   readonly isRoutine?: boolean;
   readonly condition: Condition;
+  /** Why the ClusterConfiguration could not be written. */
+  readonly unrecorded?: Condition;
   /** The version that the rest is true of. Without one, the cached version stands in. */
   readonly summary?: ClusterSummary;
   /** When time alone will change it. */

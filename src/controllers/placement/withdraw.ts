@@ -1,7 +1,6 @@
 /** Takes a profile off a cluster that no longer matches, and ends a pair whose cluster or profile has gone. */
 import { type Condition, isFailure } from "../../api/conditions.ts";
 import { desiredStateOf, isInherited, observedConditionOf, orderOf } from "../../api/desired-state.ts";
-import { ownerReferenceTo } from "../../api/identity.ts";
 import { annotations } from "../../api/labels.ts";
 import { hasAnnotation } from "../../api/metadata.ts";
 import { isTerminating } from "../../api/object.ts";
@@ -44,7 +43,7 @@ export async function withdrawFrom(scope: PlacementScope): Promise<Condition | u
   if (snapshot.paused && !isOrdered) return PROFILE_PAUSED;
 
   if (!summary || !desiredStateOf(summary).assignment) {
-    const entry = await records.configurations.join(pair, ownerReferenceTo(snapshot.profile));
+    const entry = await records.enter(snapshot.profile, pair);
     if (entry.assignment) summary = await records.restore(snapshot.profile, pair, entry);
     else if (!summary || !(summary.status?.inventory || isInherited(summary))) return release(scope);
   }
@@ -142,7 +141,7 @@ export async function awaitCluster(scope: PlacementScope): Promise<Condition> {
   const leaving = records.find(pair) && (await forgetCluster(scope));
   if (leaving) return leaving;
   try {
-    if (!snapshot.paused) await records.configurations.join(pair, ownerReferenceTo(snapshot.profile));
+    if (!snapshot.paused) await records.enter(snapshot.profile, pair);
   } catch (error) {
     if (!isNotFound(error) && !isNamespaceTerminating(error)) throw error;
   }
