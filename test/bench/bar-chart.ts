@@ -1,8 +1,10 @@
-/** Deployment times as an SVG bar chart, with a panel and a scale for each fleet size. */
-import { ownLabel, type Run } from "./case.ts";
+/** Deployment times as an SVG bar chart, with a panel and a scale for each size and step. */
+import { type Observation, ownLabel } from "./results.ts";
 
-export interface Figure extends Pick<Run, "label" | "seconds" | "unfinished"> {
-  readonly clusters: number;
+export interface Figure extends Pick<Observation, "label" | "unfinished"> {
+  /** The heading of the bar's panel. */
+  readonly panel: string;
+  readonly seconds: number;
 }
 
 const width = 760;
@@ -15,19 +17,18 @@ text { font: 14px system-ui, sans-serif; fill: #1f2328 } .heading { font-weight:
 .page { fill: #fff } .other { fill: #8c959f } .own { fill: #0969da } .unfinished { fill-opacity: 0.5 }
 @media (prefers-color-scheme: dark) { text { fill: #e6edf3 } .page { fill: #0d1117 } .own { fill: #4493f8 } }`;
 
-/** Of two figures with one label and size, the later is drawn. */
+/** Panels are in order of first appearance. */
 export function barChart(title: string, figures: readonly Figure[]): string {
   if (figures.length === 0) throw new Error("there are no figures to draw");
-  const bad = figures.find(({ seconds, clusters }) => !(seconds > 0 && clusters > 0));
-  if (bad) throw new Error(`${bad.label} needs a fleet size and a time above zero`);
+  const bad = figures.find(({ seconds }) => !(seconds > 0));
+  if (bad) throw new Error(`${bad.label} needs a time above zero`);
 
   const shapes = [`<text class="heading" x="16" y="28">${escaped(title)}</text>`];
   let y = 36;
-  for (const size of [...new Set(figures.map(({ clusters }) => clusters))].sort((a, b) => a - b)) {
-    const latest = new Map(figures.filter(({ clusters }) => clusters === size).map((each) => [each.label, each]));
-    const panel = [...latest.values()].sort((a, b) => a.seconds - b.seconds);
+  for (const heading of new Set(figures.map(({ panel }) => panel))) {
+    const panel = figures.filter((each) => each.panel === heading).sort((a, b) => a.seconds - b.seconds);
     y += rowHeight;
-    shapes.push(`<text class="heading" x="16" y="${y}">${size.toLocaleString("en")} clusters</text>`);
+    shapes.push(`<text class="heading" x="16" y="${y}">${escaped(heading)}</text>`);
     for (const figure of panel) {
       y += rowHeight;
       shapes.push(...bar(figure, panel.at(-1)!.seconds, y));

@@ -5,30 +5,31 @@ import { findContentTools } from "../../src/sandbox/binaries.ts";
 import { poll } from "../../src/sandbox/poll.ts";
 import { loopback, reservePort } from "../../src/sandbox/ports.ts";
 import { packagePath } from "../../src/sandbox/shipped.ts";
-import { withProcess } from "./process.ts";
+import { type Running, withProcess } from "./process.ts";
+import { ownLabel } from "./results.ts";
 import type { Testbed } from "./testbed.ts";
 
-export interface ControllerOptions {
-  /** False starts the work as soon as the process exists. */
-  readonly awaitReady?: boolean;
-  /** Serves metrics on this address. */
-  readonly diagnostics?: string;
+/** Ours or a peer, while it runs. */
+export interface Controller extends Running {
+  readonly label: string;
+  /** Reads one of our metrics. A peer has none. */
+  readonly metric?: (name: string) => Promise<number>;
 }
 
-/** Runs `work` once the controller is ready. If either fails, the error quotes the controller's log. */
+/** Runs `work` once the controller is ready, or as soon as the process exists. */
 export async function withController<R>(
   bed: Testbed,
-  work: (pid: number) => Promise<R>,
-  { awaitReady = true, diagnostics = "0" }: ControllerOptions = {},
+  work: (controller: Required<Controller>) => Promise<R>,
+  { awaitReady = true } = {},
 ): Promise<R> {
   const { namespace, token } = bed.installation;
-  const { cpuProf } = bed.settings;
+  const { cpuProf, logs = bed.directory } = bed.settings;
   const kubeconfig = join(bed.directory, "controller.kubeconfig");
   await writeFile(kubeconfig, bed.management.kubeconfig({ token }), { mode: 0o600 });
   const { helm, kustomize } = await findContentTools();
   const env = { ...process.env, PATH: [dirname(helm), dirname(kustomize), process.env.PATH].join(delimiter) };
-  const port = await reservePort();
-  const health = `${loopback}:${port.number}`;
+  const ports = [await reservePort(), await reservePort()];
+  const [health, diagnostics] = ports.map(({ number }) => `${loopback}:${number}`) as [string, string];
   const args = [
     ...(cpuProf ? ["--cpu-prof", `--cpu-prof-dir=${cpuProf}`] : []),
     packagePath("dist/cli/main.js"),
@@ -42,16 +43,21 @@ export async function withController<R>(
   // A profile is written only on a clean exit.
   const stopWith = cpuProf ? "SIGTERM" : "SIGKILL";
   try {
-    return await withProcess(
-      { label: "the controller", command: process.execPath, args, env, stopWith },
-      async (pid) => {
-        if (awaitReady) await poll(() => expectReady(health), { timeoutMs: 120_000 });
-        return work(pid);
-      },
-    );
+    const program = { label: ownLabel, command: process.execPath, args, env, stopWith } as const;
+    return await withProcess(program, logs, async (running) => {
+      if (awaitReady) await poll(() => expectReady(health), { timeoutMs: 120_000 });
+      return work({ ...running, label: ownLabel, metric: (name) => metricAt(diagnostics, name) });
+    });
   } finally {
-    port.release();
+    for (const port of ports) port.release();
   }
+}
+
+async function metricAt(address: string, name: string): Promise<number> {
+  const page = await (await fetch(`http://${address}/metrics`)).text();
+  const value = new RegExp(`^${name} (\\S+)$`, "m").exec(page)?.[1];
+  if (!value) throw new Error(`the controller's metrics lack ${name}`);
+  return Number(value);
 }
 
 async function expectReady(address: string): Promise<void> {

@@ -1,114 +1,98 @@
-/** The floor: the writes that bring a profile to every cluster, from a loop that reads and decides nothing. */
-import pLimit from "p-limit";
-import { conditionsFor } from "../../src/api/conditions.ts";
-import { digestOf } from "../../src/api/digest.ts";
-import { pairOf } from "../../src/api/identity.ts";
-import { labels } from "../../src/api/labels.ts";
-import type { DraftMeta, KubeObject } from "../../src/api/object.ts";
-import { type ConfigMap, configMaps, type Secret, secrets } from "../../src/api/resources/builtin.ts";
-import { type ClusterConfiguration, clusterConfigurations } from "../../src/api/resources/cluster-configuration.ts";
-import { clusterSummaries, type ClusterSummary } from "../../src/api/resources/cluster-summary.ts";
-import { KubeClient } from "../../src/kube/client.ts";
-import { parseKubeconfig } from "../../src/kube/kubeconfig.ts";
-import { withEntry } from "../../src/status/configuration-entry.ts";
-import type { Measurement } from "./case.ts";
-import { usageOf } from "./process.ts";
-import { countRequests, since } from "./requests.ts";
-import { withProvisioned } from "./tally.ts";
-import type { Testbed } from "./testbed.ts";
+/**
+ * The least that any controller of this API asks of the servers: seven small writes for each profile on each cluster.
+ * It shares neither the product's client nor its records, so a change to the product cannot move it.
+ */
+import { once } from "node:events";
+import { type ClientHttp2Session, connect } from "node:http2";
+import type { Figures } from "./figures.ts";
+import { metered } from "./requests.ts";
+import { fleetNamespace as namespace, type Testbed } from "./testbed.ts";
 
-/** What the controller left for one cluster. The floor writes copies, so that its objects are just as large. */
-export interface Sample {
-  readonly configuration: ClusterConfiguration;
-  /** One for each profile. */
-  readonly summaries: readonly ClusterSummary[];
-  readonly delivered: readonly ConfigMap[];
-  /** Where each cluster has a revision of its own. */
-  readonly revision?: Secret;
-}
+export const floorConcurrency = 32;
 
-/** The delivered object names whichever cluster applied it last. Left as it is, the floor's applies would be no-ops. */
-const clusterNames = /cluster-\d{5}/g;
+const apiVersion = "config.projectsveltos.io/v1beta1";
+const configurations = `/apis/${apiVersion}/namespaces/${namespace}/clusterconfigurations`;
+const summaries = `/apis/${apiVersion}/namespaces/${namespace}/clustersummaries`;
 
-export async function measureFloor(bed: Testbed, sample: Sample, concurrency: number): Promise<Measurement> {
-  const limit = pLimit(concurrency);
-  const management = await connect(bed.management.kubeconfig({ token: bed.installation.token }));
-  const clusters = await limit.map(bed.clusters, async ({ name, server }) => ({
-    client: await connect(server.kubeconfig()),
-    copy: copyFor(name, sample),
-  }));
-  try {
-    // The server sets up storage for a custom kind on first use, which the controller's start also pays for.
-    await Promise.all([management.list(clusterConfigurations), management.list(clusterSummaries)]);
-    const loop = (): Promise<unknown> => limit.map(clusters, ({ client, copy }) => write(management, client, copy));
-    // The watch that times a controller costs the server something, so the floor bears it too.
-    return await withProvisioned(bed.management, () => measureLoop(bed, loop));
-  } finally {
-    for (const client of [management, ...clusters.map(({ client }) => client)]) client.close();
+class Connection {
+  readonly #session: ClientHttp2Session;
+
+  constructor(private readonly server: { readonly url: string; readonly ca: string; readonly token: string }) {
+    // The requests in flight fail with the same error.
+    this.#session = connect(server.url, { ca: server.ca }).on("error", () => {});
+  }
+
+  async send(method: string, path: string, body?: object): Promise<object> {
+    const request = this.#session.request({
+      ":method": method,
+      ":path": path,
+      authorization: `Bearer ${this.server.token}`,
+      "content-type": method === "PATCH" ? "application/apply-patch+yaml" : "application/json",
+    });
+    const chunks: Buffer[] = [];
+    request.on("data", (chunk: Buffer) => chunks.push(chunk));
+    if (body) request.end(JSON.stringify(body));
+    const [[headers]] = await Promise.all([once(request, "response"), once(request, "end")]);
+    const text = Buffer.concat(chunks).toString();
+    if (headers[":status"] >= 300) throw new Error(`${method} ${path} answers ${headers[":status"]}: ${text}`);
+    return JSON.parse(text);
+  }
+
+  close(): void {
+    this.#session.destroy();
   }
 }
 
-/** CPU includes that of the programs that the loop runs. */
-export async function measureLoop(bed: Testbed, loop: () => Promise<unknown>): Promise<Measurement> {
-  const before = await Promise.all([countRequests([bed.management]), countRequests(bed.workloads)]);
-  const usageBefore = await usageOf(process.pid);
-  const startedAt = performance.now();
-
-  await loop();
-
-  const seconds = (performance.now() - startedAt) / 1000;
-  return {
-    seconds,
-    cpuSeconds: (await usageOf(process.pid)).cpuSeconds - usageBefore.cpuSeconds,
-    management: since(before[0], await countRequests([bed.management])),
-    workloads: since(before[1], await countRequests(bed.workloads)),
+export async function measureFloor(bed: Testbed): Promise<Figures> {
+  const { clusters, profiles = 1 } = bed.settings.size;
+  const hub = new Connection(bed.management);
+  const workloads = bed.workloads.map((server) => new Connection(server));
+  let next = 0;
+  const loop = async (): Promise<void> => {
+    while (next < clusters * profiles) {
+      const pair = next++;
+      await writePair(hub, workloads[(pair % clusters) % workloads.length]!, `pair-${pair}`);
+    }
   };
-}
-
-function copyFor(cluster: string, sample: Sample): Sample {
-  const json = JSON.stringify(sample).replaceAll(clusterNames, cluster);
-  const digest = sample.revision?.metadata.labels?.[labels.digest];
-  return JSON.parse(digest ? json.replaceAll(digest, digestOf(cluster)) : json) as Sample;
-}
-
-async function write(management: KubeClient, workload: KubeClient, sample: Sample): Promise<void> {
-  const { configuration, summaries, delivered, revision } = sample;
-  if (revision) await management.create(secrets, { ...revision, metadata: draftOf(revision) });
-  const owned = await management.create(clusterConfigurations, { metadata: draftOf(configuration) });
-  const entries = summaries.reduce((status, summary) => withEntry(status, pairOf(summary)!.profile, {}), owned.status);
-  const entered = await management.updateStatus(clusterConfigurations, { ...owned, status: entries });
-  for (const [index, summary] of summaries.entries()) {
-    const placed = await management.create(clusterSummaries, { metadata: draftOf(summary), spec: summary.spec });
-    const condition = { reason: "Provisioning", message: "applying" } as const;
-    const intent = { ...summary.status, conditions: conditionsFor(condition, 1, undefined, new Date().toISOString()) };
-    const begun = await management.updateStatus(clusterSummaries, { ...placed, status: intent });
-    const object = delivered[index]!;
-    await workload.apply(configMaps, { ...object, metadata: draftOf(object) }, { fieldManager: "floor" });
-    await management.updateStatus(clusterSummaries, { ...begun, status: summary.status });
+  try {
+    // A controller, too, has its connections, and has made the server set up these kinds, before its clock starts.
+    await Promise.all([configurations, summaries].map((path) => hub.send("GET", path)));
+    await Promise.all(workloads.map((workload) => workload.send("GET", "/version")));
+    return await measureLoop(bed, () => Promise.all(Array.from({ length: floorConcurrency }, loop)));
+  } finally {
+    for (const connection of [hub, ...workloads]) connection.close();
   }
-  await management.updateStatus(clusterConfigurations, { ...entered, status: configuration.status });
 }
 
-/** The first cluster's records, with the summaries in the order of the configuration's entries. */
-export async function sampleRecords(bed: Testbed): Promise<Pick<Sample, "configuration" | "summaries">> {
-  const { client } = bed.management;
-  const labelSelector = `projectsveltos.io/cluster-name=${bed.clusters[0]!.name}`;
-  const configuration = (await client.list(clusterConfigurations, { labelSelector })).items[0]!;
-  const { items } = await client.list(clusterSummaries, { labelSelector });
-  const summaries = configuration.status!.clusterProfileResources!.map(
-    ({ clusterProfileName }) => items.find((summary) => pairOf(summary)?.profile.name === clusterProfileName)!,
-  );
-  return { configuration, summaries };
+/** Each pair has a ClusterConfiguration to itself, so that more profiles bring neither conflicts nor larger records. */
+async function writePair(hub: Connection, workload: Connection, name: string): Promise<void> {
+  const setStatus = (path: string, record: object, status: object): Promise<object> =>
+    hub.send("PUT", `${path}/${name}/status`, { ...record, status });
+  const entry = (Features?: object[]): object => ({ clusterProfileResources: [{ clusterProfileName: "p", Features }] });
+  const progress = (status: string): object => ({ featureSummaries: [{ featureID: "Resources", status }] });
+  const metadata = { name };
+  const spec = {
+    clusterNamespace: namespace,
+    clusterName: name,
+    clusterType: "Sveltos",
+    clusterProfileSpec: { policyRefs: [{ kind: "ConfigMap", namespace, name: "p" }] },
+  };
+  const payload = { apiVersion: "v1", kind: "ConfigMap", metadata, data: { version: "1" } };
+
+  const created = await hub.send("POST", configurations, { apiVersion, kind: "ClusterConfiguration", metadata });
+  const entered = await setStatus(configurations, created, entry());
+  const placed = await hub.send("POST", summaries, { apiVersion, kind: "ClusterSummary", metadata, spec });
+  const begun = await setStatus(summaries, placed, progress("Provisioning"));
+  await workload.send("PATCH", `/api/v1/namespaces/default/configmaps/${name}?fieldManager=floor&force=true`, payload);
+  await setStatus(configurations, entered, entry([{ featureID: "Resources" }]));
+  await setStatus(summaries, begun, progress("Provisioned"));
 }
 
-/** Connected before the clock starts, as the controller is by its probes. */
-async function connect(kubeconfig: string): Promise<KubeClient> {
-  const client = new KubeClient(await parseKubeconfig(kubeconfig, { trusted: false }));
-  await client.version();
-  return client;
-}
-
-function draftOf({ metadata }: KubeObject): DraftMeta {
-  const { namespace, name, annotations, ownerReferences, finalizers } = metadata;
-  return { namespace, name, labels: metadata.labels, annotations, ownerReferences, finalizers };
+/** Times work that no controller does. */
+export async function measureLoop(bed: Testbed, loop: () => Promise<unknown>): Promise<Figures> {
+  const requests = await metered(bed);
+  const startedAt = performance.now();
+  await loop();
+  const seconds = (performance.now() - startedAt) / 1000;
+  return { seconds, ...(await requests()) };
 }

@@ -8,16 +8,16 @@ import { sveltosClusters } from "../../src/api/resources/sveltos-cluster.ts";
 import type { ApiServer } from "../../src/sandbox/api-server.ts";
 import { poll } from "../../src/sandbox/poll.ts";
 import type { Peer, Settings } from "./case.ts";
-import { createProfile } from "./content.ts";
+import { putProfile } from "./content.ts";
+import type { Controller } from "./controller-process.ts";
 import { withProcess } from "./process.ts";
 import { type Testbed, withTestbed } from "./testbed.ts";
 
 /** Runs `work` on a fresh testbed, once the peer has shown that it is reconciling. */
 export function withPeer<R>(
   peer: Peer,
-  clusters: number,
   settings: Settings,
-  work: (bed: Testbed, pid: number) => Promise<R>,
+  work: (bed: Testbed, controller: Controller) => Promise<R>,
 ): Promise<R> {
   const run = async (bed: Testbed): Promise<R> => {
     await markReady(bed);
@@ -29,12 +29,12 @@ export function withPeer<R>(
       KUBECONFIG: bed.management.kubeconfigPath,
       NAMESPACE: settings.peerNamespace,
     };
-    return withProcess({ ...peer, env, stopWith: "SIGKILL" }, async (pid) => {
+    return withProcess({ ...peer, env, stopWith: "SIGKILL" }, settings.logs ?? home, async (running) => {
       await untilReconciling(bed);
-      return work(bed, pid);
+      return work(bed, { ...running, label: peer.label });
     });
   };
-  return withTestbed(clusters, settings, run, { prepare: (management) => install(management, settings) });
+  return withTestbed(settings, run, { prepare: (management) => install(management, settings) });
 }
 
 async function install(management: ApiServer, { peerCrds, peerNamespace }: Settings): Promise<void> {
@@ -62,7 +62,7 @@ async function markReady({ management: { client } }: Testbed): Promise<void> {
 /** A profile that selects nothing is written to only once the peer has started, which the clock must not include. */
 async function untilReconciling(bed: Testbed): Promise<void> {
   const { client } = bed.management;
-  const { metadata } = await createProfile(bed, "warm-up", { clusterSelector: { matchLabels: { fleet: "none" } } });
+  const { metadata } = await putProfile(bed, "warm-up", { clusterSelector: { matchLabels: { fleet: "none" } } });
   await poll(async () => {
     const current = await client.get(clusterProfiles, metadata);
     if (current.metadata.resourceVersion === metadata.resourceVersion) throw new Error("no profile was reconciled");

@@ -1,71 +1,62 @@
-/** Results as Markdown. */
-import { availableParallelism, cpus, totalmem } from "node:os";
-import { type Case, floorLabel, type Measurement, type Requests, type Run, type Settings } from "./case.ts";
+/** Results as text: a line for each run, and a Markdown table of medians for each case. */
+import { isDeepStrictEqual } from "node:util";
+import { figureNames, figures, format } from "./figures.ts";
+import { floorLabel, type Observation, ownLabel, type Run, type Series, type Size, seriesOf } from "./results.ts";
 
-export function report(chosen: Case, rows: readonly (readonly string[])[], settings: Settings): string {
-  const columns = ["Clusters", ...chosen.columns];
-  return [
-    `## ${chosen.name}: ${chosen.description}`,
-    "",
-    ...[columns, columns.map(() => "---"), ...rows].map((cells) => `| ${cells.join(" | ")} |`),
-    "",
-    `${availableParallelism()} cores of ${cpus()[0]?.model}, ${(totalmem() / 2 ** 30).toFixed(0)} GiB, Node ${process.version}.`,
-    ...chosen.notes(settings),
-    "",
-  ].join("\n");
+export function describeSize(size: Size): string {
+  return Object.entries(size)
+    .map(([dimension, value]) => `--${dimension}=${value}`)
+    .join(" ");
 }
 
-export const comparisonColumns = [
-  "Run",
-  "Time",
-  "× floor",
-  "Ready",
-  "CPU",
-  "Peak RSS",
-  "Per cluster",
-  "Largest object",
-  "Management requests",
-  "Late writes",
-  "Workload requests",
-];
-
-export function comparisonRows(runs: readonly Run[], clusters: number): string[][] {
-  const floor = runs.find(({ label }) => label === floorLabel);
-  return runs.map((run) => {
-    const { label, seconds, unfinished, readySeconds, peakRssBytes, largestObject } = run;
-    const memoryEach = peakRssBytes === undefined ? "" : `, ${(peakRssBytes / 1000 / clusters).toFixed(0)} kB`;
-    return [
-      label,
-      timeOf(run),
-      floor ? `${unfinished ? "more than " : ""}${(seconds / floor.seconds).toFixed(2)}` : "–",
-      readySeconds === undefined ? "–" : inSeconds(readySeconds),
-      inSeconds(run.cpuSeconds),
-      peakRssBytes === undefined ? "–" : inMegabytes(peakRssBytes),
-      unfinished ? "–" : `${((seconds * 1000) / clusters).toFixed(1)} ms${memoryEach}`,
-      largestObject ? `${(largestObject.bytes / 1000).toFixed(1)} kB (${largestObject.kind})` : "–",
-      byVerb(run.management),
-      String(run.lateWrites ?? "–"),
-      byVerb(run.workloads),
-    ];
+export function describeRun(run: Observation): string {
+  const values = figureNames.flatMap((name) => {
+    const value = run.figures[name];
+    return value === undefined ? [] : `${figures[name].heading} ${format(name, value)}`;
   });
+  return `${run.label}${run.step ? `, ${run.step}` : ""}${stopped(run)}: ${values.join("; ")}`;
 }
 
-export function timeOf({ seconds, unfinished }: Measurement): string {
-  if (!unfinished) return inSeconds(seconds);
-  return `more than ${Math.floor(seconds)} s, ${unfinished.done} of ${unfinished.total} done`;
+/** A column that no row fills is left out. */
+export function table(runs: readonly Run[]): string {
+  const all = seriesOf(runs);
+  const figureColumns = figureNames.map((name): Column => {
+    const cell = ({ figures: { [name]: spread } }: Series): string | undefined =>
+      spread && format(name, spread.median, spread.least, spread.most);
+    return [figures[name].heading, cell];
+  });
+  const candidates: Column[] = [
+    ["Clusters", ({ size }) => size.clusters.toLocaleString("en")],
+    ["Profiles", ({ size }) => size.profiles?.toLocaleString("en")],
+    ["Objects", ({ size }) => size.objects?.toLocaleString("en")],
+    ["Delay", ({ size }) => (size.delay === undefined ? undefined : `${size.delay} ms`)],
+    ["Step", ({ step }) => step],
+    ["Who", (series) => series.label + stopped(series)],
+    ["Runs", ({ runs: count }) => String(count)],
+    ...figureColumns.slice(0, 1),
+    [`× ${floorLabel}`, (series) => ratio(series, floorLabel, all)],
+    [`× ${ownLabel}`, (series) => ratio(series, ownLabel, all)],
+    ...figureColumns.slice(1),
+  ];
+  const columns = candidates.filter(([, cell]) => all.some((series) => cell(series) !== undefined));
+  const rows = all.map((series) => columns.map(([, cell]) => cell(series) ?? "–"));
+  return [columns.map(([heading]) => heading), columns.map(() => "---"), ...rows]
+    .map((cells) => `| ${cells.join(" | ")} |`)
+    .join("\n");
 }
 
-export function inSeconds(seconds: number): string {
-  return `${seconds.toFixed(2)} s`;
+type Column = readonly [heading: string, cell: (series: Series) => string | undefined];
+
+/** Of the median times. */
+function ratio(series: Series, label: string, all: readonly Series[]): string | undefined {
+  if (series.label === label || series.label === floorLabel) return undefined;
+  const base = all.find(
+    (other) => other.label === label && other.step === series.step && isDeepStrictEqual(other.size, series.size),
+  );
+  if (!series.figures.seconds || !base?.figures.seconds || base.unfinished) return undefined;
+  return `${series.unfinished ? "over " : ""}${(series.figures.seconds.median / base.figures.seconds.median).toFixed(2)}`;
 }
 
-export function inMegabytes(bytes: number): string {
-  return `${(bytes / 1e6).toFixed(0)} MB`;
-}
-
-export function byVerb(requests: Requests): string {
-  const counts = Object.entries(requests).sort(([a], [b]) => a.localeCompare(b));
-  const total = counts.reduce((sum, [, count]) => sum + count, 0);
-  if (total === 0) return "0";
-  return `${total} (${counts.map(([verb, count]) => `${verb} ${count}`).join(", ")})`;
+function stopped({ unfinished }: Pick<Observation, "unfinished">): string {
+  return unfinished ? ` (stopped with ${unfinished.done} of ${unfinished.total} done)` : "";
 }

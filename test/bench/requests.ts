@@ -1,36 +1,88 @@
 /** Counts requests from the API servers' own metrics, so that measuring puts nothing in their way. */
+import { once } from "node:events";
+import { get } from "node:https";
+import { text } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { ApiServer } from "../../src/sandbox/api-server.ts";
-import type { Requests } from "./case.ts";
+import type { Figures } from "./figures.ts";
+import type { Testbed } from "./testbed.ts";
 
-const writeVerbs = ["POST", "PUT", "PATCH", "APPLY", "DELETE"];
+interface Traffic {
+  readonly reads: number;
+  readonly writes: number;
+  /** Of request bodies. */
+  readonly bytes: number;
+}
 
 /** An API server's requests to itself, ours for its metrics, and periodic probes. A watch is counted only when it ends. */
 const notCounted =
-  /resource="(leases|endpoints|endpointslices|services|ipaddresses|servicecidrs)"|"\/(metrics|version)"|"WATCH"/;
+  /resource="(leases|endpoints|endpointslices|ipaddresses|servicecidrs)"|"\/(metrics|version)"|"WATCH"/;
+const isWrite = /verb="(POST|PUT|PATCH|APPLY|DELETE|DELETECOLLECTION)"/;
+/** On the hub, these are the sources that the benchmark edits. */
+const isSource = /resource="configmaps"/;
+/** An API server also keeps reading its own Service. */
+const isOwnRead = /resource="services".*verb="(GET|LIST)"/;
 
-/** Totals since the servers started. */
-export async function countRequests(servers: readonly ApiServer[]): Promise<Requests> {
-  const pages = await Promise.all(servers.map((server) => server.kubectl("get", "--raw=/metrics")));
-  const counts: Record<string, number> = {};
-  for (const line of pages.flatMap((page) => page.split("\n"))) {
-    const [, verb, count] = /^apiserver_request_total\{.*verb="(\w+)".*\} (\S+)$/.exec(line) ?? [];
-    if (verb && !notCounted.test(line)) counts[verb] = (counts[verb] ?? 0) + Number(count);
+/** Starts counting. The function returned tells what has been sent since. Dry runs count as writes. */
+export async function metered({ management, workloads }: Testbed): Promise<() => Promise<Figures>> {
+  const read = (): Promise<[Traffic, Traffic]> => Promise.all([hubTraffic(management), trafficOf(workloads)]);
+  const [hubBefore, workloadBefore] = await read();
+  return async () => {
+    const [hub, workload] = await read();
+    return {
+      hubReads: hub.reads - hubBefore.reads,
+      hubWrites: hub.writes - hubBefore.writes,
+      hubBytes: hub.bytes - hubBefore.bytes,
+      workloadReads: workload.reads - workloadBefore.reads,
+      workloadWrites: workload.writes - workloadBefore.writes,
+    };
+  };
+}
+
+/** Waits for a second without a write to the management server. */
+export async function untilQuiet({ management }: Testbed): Promise<void> {
+  const deadline = AbortSignal.timeout(300_000);
+  for (let earlier = await hubTraffic(management); !deadline.aborted; ) {
+    await sleep(1000);
+    const later = await hubTraffic(management);
+    if (later.writes === earlier.writes) return;
+    earlier = later;
   }
-  return counts;
+  throw new Error("the management server was still being written to after five minutes");
 }
 
-export function since(before: Requests, after: Requests): Requests {
-  const differences = Object.entries(after).map(([verb, count]) => [verb, count - (before[verb] ?? 0)] as const);
-  return Object.fromEntries(differences.filter(([, count]) => count > 0));
+/** Open watches, including the servers' own. `scope` is matched against the labels of the gauge. */
+export async function countWatches(servers: readonly ApiServer[], scope = ""): Promise<number> {
+  const isCounted = (line: string): boolean => line.includes('verb="WATCH"') && line.includes(scope);
+  return sum(await metricsOf(servers), "apiserver_longrunning_requests", isCounted);
 }
 
-export function writesIn(requests: Requests): number {
-  return writeVerbs.reduce((sum, verb) => sum + (requests[verb] ?? 0), 0);
+function hubTraffic(management: ApiServer): Promise<Traffic> {
+  return trafficOf([management], isSource);
 }
 
-/** Open watches, including the servers' own. */
-export async function countWatches(servers: readonly ApiServer[]): Promise<number> {
-  const pages = await Promise.all(servers.map((server) => server.kubectl("get", "--raw=/metrics")));
-  const gauges = pages.join("\n").matchAll(/^apiserver_longrunning_requests\{.*verb="WATCH".*\} (\S+)$/gm);
-  return [...gauges].reduce((sum, [, count]) => sum + Number(count), 0);
+async function trafficOf(servers: readonly ApiServer[], ignoredWrites?: RegExp): Promise<Traffic> {
+  const lines = (await metricsOf(servers)).filter((line) => !notCounted.test(line));
+  const isKept = (line: string): boolean => !ignoredWrites?.test(line);
+  return {
+    reads: sum(lines, "apiserver_request_total", (line) => !isWrite.test(line) && !isOwnRead.test(line)),
+    writes: sum(lines, "apiserver_request_total", (line) => isWrite.test(line) && isKept(line)),
+    bytes: sum(lines, "apiserver_request_body_size_bytes_sum", isKept),
+  };
+}
+
+function sum(lines: readonly string[], metric: string, isCounted: (line: string) => boolean): number {
+  return lines
+    .filter((line) => line.startsWith(`${metric}{`) && isCounted(line))
+    .reduce((total, line) => total + Number(line.slice(line.lastIndexOf(" "))), 0);
+}
+
+async function metricsOf(servers: readonly ApiServer[]): Promise<string[]> {
+  const pages = servers.map(async ({ url, ca, token }) => {
+    const request = get(`${url}/metrics`, { ca, headers: { authorization: `Bearer ${token}` }, agent: false });
+    const [response] = await once(request, "response");
+    if (response.statusCode !== 200) throw new Error(`${url}/metrics answers HTTP ${response.statusCode}`);
+    return text(response);
+  });
+  return (await Promise.all(pages)).flatMap((page) => page.match(/^apiserver_(?!\w+_bucket).*/gm) ?? []);
 }

@@ -1,72 +1,75 @@
 /** Counts the objects that are in some state, by watch, so that waiting makes no requests. */
-import { EventEmitter, once } from "node:events";
 import { pino } from "pino";
-import { conditionIn, isReady } from "../../src/api/conditions.ts";
 import type { KubeObject, ResourceType } from "../../src/api/object.ts";
-import { clusterSummaries, type ClusterSummary } from "../../src/api/resources/cluster-summary.ts";
-import type { Profile } from "../../src/api/resources/profile.ts";
 import { Reflector } from "../../src/kube/reflector.ts";
 import type { ApiServer } from "../../src/sandbox/api-server.ts";
 
-export interface Tally {
-  readonly count: number;
-  /** Returns once the count is reached or the time is up. */
-  within(seconds: number, total: number): Promise<void>;
-  /** Throws if the count is not reached in any reasonable time. */
-  reach(total: number): Promise<void>;
-}
-
 const patienceSeconds = 1200;
 
-export async function withTally<T extends KubeObject, R>(
-  { client }: ApiServer,
-  type: ResourceType<T>,
-  counts: (object: T) => boolean,
-  work: (tally: Tally) => Promise<R>,
-): Promise<R> {
-  const reflector = new Reflector(client, type, (object) => object, { log: pino({ level: "warn" }, process.stderr) });
-  const changes = new EventEmitter();
-  const stop = new AbortController();
-  const tally = {
-    count: 0,
-    async within(seconds: number, total: number): Promise<void> {
-      let isLate = false;
-      const isOver = (): boolean => isLate || tally.count >= total;
-      const deadline = setTimeout(() => {
-        isLate = true;
-        changes.emit("change");
-      }, seconds * 1000).unref();
-      while (!isOver()) await once(changes, "change");
-      clearTimeout(deadline);
-    },
-    async reach(total: number): Promise<void> {
-      await tally.within(patienceSeconds, total);
-      if (tally.count < total) throw new Error(`only ${tally.count} of ${total} ${type.plural} got there`);
-    },
-  };
-  reflector.onChange((current, previous) => {
-    tally.count += Number(!!current && counts(current)) - Number(!!previous && counts(previous));
-    changes.emit("change");
-  });
-  const running = reflector.run(stop.signal);
-  try {
-    await reflector.whenSynced();
-    return await work(tally);
-  } finally {
-    stop.abort();
-    await running;
+export class Tally<T extends KubeObject> {
+  count = 0;
+  /** The highest resourceVersion at which an object began to count. */
+  version = 0;
+  /** When any object last changed, by `performance.now()`. */
+  changedAt = 0;
+  readonly #stop = new AbortController();
+  readonly #reflector: Reflector<T>;
+  #onChange = (): void => {};
+
+  /** Without `counts`, only metadata is watched. */
+  private constructor(
+    { client }: ApiServer,
+    private readonly type: ResourceType<T>,
+    counts?: (object: T) => boolean,
+  ) {
+    type Marked = T & { readonly isCounted: boolean };
+    const trim = (object: T): T => {
+      const { namespace, name, uid, resourceVersion } = object.metadata;
+      return { metadata: { namespace, name, uid, resourceVersion }, isCounted: counts?.(object) } as Marked;
+    };
+    const log = pino({ level: "warn" }, process.stderr);
+    this.#reflector = new Reflector(client, type, trim, { log, metadataOnly: !counts });
+    this.#reflector.onChange((current, previous) => {
+      const step = Number(!!(current as Marked)?.isCounted) - Number(!!(previous as Marked)?.isCounted);
+      if (step > 0) this.version = Math.max(this.version, Number(current!.metadata.resourceVersion));
+      this.count += step;
+      this.changedAt = performance.now();
+      this.#onChange();
+    });
   }
-}
 
-export function withProvisioned<R>(management: ApiServer, work: (tally: Tally) => Promise<R>): Promise<R> {
-  return withTally(management, clusterSummaries, isProvisioned, work);
-}
+  /** Returns once the objects that exist have been counted. */
+  static async start<T extends KubeObject>(
+    server: ApiServer,
+    type: ResourceType<T>,
+    counts?: (object: T) => boolean,
+  ): Promise<Tally<T>> {
+    const tally = new Tally(server, type, counts);
+    void tally.#reflector.run(tally.#stop.signal);
+    await tally.#reflector.whenSynced();
+    return tally;
+  }
 
-function isProvisioned({ status }: ClusterSummary): boolean {
-  const features = status?.featureSummaries ?? [];
-  return features.length > 0 && features.every((feature) => feature.status === "Provisioned");
-}
+  /** Tells whether the count was reached in time. For one caller at a time. */
+  within(seconds: number, total: number): Promise<boolean> {
+    return new Promise((resolve) => {
+      const deadline = setTimeout(resolve, seconds * 1000, false).unref();
+      this.#onChange = () => {
+        if (this.count < total) return;
+        clearTimeout(deadline);
+        resolve(true);
+      };
+      this.#onChange();
+    });
+  }
 
-export function isReadyProfile({ status }: Profile): boolean {
-  return isReady(conditionIn(status?.conditions));
+  /** Throws if the count is not reached in any reasonable time. */
+  async reach(total: number): Promise<void> {
+    if (await this.within(patienceSeconds, total)) return;
+    throw new Error(`only ${this.count} of ${total} ${this.type.plural} got there`);
+  }
+
+  stop(): void {
+    this.#stop.abort();
+  }
 }

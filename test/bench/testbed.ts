@@ -7,9 +7,9 @@ import { type SveltosCluster, sveltosClusters } from "../../src/api/resources/sv
 import type { ApiServer } from "../../src/sandbox/api-server.ts";
 import { type Installation, installFleetwright } from "../../src/sandbox/install.ts";
 import { Sandbox } from "../../src/sandbox/sandbox.ts";
-import type { Requests, Settings } from "./case.ts";
-import { countRequests, writesIn } from "./requests.ts";
-import { withTally } from "./tally.ts";
+import type { Settings } from "./case.ts";
+import { Relay } from "./relay.ts";
+import { Tally } from "./tally.ts";
 
 export const fleetNamespace = "fleet";
 export const fleetLabels = { fleet: "bench" };
@@ -17,6 +17,8 @@ export const fleetLabels = { fleet: "bench" };
 export interface BenchCluster {
   readonly name: string;
   readonly server: ApiServer;
+  /** Where it is reached, if not at its server's own address. */
+  readonly address?: string;
 }
 
 export interface Testbed {
@@ -30,46 +32,53 @@ export interface Testbed {
 }
 
 export interface Layout {
+  /** How many clusters to register, if not as many as the size says. */
+  readonly registered?: number;
   /** Adds to or replaces our CRDs, before any cluster is registered. */
   readonly prepare?: (management: ApiServer) => Promise<unknown>;
-  /** Where a cluster is reached, if not at its server's own address. */
+  /** Puts something in front of one cluster. */
   readonly addressOf?: (index: number, server: ApiServer) => Promise<string | undefined>;
 }
 
 /** For this long after a CRD is established, the API server delays each create of its kind by two seconds. */
 const newCrdPenaltyMs = 5000;
-const quietMs = 1000;
-/** Beside one connection for each cluster. */
+/** Beside the connections. */
 const spareDescriptors = 500;
 
 export async function withTestbed<R>(
-  size: number,
   settings: Settings,
   work: (bed: Testbed) => Promise<R>,
-  { prepare, addressOf }: Layout = {},
+  { registered = settings.size.clusters, prepare, addressOf }: Layout = {},
 ): Promise<R> {
-  await expectDescriptors(size + spareDescriptors);
+  const { clusters: size, delay } = settings.size;
+  await expectDescriptors(registered * (delay ? 2 : 1) + spareDescriptors);
   const sandbox = await Sandbox.start();
+  const network = new Relay(delay);
   try {
-    const install = async (): Promise<[ApiServer, Installation, Promise<void>]> => {
-      const server = await sandbox.startApiServer("management");
-      const installed = await installFleetwright(server);
-      await prepare?.(server);
-      await server.client.create(namespaces, { metadata: { name: fleetNamespace } });
-      return [server, installed, sleep(newCrdPenaltyMs)];
-    };
-    const [[management, installation, penalty], ...workloads] = await Promise.all([
-      install(),
-      ...Array.from({ length: settings.servers }, (_, index) => sandbox.startApiServer(`workload-${index}`)),
-    ]);
-    const clusters = Array.from({ length: size }, (_, index) => clusterAt(index, workloads));
+    const management = await sandbox.startApiServer("management");
+    const installation = await installFleetwright(management);
+    await prepare?.(management);
+    // The rest is set up while the penalty runs out.
+    const penalty = sleep(newCrdPenaltyMs);
+    await management.client.create(namespaces, { metadata: { name: fleetNamespace } });
+    const workloads = await Promise.all(
+      Array.from({ length: Math.min(settings.servers, size) }, (_, at) => sandbox.startApiServer(`workload-${at}`)),
+    );
+    const distant = delay ? await Promise.all(workloads.map((server) => network.before(server))) : [];
+    const clusters: BenchCluster[] = [];
+    for (let index = 0; index < registered; index++) {
+      const cluster = clusterAt(index, workloads);
+      const address = (await addressOf?.(index, cluster.server)) ?? distant[index % workloads.length];
+      clusters.push({ ...cluster, address });
+    }
     const bed = { directory: sandbox.directory, settings, management, installation, workloads, clusters };
     const limit = pLimit(32);
-    await limit.map(clusters, async (each, index) => addKubeconfig(bed, each, await addressOf?.(index, each.server)));
+    await limit.map(clusters, (cluster) => addKubeconfig(bed, cluster));
     await penalty;
     await limit.map(clusters, (cluster) => addCluster(bed, cluster));
     return await work(bed);
   } finally {
+    network.close();
     await sandbox.stop();
   }
 }
@@ -78,7 +87,7 @@ export function clusterAt(index: number, workloads: readonly ApiServer[]): Bench
   return { name: `cluster-${String(index).padStart(5, "0")}`, server: workloads[index % workloads.length]! };
 }
 
-export function addKubeconfig(bed: Testbed, { name, server }: BenchCluster, address?: string): Promise<Secret> {
+export function addKubeconfig(bed: Testbed, { name, server, address }: BenchCluster): Promise<Secret> {
   return bed.management.client.create(secrets, {
     metadata: { namespace: fleetNamespace, name: `${name}-sveltos-kubeconfig` },
     data: { kubeconfig: Buffer.from(server.kubeconfig({ server: address })).toString("base64") },
@@ -91,23 +100,11 @@ export function addCluster({ management }: Testbed, { name }: BenchCluster): Pro
 }
 
 export async function untilProbed(bed: Testbed, count = bed.clusters.length): Promise<void> {
-  const isReady = ({ status }: SveltosCluster): boolean => status?.ready === true;
-  await withTally(bed.management, sveltosClusters, isReady, (ready) => ready.reach(count));
+  const ready = await Tally.start(bed.management, sveltosClusters, ({ status }) => status?.ready === true);
+  await ready.reach(count).finally(() => ready.stop());
 }
 
 async function expectDescriptors(needed: number): Promise<void> {
   const allowed = Number(/^Max open files\s+(\d+)/m.exec(await readFile("/proc/self/limits", "utf8"))?.[1]);
   if (allowed < needed) throw new Error(`this fleet needs ${needed} open files, and ulimit -n allows ${allowed}`);
-}
-
-/** Waits for a second without a write to the management server, and returns its totals. */
-export async function untilQuiet({ management }: Testbed): Promise<Requests> {
-  const deadline = AbortSignal.timeout(300_000);
-  for (let earlier = await countRequests([management]); !deadline.aborted; ) {
-    await sleep(quietMs);
-    const later = await countRequests([management]);
-    if (writesIn(later) === writesIn(earlier)) return later;
-    earlier = later;
-  }
-  throw new Error("the management server was still being written to after five minutes");
 }

@@ -6,14 +6,15 @@ import { configMaps, secrets } from "../../../src/api/resources/builtin.ts";
 import { sveltosClusters } from "../../../src/api/resources/sveltos-cluster.ts";
 import type { ApiServer } from "../../../src/sandbox/api-server.ts";
 import { poll } from "../../../src/sandbox/poll.ts";
-import { loopback, reservePort } from "../../../src/sandbox/ports.ts";
 import type { Case } from "../case.ts";
-import { watchedSpec } from "../content.ts";
-import { withController } from "../controller-process.ts";
-import { measureDeployment, ownObjects } from "../deployment.ts";
-import { socketsOf, usageOf } from "../process.ts";
-import { inMegabytes } from "../report.ts";
+import { expectDelivered, ownPayload, type Wanted, watchedSpec } from "../content.ts";
+import type { Controller } from "../controller-process.ts";
+import { complete, newProfiles, withOurs } from "../deployment.ts";
+import type { FigureName, Figures } from "../figures.ts";
+import { socketsOf } from "../process.ts";
+import { describeRun } from "../report.ts";
 import { countWatches } from "../requests.ts";
+import { ownLabel as label, spreadOf } from "../results.ts";
 import {
   addCluster,
   addKubeconfig,
@@ -22,10 +23,7 @@ import {
   fleetLabels,
   fleetNamespace,
   type Testbed,
-  withTestbed,
 } from "../testbed.ts";
-
-type Reading = Readonly<Record<"rss" | "heap" | "sockets" | "watches" | "stored" | "cores", number>>;
 
 const stepMs = 1000;
 const stepsPerRound = 5;
@@ -36,40 +34,33 @@ const parts = ["warm-up", "start", "middle", "end"];
 export const churn: Case = {
   name: "churn",
   description: "memory, sockets and watches while clusters join, leave and are relabelled, and the content is edited",
-  sizes: [30],
-  columns: ["Part", "RSS", "Heap", "Sockets", "Watches", "Stored revisions", "Cores"],
-  notes: ({ servers, minutes }) => [
-    `${minutes} minutes with drift detection, on ${servers} real API servers. Every ${(stepsPerRound * stepMs) / 1000} s a cluster with a new name joins, the oldest`,
+  sizes: { clusters: [30] },
+  notes: [
+    `With drift detection. Every ${(stepsPerRound * stepMs) / 1000} s a cluster with a new name joins, the oldest`,
     `leaves, and one is labelled out of the selection and back. Every ${(roundsPerEdit * stepsPerRound * stepMs) / 1000} s an edit reaches them all.`,
     "Figures are medians over each quarter of the run; the first is a warm-up. Watches include the servers' own.",
   ],
 
-  async run(clusters, settings) {
-    if (clusters < 2) throw new Error("churn needs at least two clusters");
-    const port = await reservePort();
-    const diagnostics = `${loopback}:${port.number}`;
-    try {
-      const readings = await withTestbed(clusters, settings, (bed) =>
-        withController(bed, (pid) => keepChanging(bed, pid, diagnostics), { diagnostics }),
-      );
-      const length = readings.length / parts.length;
-      const rows = parts.map((part, index) => [part, ...medians(readings.slice(index * length, (index + 1) * length))]);
-      return rows.slice(1);
-    } finally {
-      port.release();
+  async run(settings) {
+    if (settings.size.clusters < 2) throw new Error("churn needs at least two clusters");
+    const readings = await withOurs(settings, keepChanging);
+    const length = readings.length / parts.length;
+    for (const [index, step] of [...parts.entries()].slice(1)) {
+      settings.record({ label, step, figures: medians(readings.slice(index * length, (index + 1) * length)) });
     }
   },
 };
 
-async function keepChanging(bed: Testbed, pid: number, diagnostics: string): Promise<Reading[]> {
-  await measureDeployment(bed, pid, await watchedSpec(bed));
+async function keepChanging(bed: Testbed, controller: Required<Controller>): Promise<Figures[]> {
+  let version = 1;
+  const wanted: Wanted = (cluster) => [ownPayload(cluster, version)];
+  await complete(bed, controller, newProfiles(bed, [await watchedSpec(bed)], wanted));
   const rounds = parts.length * Math.ceil((bed.settings.minutes * 60_000) / (stepMs * stepsPerRound * parts.length));
   const members = [...bed.clusters];
-  const readings: Reading[] = [];
-  let version = 0;
+  const readings: Figures[] = [];
   for (let round = 0; round < rounds; round++) {
     const startedAt = performance.now();
-    const before = await usageOf(pid);
+    const before = controller.usage();
     const newcomer = clusterAt(bed.clusters.length + round, bed.workloads);
     const oldest = members.shift()!;
     const relabelled = members[members.length >> 1]!;
@@ -85,21 +76,21 @@ async function keepChanging(bed: Testbed, pid: number, diagnostics: string): Pro
     // A real cluster would take its objects with it.
     await remove(oldest.server, configMaps, { namespace: "default", name: oldest.name });
 
-    const { cpuSeconds, rssBytes: rss } = await usageOf(pid);
-    const cores = ((cpuSeconds - before.cpuSeconds) * 1000) / (performance.now() - startedAt);
-    const [heap, sockets] = [await heapAt(diagnostics), await socketsOf(pid)];
-    const watches = await countWatches([bed.management, ...bed.workloads]);
-    readings.push({ rss, heap, sockets, watches, stored: await countStored(bed), cores });
+    const { cpuSeconds, residentBytes } = controller.usage();
+    const figures = {
+      residentBytes,
+      cores: ((cpuSeconds - before.cpuSeconds) * 1000) / (performance.now() - startedAt),
+      heapBytes: await controller.metric("nodejs_heap_size_used_bytes"),
+      sockets: await socketsOf(controller.pid),
+      watches: await countWatches([bed.management, ...bed.workloads]),
+      storedSecrets: await countStored(bed),
+    };
+    readings.push(figures);
     if (round % 12 === 0)
-      bed.settings.progress(`round ${round + 1} of ${rounds}: ${medians(readings.slice(-1)).join(", ")}`);
+      bed.settings.progress(describeRun({ label, step: `round ${round + 1} of ${rounds}`, figures }));
   }
   // Flat figures mean nothing unless the controller kept working.
-  await poll(async () => {
-    const stale = (await ownObjects({ ...bed, clusters: members })).find(
-      ({ data }) => data?.version !== String(version),
-    );
-    if (stale) throw new Error(`${stale.metadata.name} lacks the last edit`);
-  });
+  await poll(() => expectDelivered({ ...bed, clusters: members }, wanted));
   return readings;
 }
 
@@ -127,22 +118,7 @@ async function countStored({ management, installation: { namespace } }: Testbed)
   return (await management.client.list(secrets, selection)).items.length;
 }
 
-async function heapAt(address: string): Promise<number> {
-  const page = await (await fetch(`http://${address}/metrics`)).text();
-  const bytes = /^nodejs_heap_size_used_bytes (\S+)$/m.exec(page)?.[1];
-  if (!bytes) throw new Error("the controller's metrics lack nodejs_heap_size_used_bytes");
-  return Number(bytes);
-}
-
-function medians(readings: readonly Reading[]): string[] {
-  const of = (field: keyof Reading): number =>
-    readings.map((each) => each[field]).sort((a, b) => a - b)[readings.length >> 1]!;
-  return [
-    inMegabytes(of("rss")),
-    inMegabytes(of("heap")),
-    String(of("sockets")),
-    String(of("watches")),
-    String(of("stored")),
-    of("cores").toFixed(2),
-  ];
+function medians(readings: readonly Figures[]): Figures {
+  const names = Object.keys(readings[0]!) as FigureName[];
+  return Object.fromEntries(names.map((name) => [name, spreadOf(readings.map((each) => each[name]!)).median]));
 }

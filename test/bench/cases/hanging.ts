@@ -1,55 +1,56 @@
-/** Whether clusters that never answer hold the others up. */
-import type { Case, Measurement, Settings } from "../case.ts";
-import { plainPayload, putSource } from "../content.ts";
-import { withController } from "../controller-process.ts";
-import { type Goal, timeDeployment } from "../deployment.ts";
-import { inMegabytes, inSeconds } from "../report.ts";
-import { type Layout, type Testbed, untilProbed, withTestbed } from "../testbed.ts";
-import { Trap } from "../trap.ts";
+/** Clusters that accept connections and never answer must not slow the others down. */
+import type { Case, Settings } from "../case.ts";
+import { plainPayload, putProfiles, putSource } from "../content.ts";
+import { complete, withFigures, withOurs } from "../deployment.ts";
+import { Relay } from "../relay.ts";
+import type { Observation } from "../results.ts";
 
 const stride = 10;
 
 export const hanging: Case = {
   name: "hanging",
   description: `time to deploy to the healthy clusters while one in ${stride} never answers`,
-  sizes: [1000],
-  columns: ["Hanging", "Healthy ones done", "Usual time", "× usual", "Peak RSS"],
-  notes: ({ servers }) => [
-    `The clusters share ${servers} real API servers. The hanging ones pass their probes, and fall silent as the profile is applied.`,
-    "The usual time is that of a fleet of only the healthy ones, on fresh servers. The target is 1.2 × that.",
+  sizes: { clusters: [1000] },
+  notes: [
+    "The hanging clusters pass their probes, and fall silent as the profile is applied.",
+    "The usual time is that of a fleet of only the healthy ones. Both clocks stop when their summaries are Provisioned.",
   ],
 
-  async run(clusters, settings) {
+  async run(settings) {
+    const { clusters } = settings.size;
     if (clusters < 2) throw new Error("hanging needs at least two clusters");
-    const silent = Math.ceil(clusters / stride);
-    const total = clusters - silent;
-    settings.progress("measuring the usual time");
-    const usual = await deploy(total, settings);
-    settings.progress(`measuring with ${silent} hanging`);
-    const trap = new Trap();
-    const addressOf: Layout["addressOf"] = async (index, server) =>
-      index % stride === 0 ? trap.before(server) : undefined;
-    try {
-      const { seconds, peakRssBytes } = await deploy(
-        clusters,
-        settings,
-        { total, onStart: () => trap.spring() },
-        { addressOf },
-      );
-      const ratio = (seconds / usual.seconds).toFixed(2);
-      return [[String(silent), inSeconds(seconds), inSeconds(usual.seconds), ratio, inMegabytes(peakRssBytes!)]];
-    } finally {
-      trap.close();
-    }
+    const healthy = clusters - Math.ceil(clusters / stride);
+    const usual = await deploy(settings, healthy, healthy);
+    settings.record({ ...usual, step: "usual" });
+    const slowed = await deploy(settings, healthy, clusters);
+    const timesUsual = slowed.figures.seconds! / usual.figures.seconds!;
+    settings.record({ ...withFigures(slowed, { timesUsual }), step: "some hanging" });
   },
 };
 
-function deploy(clusters: number, settings: Settings, goal?: Goal, layout?: Layout): Promise<Measurement> {
-  const measure = (bed: Testbed): Promise<Measurement> =>
-    withController(bed, async (pid) => {
-      const spec = await putSource(bed, "source", plainPayload());
-      await untilProbed(bed);
-      return (await timeDeployment(bed, pid, [spec], goal)).read();
-    });
-  return withTestbed(clusters, settings, measure, layout);
+async function deploy(settings: Settings, healthy: number, registered: number): Promise<Observation> {
+  const relay = new Relay();
+  const hangs = (index: number): boolean => registered > healthy && index % stride === 0;
+  try {
+    return await withOurs(
+      settings,
+      async (bed, controller) => {
+        const spec = await putSource(bed, "source", [plainPayload()]);
+        const make = (): Promise<unknown> => {
+          relay.silence();
+          return putProfiles(bed, [spec]);
+        };
+        const reached = { ...bed, clusters: bed.clusters.filter((_, index) => !hangs(index)) };
+        return complete(reached, controller, {
+          make,
+          summaries: healthy,
+          wanted: () => [plainPayload()],
+          isPartial: true,
+        });
+      },
+      { registered, addressOf: async (index, server) => (hangs(index) ? relay.before(server) : undefined) },
+    );
+  } finally {
+    relay.close();
+  }
 }

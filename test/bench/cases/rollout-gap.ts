@@ -9,7 +9,10 @@ import { registerCluster } from "../../../src/sandbox/install.ts";
 import { poll } from "../../../src/sandbox/poll.ts";
 import type { Case } from "../case.ts";
 import { withController } from "../controller-process.ts";
-import { fleetLabels, type Testbed, untilProbed, untilQuiet, withTestbed } from "../testbed.ts";
+import type { Figures } from "../figures.ts";
+import { untilQuiet } from "../requests.ts";
+import { ownLabel } from "../results.ts";
+import { fleetLabels, type Testbed, untilProbed, withTestbed } from "../testbed.ts";
 import { deployment, observeUpdates, rolledOut, startupMs, type Update } from "../workloads.ts";
 
 interface Scenario {
@@ -20,7 +23,6 @@ interface Scenario {
   readonly isGated: boolean;
 }
 
-const targetMs = 250;
 const fieldManager = "bench";
 const firstDeployment: Scenario = { name: "first deployment", isGated: false };
 /** The policy stays once applied, so it comes last. */
@@ -37,29 +39,28 @@ const scenarios: readonly Scenario[] = [
 export const rolloutGap: Case = {
   name: "rollout-gap",
   description: "time from one cluster turning healthy to the next cluster's first write",
-  sizes: [60],
-  columns: ["Limit", "Gaps", "Median", "p95", "Max", `Under ${targetMs} ms`],
-  notes: ({ servers }) => [
-    `The clusters are spread over ${servers} real API servers. Each has its own Deployment; the check reads all on its server.`,
+  sizes: { clusters: [60] },
+  notes: [
+    "Each cluster has its own Deployment. The check reads all on its server.",
     `A gap starts as the benchmark sends the status that makes a Deployment ready, ${startupMs} ms after it changed.`,
     "It ends when a watch on the workload server reports the next cluster's change.",
   ],
 
-  async run(clusters, settings) {
+  async run(settings) {
+    const { clusters } = settings.size;
     if (clusters < 2) throw new Error("rollout-gap needs at least two clusters");
-    return withTestbed(0, settings, async (bed) => {
+    const play = async (bed: Testbed): Promise<void> => {
       await register(bed, clusters);
-      return withController(bed, async () => {
+      await withController(bed, async () => {
         await untilProbed(bed, clusters);
         await rollOut(bed, clusters, firstDeployment, 0);
-        const rows: string[][] = [];
         for (const [index, scenario] of scenarios.entries()) {
-          settings.progress(scenario.name);
-          rows.push([scenario.name, ...summarise(gapsIn(await rollOut(bed, clusters, scenario, index + 1)))]);
+          const figures = summarise(gapsIn(await rollOut(bed, clusters, scenario, index + 1)));
+          settings.record({ label: ownLabel, step: scenario.name, figures });
         }
-        return rows;
       });
-    });
+    };
+    await withTestbed(settings, play, { registered: 0 });
   },
 };
 
@@ -112,8 +113,8 @@ function gapsIn(updates: readonly Update[]): number[] {
 }
 
 /** Percentiles by nearest rank. */
-function summarise(gaps: readonly number[]): string[] {
-  const sorted = gaps.toSorted((a, b) => a - b);
-  const times = [0.5, 0.95, 1].map((share) => `${sorted[Math.ceil(share * sorted.length) - 1]!.toFixed(0)} ms`);
-  return [String(gaps.length), ...times, String(gaps.filter((gap) => gap < targetMs).length)];
+function summarise(gapsMs: readonly number[]): Figures {
+  const sorted = gapsMs.toSorted((a, b) => a - b);
+  const at = (share: number): number => sorted[Math.ceil(share * sorted.length) - 1]! / 1000;
+  return { typical: at(0.5), p95: at(0.95), longest: at(1) };
 }

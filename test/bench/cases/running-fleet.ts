@@ -2,83 +2,59 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { apiVersionOf } from "../../../src/api/object.ts";
 import { configMaps } from "../../../src/api/resources/builtin.ts";
-import { clusterProfiles, type Profile } from "../../../src/api/resources/profile.ts";
 import { sveltosClusters } from "../../../src/api/resources/sveltos-cluster.ts";
 import { poll } from "../../../src/sandbox/poll.ts";
 import type { Case } from "../case.ts";
-import { createProfile, plainPayload, putSource } from "../content.ts";
+import { plainPayload, putProfile, putSource, type Wanted } from "../content.ts";
 import { withController } from "../controller-process.ts";
-import { measureDeployment } from "../deployment.ts";
+import { complete, newProfiles } from "../deployment.ts";
+import type { Figures } from "../figures.ts";
 import { socketsOf } from "../process.ts";
-import { byVerb, inSeconds } from "../report.ts";
-import { countRequests, since, writesIn } from "../requests.ts";
-import { isReadyProfile, withProvisioned, withTally } from "../tally.ts";
+import { metered, untilQuiet } from "../requests.ts";
+import { ownLabel } from "../results.ts";
+import { Tally } from "../tally.ts";
 import {
   addCluster,
   addKubeconfig,
   clusterAt,
   fleetNamespace,
   type Testbed,
-  untilQuiet,
+  untilProbed,
   withTestbed,
 } from "../testbed.ts";
 
 const idleSeconds = 5;
+const wanted: Wanted = () => [plainPayload()];
 
 export const runningFleet: Case = {
   name: "running-fleet",
   description: "one cluster joins a deployed fleet, and then the controller restarts",
-  sizes: [10, 1000],
-  columns: [
-    "Join, Provisioned",
-    "Join, profile Ready",
-    "Management requests",
-    "Workload requests",
-    "Restart, writes",
-    "Restart, first change",
-  ],
-  notes: ({ servers }) => [
-    `The clusters share ${servers} real API servers. A join is timed from creating the SveltosCluster. Probes are not counted.`,
-    `A restart's writes are counted on every server, until ${idleSeconds} s after every cluster is connected again.`,
+  sizes: { clusters: [10, 1000] },
+  notes: [
+    "A join is timed from creating the SveltosCluster, which is one of its writes, to the last write to the profile.",
+    `A restart's requests are counted until ${idleSeconds} s after every cluster is connected again.`,
     "At a second restart, a profile for one cluster is created as the process starts, and timed until it is delivered.",
-    "There is no Lease to wait for. The targets are the same requests at every size, Ready in 1 s, no writes, and 5 s.",
+    "There is no Lease to wait for.",
   ],
 
-  run: (clusters, settings) =>
-    withTestbed(clusters, settings, async (bed) => {
-      settings.progress("deploying, then joining");
-      const joined = await withController(bed, async (pid) => {
-        await measureDeployment(bed, pid, await putSource(bed, "source", plainPayload()));
-        return join(bed);
+  run: (settings) =>
+    withTestbed(settings, async (bed) => {
+      await withController(bed, async (controller) => {
+        await untilProbed(bed);
+        await complete(bed, controller, newProfiles(bed, [await putSource(bed, "source", [plainPayload()])], wanted));
+        const newcomer = clusterAt(bed.clusters.length, bed.workloads);
+        await addKubeconfig(bed, newcomer);
+        const make = (): Promise<unknown> => addCluster(bed, newcomer);
+        settings.record(await complete(bed, controller, { step: "join", make, summaries: 1, wanted }));
       });
-      settings.progress("restarting");
-      return [[...joined, String(await restartWrites(bed)), inSeconds(await restartReaction(bed))]];
+      settings.record({ label: ownLabel, step: "restart", figures: await restartRequests(bed) });
+      settings.record({ label: ownLabel, step: "first change", figures: { seconds: await restartReaction(bed) } });
     }),
 };
 
-async function join(bed: Testbed): Promise<string[]> {
-  const total = bed.clusters.length + 1;
-  const newcomer = clusterAt(bed.clusters.length, bed.workloads);
-  const coversAll = (profile: Profile): boolean => isReadyProfile(profile) && profile.status?.clusters?.ready === total;
-  await addKubeconfig(bed, newcomer);
-  return withProvisioned(bed.management, (provisioned) =>
-    withTally(bed.management, clusterProfiles, coversAll, async (ready) => {
-      const before = { management: await untilQuiet(bed), workloads: await countRequests(bed.workloads) };
-      const startedAt = performance.now();
-      const elapsed = (): string => inSeconds((performance.now() - startedAt) / 1000);
-      await addCluster(bed, newcomer);
-      const times = await Promise.all([provisioned.reach(total).then(elapsed), ready.reach(1).then(elapsed)]);
-      const withOurCreate = { ...before.management, POST: (before.management.POST ?? 0) + 1 };
-      const management = since(withOurCreate, await untilQuiet(bed));
-      return [...times, byVerb(management), byVerb(since(before.workloads, await countRequests(bed.workloads)))];
-    }),
-  );
-}
-
-async function restartWrites(bed: Testbed): Promise<number> {
-  const everywhere = [bed.management, ...bed.workloads];
-  const before = await countRequests(everywhere);
-  return withController(bed, async (pid) => {
+async function restartRequests(bed: Testbed): Promise<Figures> {
+  const requests = await metered(bed);
+  return withController(bed, async ({ pid }) => {
     await poll(
       async () => {
         if ((await socketsOf(pid)) <= bed.clusters.length) throw new Error("some clusters are not connected");
@@ -87,7 +63,7 @@ async function restartWrites(bed: Testbed): Promise<number> {
     );
     await sleep(idleSeconds * 1000);
     await untilQuiet(bed);
-    return writesIn(since(before, await countRequests(everywhere)));
+    return requests();
   });
 }
 
@@ -101,19 +77,13 @@ async function restartReaction(bed: Testbed): Promise<number> {
     namespace: fleetNamespace,
     name,
   };
-  const spec = { clusterRefs: [cluster], ...(await putSource(bed, "change", payload)) };
-  return withTally(
-    server,
-    configMaps,
-    ({ metadata }) => metadata.name === payload.metadata.name,
-    (delivered) => {
-      const change = async (): Promise<number> => {
-        const startedAt = performance.now();
-        await createProfile(bed, "change", spec);
-        await delivered.reach(1);
-        return (performance.now() - startedAt) / 1000;
-      };
-      return withController(bed, change, { awaitReady: false });
-    },
-  );
+  const spec = { clusterRefs: [cluster], ...(await putSource(bed, "change", [payload])) };
+  const delivered = await Tally.start(server, configMaps, ({ metadata }) => metadata.name === payload.metadata.name);
+  const change = async (): Promise<number> => {
+    const startedAt = performance.now();
+    await putProfile(bed, "change", spec);
+    await delivered.reach(1);
+    return (performance.now() - startedAt) / 1000;
+  };
+  return withController(bed, change, { awaitReady: false }).finally(() => delivered.stop());
 }
