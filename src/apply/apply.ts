@@ -10,7 +10,7 @@ import { sleep } from "../runtime/clock.ts";
 import { failureOf } from "../runtime/failure.ts";
 import type { ApplyContext } from "./context.ts";
 import { objectionToReplacing } from "./deletion/decide.ts";
-import { isFromAdmission, type Problem, RACES, refusalOf, withLocalHint } from "./errors.ts";
+import { isFromAdmission, type Problem, QUOTA_RACES, RACES, refusalOf, withLocalHint } from "./errors.ts";
 import { FIELD_MANAGER, ownershipKeys, tierOf } from "./ownership/metadata.ts";
 import { takeOver } from "./ownership/transfer.ts";
 import { type Apply, awaitingDeletion, keepingExcluded, type Step, subjectOf, unknownKind } from "./plan.ts";
@@ -24,7 +24,18 @@ export interface Applied {
   readonly problems: readonly Problem[];
 }
 
-/** A problem stops only the rest of its own feature, and a conflict that the plan let through stops nothing. */
+/** What the steps of one call would otherwise each find out, or do, for themselves. They all go to one cluster. */
+interface Shared {
+  /** The creation of each Namespace that was found missing. */
+  readonly namespaces: Map<string, Promise<unknown>>;
+  /** The kinds that have been waited for in vain. */
+  readonly unserved: Set<string>;
+}
+
+/**
+ * The steps of a stage run side by side, and all of them run. A problem keeps the later stages of its own feature from
+ * starting, and a conflict that the plan let through stops nothing. Problems are in the order of the steps.
+ */
 export async function applySteps(
   context: ApplyContext,
   steps: readonly Step[],
@@ -33,37 +44,43 @@ export async function applySteps(
 ): Promise<Applied> {
   const uids = new Set(before?.uids);
   const problems = [...(before?.problems ?? [])];
+  const shared: Shared = { namespaces: new Map(), unserved: new Set() };
+  const { client } = await targetFor(context, steps.find(({ action }) => action === "apply")?.object ?? {});
+  const carryOut = async (step: Step): Promise<Problem | undefined> => {
+    if (step.action === "refuse") return { ...step.condition, feature: step.feature };
+    if (!step.isUnchanged) context.target.checkpoint();
+    const result = (step.isUnchanged && step.live) || (await applyStep(context, step, shared));
+    if (!("metadata" in result)) return { ...result, feature: step.object.feature };
+    uids.add(result.metadata.uid);
+    return undefined;
+  };
+
   for (const { stage, items } of inStages(steps, ({ object }) => object.manifest)) {
-    for (const step of items) {
-      const { feature } = step.object;
-      // A webhook that is already registered may be what refuses the rest, and then its update is the cure.
-      const mayCure = stage === "extensions" && step.action === "apply" && step.live !== undefined;
-      const stops = (each: Problem): boolean =>
-        each.feature === feature && each.reason !== "OwnershipConflict" && !(mayCure && each.isFromAdmission);
-      if (problems.some(stops) && !continueOnError) continue;
-      context.target.checkpoint();
-      const result = step.action === "refuse" ? step.condition : await applyStep(context, step);
-      if ("metadata" in result) uids.add(result.metadata.uid);
-      else problems.push({ ...result, feature });
-    }
+    const stopping = continueOnError ? [] : problems.filter(({ reason }) => reason !== "OwnershipConflict");
+    const stopped = new Set(stopping.map(({ feature }) => feature));
+    const incurable = new Set(stopping.filter((each) => !each.isFromAdmission).map(({ feature }) => feature));
+    // A webhook that is already registered may be what refuses the rest, and then its update is the cure.
+    const mayCure = (step: Step): boolean => stage === "extensions" && step.action === "apply" && Boolean(step.live);
+    const due = items.filter((step) => !(mayCure(step) ? incurable : stopped).has(step.object.feature));
+    for (const problem of await client.concurrency.map(due, carryOut)) if (problem) problems.push(problem);
   }
   return { uids, problems };
 }
 
-async function applyStep(context: ApplyContext, step: Apply): Promise<KubeObject | Problem> {
+async function applyStep(context: ApplyContext, step: Apply, shared: Shared): Promise<KubeObject | Problem> {
   const target = await targetFor(context, step.object);
   const { type, manifest, live, entry, ownership } = step;
   try {
     const update = { type, manifest, fieldManager: FIELD_MANAGER };
     // Until its version is served, the object cannot be reached in it.
-    if (live && step.awaitsDefinition) await onceServed(target, step, () => target.client.get(type, entry));
+    if (live && step.awaitsDefinition) await onceServed(target, step, shared, () => target.client.get(type, entry));
     if (live && ownership?.type === "take") {
       // Taking it removes the annotations by which the Helm client that left it is known.
       if (!ownership.from) await inheritFields(target, update, live);
       await takeOver(context, { type, live, entry }, { tier: tierOf(manifest) }, ownership.from);
     }
-    return await updating(target, update, live, () => send(target, step)).catch((error: unknown) =>
-      recover(target, step, error),
+    return await updating(target, update, live, () => send(target, step, shared)).catch((error: unknown) =>
+      recover(target, step, shared, error),
     );
   } catch (error) {
     if (error instanceof ReconcileError && ["OwnershipConflict", "ApplyFailed"].includes(error.reason))
@@ -80,23 +97,24 @@ async function applyStep(context: ApplyContext, step: Apply): Promise<KubeObject
   }
 }
 
-async function recover(target: Target, step: Apply, error: unknown): Promise<KubeObject | Condition> {
+async function recover(target: Target, step: Apply, shared: Shared, error: unknown): Promise<KubeObject | Condition> {
   const { object, live, type, manifest } = step;
   const isConfined = target.isLocal && target.pair.profile.kind === "Profile";
   if (lacksNamespace(error) && !object.skipNamespaceCreation && !isConfined) {
-    await target.client
-      .create(namespaces, {
-        metadata: { name: manifest.metadata.namespace ?? "", annotations: { [ownershipKeys.created]: "true" } },
-      })
-      .catch(unless(isConflict));
-    return send(target, step);
+    const name = manifest.metadata.namespace ?? "";
+    const metadata = { name, annotations: { [ownershipKeys.created]: "true" } };
+    const creation =
+      shared.namespaces.get(name) ?? target.client.create(namespaces, { metadata }).catch(unless(isConflict));
+    shared.namespaces.set(name, creation);
+    await creation;
+    return send(target, step, shared);
   }
   if (!object.force || !live) throw error;
   await requireReplaceable(target, { type, manifest, live }, error);
   target.checkpoint();
   const held = await target.client.delete(type, { ...manifest.metadata, uid: live.metadata.uid });
   target.audit.deleted(step.entry, "force replaces it, since it cannot be changed in place");
-  return held ? awaitingDeletion(subjectOf(object), held) : send(target, step);
+  return held ? awaitingDeletion(subjectOf(object), held) : send(target, step, shared);
 }
 
 /** `force`: given the error of an apply, throws unless a replacement is allowed and would succeed. It writes nothing. */
@@ -123,10 +141,12 @@ export async function requireReplaceable(
   });
 }
 
-async function send(target: Target, step: Apply): Promise<KubeObject> {
+async function send(target: Target, step: Apply, shared: Shared): Promise<KubeObject> {
   const { type, manifest, object } = step;
   const options = { fieldManager: FIELD_MANAGER, metadataOnly: true };
-  const applied = await onceServed(target, step, () => applyOnLiveValues(target, step));
+  const applied = await onceServed(target, step, shared, () =>
+    pRetry(() => applyOnLiveValues(target, step), QUOTA_RACES),
+  );
   for (const subresource of object.subresources ?? []) {
     // The annotation covers a whole source, and not every kind in it has that subresource.
     await target.client.apply(type, manifest, { ...options, subresource }).catch(unless(isNotFound));
@@ -147,8 +167,15 @@ function applyOnLiveValues({ client }: Target, { type, manifest, live, excluded 
   }, RACES);
 }
 
-async function onceServed<R>(target: Target, { awaitsDefinition }: Apply, request: () => Promise<R>): Promise<R> {
-  for (const waitMs of awaitsDefinition ? DEFINITION_WAITS_MS : []) {
+async function onceServed<R>(
+  target: Target,
+  { awaitsDefinition, manifest }: Apply,
+  { unserved }: Shared,
+  request: () => Promise<R>,
+): Promise<R> {
+  const kind = `${manifest.apiVersion}/${manifest.kind}`;
+  if (!awaitsDefinition || unserved.has(kind)) return request();
+  for (const waitMs of DEFINITION_WAITS_MS) {
     try {
       return await request();
     } catch (error) {
@@ -157,6 +184,7 @@ async function onceServed<R>(target: Target, { awaitsDefinition }: Apply, reques
     await sleep(target.clock, waitMs);
     target.checkpoint();
   }
+  unserved.add(kind);
   return request();
 }
 

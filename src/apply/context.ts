@@ -6,6 +6,7 @@ import type { Attempt } from "./attempt.ts";
 import type { Checker, Hold } from "./health/checks.ts";
 import type { Helm } from "./helm/helm.ts";
 import type { Locks } from "./locks.ts";
+import type { ObjectBudget } from "./object-budget.ts";
 import type { Claims } from "./ownership/claims.ts";
 import type { Neighbours } from "./ownership/neighbours.ts";
 import type { Report } from "./summary-status.ts";
@@ -13,6 +14,7 @@ import type { Report } from "./summary-status.ts";
 export interface ApplyContext extends Checker {
   readonly attempt: Attempt;
   readonly locks: Locks;
+  readonly budget: ObjectBudget;
   readonly helm: Helm;
   readonly neighbours: Neighbours;
   readonly claims: Claims;

@@ -21,6 +21,7 @@ import type { ApplyContext } from "./context.ts";
 import { Audit, type AuditTrail } from "./deletion/audit.ts";
 import { Helm } from "./helm/helm.ts";
 import { Locks } from "./locks.ts";
+import type { ObjectBudget } from "./object-budget.ts";
 import { Claims } from "./ownership/claims.ts";
 import { prunePolicyOf } from "./ownership/metadata.ts";
 import { Neighbours } from "./ownership/neighbours.ts";
@@ -29,6 +30,7 @@ import { Neighbours } from "./ownership/neighbours.ts";
 export interface ApplyTools {
   readonly helm: Helm;
   readonly locks: Locks;
+  readonly budget: ObjectBudget;
   readonly scripts: Scripts;
   readonly revisions: BlobStore<Revision>;
   readonly profileAddressRule: AddressRule;
@@ -69,7 +71,7 @@ export class ApplyContexts {
   /** For a caller that must report even if connecting fails. Given no cluster, the target is the management cluster. */
   async connect(attempt: Attempt, cluster: Cluster | undefined, signal: AbortSignal): Promise<ApplyContext> {
     const { summaries, connections, tenure, claimFinder, auditTrail } = this.deps;
-    const { helm, locks, scripts, revisions, clock } = this.tools;
+    const { helm, locks, budget, scripts, revisions, clock } = this.tools;
     if (tenure) await attempt.restOn(tenure);
     const { summary } = attempt;
     const pair = requirePair(summary);
@@ -104,7 +106,7 @@ export class ApplyContexts {
     };
     const neighbours = new Neighbours(summaries, revisions, summary, pair);
     const claims = new Claims(claimFinder, { target, helm }, neighbours, instructionOf(summary));
-    return { attempt, target, scripts, locks, helm, neighbours, claims };
+    return { attempt, target, scripts, locks, budget, helm, neighbours, claims };
   }
 }
 

@@ -17,10 +17,26 @@ import type { Problem } from "./errors.ts";
 import { type Hold, runChecks } from "./health/checks.ts";
 import { firstUnready, firstUnreadyRelease, isWaitedFor, whileHelmWaits } from "./health/workloads.ts";
 import { describeRelease } from "./helm/records.ts";
-import { applyReleases, isInConflict, noteIntent, obstacleTo, type Released } from "./helm/releases.ts";
+import {
+  applyReleases,
+  isInConflict,
+  noteIntent,
+  obstacleTo,
+  type Released,
+  type ReleaseStep,
+} from "./helm/releases.ts";
 import { releaseEntry } from "./helm/summaries.ts";
 import { entriesOf, type Inventory, pendingIn, union, without } from "./inventory.ts";
-import { type ObjectPlan, observe, planObjects, planRevision, pruningFor, type RevisionPlan } from "./plan.ts";
+import {
+  type ObjectPlan,
+  observe,
+  planObjects,
+  planRevision,
+  pruningFor,
+  type RevisionPlan,
+  type Step,
+} from "./plan.ts";
+import { isRetriggered, markUnchanged } from "./skipping.ts";
 import { consecutiveFailures, currentConditionOf, featuresOf, isExhausted, type Report } from "./summary-status.ts";
 import { targetFor } from "./target.ts";
 
@@ -205,31 +221,36 @@ function deliver(
 ): Promise<Delivered> {
   const { attempt, target } = context;
   const { objects, releases = [], features } = revision;
+  const skips = !isRetriggered(attempt.summary);
   return holding(context, releases.map(releaseEntry), async () => {
-    const { plan, first } = await holding(context, contested(context, objects), async () => {
+    // The plan itself is not kept, since Helm may wait for minutes.
+    const { first, releaseSteps } = await holdingObjects(context, objects, async () => {
       const planned = await planRevision(context, revision);
       target.checkpoint();
       notePlan(context, planned, !planned.isBlocked);
-      if (planned.isBlocked) return { plan: planned };
+      if (planned.isBlocked) {
+        const problems = [...refusalsIn(planned), ...lostReleases(planned)];
+        return { first: { wanted: [], uids: new Set<string>(), problems } };
+      }
       // Recorded first: if we die after this, a listed object that was never created costs one 404 at prune time,
       // while an unlisted one would run on for ever.
       // The first such write always changes the stage, so it is a compare-and-swap against a desired state that holds us back.
       const isObstructed = refusalsIn(planned).length > 0 || planned.releases.some(obstacleTo);
       const inventory = union(union(planned.found, attempt.inventory), planned.wanted);
       await attempt.report({ condition: announce(isObstructed), features, inventory, stage: "Started" });
-      return { plan: planned, first: await applyObjects(context, revision, planned) };
+      return { releaseSteps: planned.releases, first: await applyObjects(context, revision, planned, skips) };
     });
-    if (!first) return { wanted: [], uids: new Set<string>(), problems: [...refusalsIn(plan), ...lostReleases(plan)] };
+    if (!releaseSteps) return first;
 
-    const { problems, ranHelm } = await runHelm(context, revision, plan);
+    const { problems, ranHelm } = await runHelm(context, revision, releaseSteps);
     const hasOtherFeature = objects.some(({ feature }) => feature !== objects[0]?.feature);
     const isWorthRepeating = first.problems.length > 0 && (ranHelm || hasOtherFeature);
-    const last = isWorthRepeating ? await reapply(context, revision, announce(true)) : first;
+    const last = isWorthRepeating ? await reapply(context, revision, announce(true), skips) : first;
     return { ...last, problems: [...last.problems, ...problems] };
   });
 }
 
-async function runHelm(context: ApplyContext, revision: Revision, plan: RevisionPlan): Promise<Released> {
+async function runHelm(context: ApplyContext, revision: Revision, steps: readonly ReleaseStep[]): Promise<Released> {
   const { attempt, target } = context;
   const awaited = new Map<string, string>();
   const onHold = async (release: Release, hold: Hold): Promise<void> => {
@@ -240,7 +261,7 @@ async function runHelm(context: ApplyContext, revision: Revision, plan: Revision
     if (!shown || !isFailure(shown)) await attempt.report({ condition });
   };
   const released = await whileHelmWaits(target, revision.releases ?? [], onHold, () =>
-    applyReleases(context, revision, plan.releases, continuesOnError(context)),
+    applyReleases(context, revision, steps, continuesOnError(context)),
   );
   const explained = (problem: Problem): Problem => {
     const cause = [...awaited].find(([release]) => problem.message.startsWith(`${release}:`))?.[1];
@@ -250,14 +271,14 @@ async function runHelm(context: ApplyContext, revision: Revision, plan: Revision
 }
 
 /** Applies the objects once more within a reconcile. It reports only if more of them can now be created. */
-function reapply(context: ApplyContext, revision: Revision, condition: Condition): Promise<Delivered> {
+function reapply(context: ApplyContext, revision: Revision, condition: Condition, skips: boolean): Promise<Delivered> {
   const { attempt, target } = context;
-  return holding(context, contested(context, revision.objects), async () => {
+  return holdingObjects(context, revision.objects, async () => {
     const plan = await planObjects(context, revision);
     target.checkpoint();
     const inventory = union(attempt.inventory, plan.wanted);
     if (inventory.length > attempt.inventory.length) await attempt.report({ condition, inventory });
-    return applyObjects(context, revision, plan);
+    return applyObjects(context, revision, plan, skips);
   });
 }
 
@@ -281,15 +302,31 @@ async function applyObjects(
   context: ApplyContext,
   revision: Revision,
   { steps, wanted }: ObjectPlan,
+  skips: boolean,
 ): Promise<Delivered> {
+  const marking = async (some: readonly Step[]): Promise<readonly Step[]> =>
+    skips ? markUnchanged(context, some) : some;
   const objects = steps.flatMap(({ action, object }) => (action === "apply" && object.local ? [object] : []));
   const local = await holding(context, namesOf(objects), async () => {
     const refused = steps.filter(({ action, object }) => action === "refuse" && object.local);
     const plan = await planObjects(context, revision, objects);
-    return applySteps(context, [...plan.steps, ...refused], continuesOnError(context));
+    const marked = await marking(plan.steps);
+    return applySteps(context, [...marked, ...refused], continuesOnError(context));
   });
-  const remote = steps.filter(({ object }) => !object.local);
+  const remote = await marking(steps.filter(({ object }) => !object.local));
   return { wanted, ...(await applySteps(context, remote, continuesOnError(context), local)) };
+}
+
+function holdingObjects<R>(
+  context: ApplyContext,
+  objects: readonly RevisionObject[],
+  work: () => Promise<R>,
+): Promise<R> {
+  return context.budget.hold(objects.length, () => {
+    // The wait for room may have been long.
+    context.target.checkpoint();
+    return holding(context, contested(context, objects), work);
+  });
 }
 
 /** The objects of the workload cluster whose owner a plan looks at. */

@@ -124,6 +124,14 @@ export const RACES = {
   shouldRetry: ({ error }: { error: Error }): boolean => isConflict(error),
 };
 
+/** Objects that are created side by side race to be counted in their namespace's ResourceQuota. The loser is not stored. */
+export const QUOTA_RACES = {
+  retries: 6,
+  minTimeout: 20,
+  randomize: true,
+  shouldRetry: ({ error }: { error: Error }): boolean => isConflict(error) && / on resourcequotas /.test(error.message),
+};
+
 /** A workload that has just been edited gets a burst of status updates, each of which can defeat a conditional write. */
 export function despiteRaces<R>(readAndWrite: () => Promise<R>): Promise<R> {
   return pRetry(readAndWrite, { ...RACES, randomize: false });

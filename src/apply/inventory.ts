@@ -8,6 +8,7 @@ import {
   type ResourceType,
 } from "../api/object.ts";
 import { type FeatureID, type InventoryEntry, isRelease } from "../api/resources/cluster-summary.ts";
+import type { Revision, RevisionObject } from "../revision/revision.ts";
 
 export type Inventory = readonly InventoryEntry[];
 
@@ -39,6 +40,17 @@ export function union(older: Inventory, newer: Inventory): InventoryEntry[] {
 export function entriesOf(inventory: Inventory, objects: readonly Placed[]): InventoryEntry[] {
   const keys = new Set(objects.flatMap(keysOf));
   return inventory.filter((entry) => keys.has(entryKey(entry)));
+}
+
+const indexes = new WeakMap<Revision, ReadonlyMap<string, RevisionObject>>();
+
+/** An entry without a namespace is of a kind that has none. */
+export function objectFor(revision: Revision, entry: InventoryEntry): RevisionObject | undefined {
+  const index =
+    indexes.get(revision) ??
+    new Map(revision.objects.flatMap((object) => keysOf(object).map((key) => [key, object] as const)));
+  indexes.set(revision, index);
+  return index.get(entryKey(entry));
 }
 
 interface Placed {

@@ -2,7 +2,6 @@
  * The one plan of a revision: what the cluster has, and what to do about each object.
  * A deployment carries it out, and a dry run reports it. Nothing here writes.
  */
-import pLimit from "p-limit";
 import type { Condition } from "../api/conditions.ts";
 import { isInherited, type Order, previewAskedOf, stageOf } from "../api/desired-state.ts";
 import type { Failure } from "../api/failure.ts";
@@ -30,7 +29,8 @@ import { outdatedValueIn } from "./generated.ts";
 import { ownerIn, recordLabels, rivalIn } from "./helm/labels.ts";
 import { isInConflict, planReleases, type ReleaseStep } from "./helm/releases.ts";
 import { releaseEntry } from "./helm/summaries.ts";
-import { type Inventory, isDefinition, namespaceFor, without } from "./inventory.ts";
+import { type Inventory, namespaceFor, without } from "./inventory.ts";
+import { type Lookup, readEach } from "./live-objects.ts";
 import { wantedReleases } from "./ownership/claims.ts";
 import {
   FIELD_MANAGER,
@@ -44,7 +44,7 @@ import {
 import { type Claim, mayHold } from "./ownership/neighbours.ts";
 import { Owners, type Ownership, ownershipOf } from "./ownership/ownership.ts";
 import { survey } from "./ownership/survey.ts";
-import { typeDefinedIn } from "./provisions.ts";
+import { definitionsAmong, typeDefinedIn } from "./provisions.ts";
 import { inStages } from "./stages.ts";
 import { type Target, targetFor } from "./target.ts";
 import { withoutCededFields } from "./update/ceded.ts";
@@ -99,26 +99,22 @@ async function withOwners(
   observations: readonly Observation[],
 ): Promise<Observation[]> {
   const remote = new Owners(context.target);
-  const results: Observation[] = [];
-  for (const seen of observations) {
-    if ("failure" in seen) {
-      results.push(seen);
-      continue;
-    }
+  const firstLocal = observations.find(({ object }) => object.local);
+  const local = firstLocal ? new Owners(await targetFor(context, firstLocal.object)) : remote;
+  return context.target.client.concurrency.map(observations, async (seen): Promise<Observation> => {
+    if ("failure" in seen) return seen;
     const { object, live } = seen;
-    const owners = object.local ? new Owners(await targetFor(context, object)) : remote;
     const want = { entry: inventoryEntryOf(seen), live, subject: subjectOf(object) };
     try {
-      const ownership = await ownershipOf(context, revision, owners, want);
+      const ownership = await ownershipOf(context, revision, object.local ? local : remote, want);
       const isApplied = live && ownership.type !== "refuse" && ownership.type !== "yield";
       const outdated = isApplied ? await outdatedValueIn(context, revision, object) : undefined;
       const condition = outdated && { ...outdated, message: `${want.subject}: ${outdated.message}` };
-      results.push({ ...seen, ownership: condition ? { type: "refuse", condition } : ownership });
+      return { ...seen, ownership: condition ? { type: "refuse", condition } : ownership };
     } catch (error) {
-      results.push({ object, failure: refusalOf(error, "ApplyFailed", want.subject) });
+      return { object, failure: refusalOf(error, "ApplyFailed", want.subject) };
     }
-  }
-  return results;
+  });
 }
 
 /** A new summary has no inventory, but its cluster may have been registered before. */
@@ -183,20 +179,21 @@ async function holdersOf(
   return holders;
 }
 
-const PARALLEL_READS = 8;
+/** So few are read whole at once, which spares them the second read that `markUnchanged` might need. */
+const MAX_READ_WHOLE = 2;
 
 export async function observe(
   target: Target,
   objects: readonly RevisionObject[],
   exclusions: readonly DriftExclusion[] = [],
 ): Promise<Observation[]> {
-  const definitions = objects.filter(({ manifest }) => isDefinition(groupVersionKindOf(manifest)));
-  const limit = pLimit(PARALLEL_READS);
-  try {
-    return await limit.map(objects, (object) => observeOne(target, object, definitions, exclusions));
-  } finally {
-    limit.clearQueue();
+  const observations = new Map<RevisionObject, Observation>();
+  for (const some of [objects.filter(({ local }) => local), objects.filter(({ local }) => !local)]) {
+    if (!some[0]) continue;
+    for (const seen of await observeIn(await targetFor({ target }, some[0]), some, exclusions))
+      observations.set(seen.object, seen);
   }
+  return objects.flatMap((object) => observations.get(object) ?? []);
 }
 
 export function unknownKind(object: RevisionObject): Failure {
@@ -205,31 +202,61 @@ export function unknownKind(object: RevisionObject): Failure {
   return { reason: "UnknownKind", message };
 }
 
-async function observeOne(
+/** For objects of one cluster. The results are in no order. */
+async function observeIn(
   target: Target,
-  object: RevisionObject,
-  definitions: readonly RevisionObject[],
+  objects: readonly RevisionObject[],
   exclusions: readonly DriftExclusion[],
-): Promise<Observation> {
-  const { manifest, local } = object;
-  const gvk = groupVersionKindOf(manifest);
-  const { client, discovery } = await targetFor({ target }, object);
-  try {
-    const served = await discovery.resolve(gvk);
-    const nearby = definitions.flatMap((each) => (each.local === local ? [each.manifest] : []));
-    const type = served ?? typeDefinedIn(nearby, gvk);
-    if (!type) return { object, failure: unknownKind(object) };
-    const namespace = namespaceFor(type, manifest);
-    if (!mayHold(target.pair, { local, namespace })) return { object, failure: outOfBounds(object, target) };
-    const metadata = { ...manifest.metadata, namespace };
-    const excluded = excludedPaths(exclusions, { ...manifest, metadata });
-    // The revision may only be adding a version, in which case the object can exist under another.
-    const readable = served ?? (await discovery.resolveAnyVersion(gvk));
-    const live = readable && (await client.find(readable, metadata, { metadataOnly: excluded.length === 0 }));
-    return { object, type, live, awaitsDefinition: !served, excluded };
-  } catch (error) {
-    return { object, failure: withLocalHint(refusalOf(error, "ApplyFailed", subjectOf(object)), error, object) };
+): Promise<Observation[]> {
+  const { client, discovery } = target;
+  const failed = (object: RevisionObject, error: unknown): Observation => ({
+    object,
+    failure: withLocalHint(refusalOf(error, "ApplyFailed", subjectOf(object)), error, object),
+  });
+  const kindOf = ({ manifest }: RevisionObject): string => `${manifest.apiVersion}/${manifest.kind}`;
+  const definitions = definitionsAmong(objects.map(({ manifest }) => manifest));
+  // Discovery does not remember that a kind is missing, so it is asked once for each kind and not for each object.
+  const kinds = new Map<
+    string,
+    { type?: ResourceType; readable?: ResourceType; isServed?: boolean; error?: unknown }
+  >();
+  await client.concurrency.map([...new Map(objects.map((each) => [kindOf(each), each]))], async ([key, object]) => {
+    const gvk = groupVersionKindOf(object.manifest);
+    try {
+      const served = await discovery.resolve(gvk);
+      const type = served ?? typeDefinedIn(definitions, gvk);
+      // The revision may only be adding a version, in which case the object can exist under another.
+      const readable = served ?? (type && (await discovery.resolveAnyVersion(gvk)));
+      kinds.set(key, { type, readable, isServed: served !== undefined });
+    } catch (error) {
+      kinds.set(key, { error });
+    }
+  });
+
+  const settled: Observation[] = [];
+  const lookups: (Lookup & { readonly seen: LiveObject })[] = [];
+  for (const object of objects) {
+    const { manifest, local } = object;
+    const { type, readable, isServed, error } = kinds.get(kindOf(object)) ?? {};
+    const namespace = type && namespaceFor(type, manifest);
+    if (!type) settled.push(error ? failed(object, error) : { object, failure: unknownKind(object) });
+    else if (!mayHold(target.pair, { local, namespace }))
+      settled.push({ object, failure: outOfBounds(object, target) });
+    else {
+      const excluded = excludedPaths(exclusions, { ...manifest, metadata: { ...manifest.metadata, namespace } });
+      const isWhole = excluded.length > 0 || objects.length <= MAX_READ_WHOLE;
+      const seen = { object, type, live: undefined, awaitsDefinition: !isServed, excluded, isWhole };
+      if (readable) lookups.push({ type: readable, namespace, name: manifest.metadata.name, isWhole, seen });
+      else settled.push(seen);
+    }
   }
+  const read = await readEach(
+    client,
+    lookups,
+    ({ seen }, live): Observation => ({ ...seen, live }),
+    ({ seen }, error) => failed(seen.object, error),
+  );
+  return [...settled, ...read];
 }
 
 function outOfBounds(object: RevisionObject, { pair }: Target): Failure {
@@ -245,6 +272,8 @@ export interface LiveObject {
   readonly awaitsDefinition: boolean;
   /** The paths that keep their live values. With any, `live` is the whole object and not just its metadata. */
   readonly excluded?: readonly string[];
+  /** Whether `live` is the whole object. */
+  readonly isWhole?: boolean;
   /** Who has it. By default it is absent or ours. */
   readonly ownership?: Ownership;
 }
@@ -256,6 +285,8 @@ export interface Apply extends LiveObject {
   /** As it is sent: marked, and with the live values of excluded fields. */
   readonly manifest: Manifest;
   readonly entry: InventoryEntry;
+  /** Sending it would change nothing. Only `markUnchanged` says so. */
+  readonly isUnchanged?: boolean;
 }
 
 export interface Refuse {
@@ -367,7 +398,13 @@ function stepFor(pair: Pair, observation: Observation, options: PlanOptions): St
 
 /** No exclusion covers our ownership metadata. */
 export function keepingExcluded(manifest: Manifest, live: KubeObject, paths: readonly string[]): Manifest {
-  return paths.length === 0 ? manifest : withOwnershipOf(manifest, withLiveValues(manifest, live, paths));
+  if (paths.length === 0) return manifest;
+  const kept = withOwnershipOf(manifest, withLiveValues(manifest, live, paths));
+  const { metadata } = kept;
+  if (!metadata.annotations?.[ownershipKeys.hash] || sameJson(kept, manifest)) return kept;
+  // Once the exclusion is gone, nothing else would tell that the object has to be applied again.
+  const marked = { ...metadata.annotations, [ownershipKeys.liveValues]: "true" };
+  return { ...kept, metadata: { ...metadata, annotations: marked } };
 }
 
 export function subjectOf({ manifest, location }: RevisionObject): string {

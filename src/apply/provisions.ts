@@ -16,7 +16,7 @@ export function providesNamespace(manifests: readonly Manifest[], name: string |
 }
 
 export function definitionsAmong(manifests: readonly Manifest[]): Manifest[] {
-  return manifests.filter((manifest) => isDefinition(groupVersionKindOf(manifest)));
+  return manifests.filter((each) => each.kind === "CustomResourceDefinition" && isDefinition(groupVersionKindOf(each)));
 }
 
 export function definitionOf(manifests: readonly Manifest[], gvk: GroupVersionKind): Manifest | undefined {

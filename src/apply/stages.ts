@@ -1,5 +1,6 @@
 /** The order in which objects are applied. It is worked out when applying, so it is no part of a revision's digest. */
-import { groupVersionKindOf, type Manifest } from "../api/object.ts";
+import { apiVersionOf, groupVersionKindOf, type Manifest } from "../api/object.ts";
+import { type InventoryEntry, isRelease } from "../api/resources/cluster-summary.ts";
 import { isBuiltInGroup } from "./inventory.ts";
 
 /** An object may need those of an earlier stage, but none of its own. */
@@ -73,6 +74,15 @@ export function inStages<T>(items: readonly T[], manifestOf: (item: T) => Manife
   return APPLY_STAGES.map((stage) => ({ stage, items: items.filter((_, index) => stages[index] === stage) })).filter(
     (each) => each.items.length > 0,
   );
+}
+
+/** What may be removed side by side: the stages backwards, and releases one by one in the order given. */
+export function inRemovalGroups<T extends InventoryEntry>(entries: readonly T[]): T[][] {
+  const objects = inStages(
+    entries.filter((entry) => !isRelease(entry)),
+    (entry) => ({ apiVersion: apiVersionOf(entry), kind: entry.kind, metadata: { name: entry.name } }),
+  );
+  return [...entries.filter(isRelease).map((entry) => [entry]), ...objects.reverse().map(({ items }) => items)];
 }
 
 function kindOf(manifest: Manifest): string {

@@ -8,6 +8,7 @@ import type { Secret } from "../api/resources/builtin.ts";
 import { type ClientOptions, KubeClient } from "../kube/client.ts";
 import type { ContentCache } from "../kube/content-cache.ts";
 import { Discovery } from "../kube/discovery.ts";
+import { Concurrency } from "../kube/http/concurrency.ts";
 import { KeyedMutex } from "../kube/keyed-mutex.ts";
 import { type Endpoint, KubeconfigError, parseKubeconfig } from "../kube/kubeconfig.ts";
 import { impersonating } from "../kube/login.ts";
@@ -80,7 +81,8 @@ export class Connections {
       const onUnauthorized = (): void => {
         entry.wasRejected = true;
       };
-      const connection = this.#connect(await this.#parse(kubeconfig), { onUnauthorized });
+      const concurrency = [...entries.values()][0]?.client.concurrency ?? new Concurrency();
+      const connection = this.#connect(await this.#parse(kubeconfig), { onUnauthorized, concurrency });
       const entry: Entry = { ...connection, fingerprint, wasRejected: false };
       this.#entries.set(cluster.key, entries.set(user, entry));
       if (old) {
@@ -104,7 +106,9 @@ export class Connections {
     const { endpoint } = this.options.management;
     const connection =
       this.#local.get(user) ??
-      this.#connect(tenant ? { ...endpoint, login: impersonating(endpoint.login, user) } : endpoint);
+      this.#connect(tenant ? { ...endpoint, login: impersonating(endpoint.login, user) } : endpoint, {
+        concurrency: [...this.#local.values()][0]?.client.concurrency ?? new Concurrency(),
+      });
     this.#local.set(user, connection);
     return connection;
   }

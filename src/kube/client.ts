@@ -19,6 +19,7 @@ import {
   SilenceError,
   type Status,
 } from "./errors.ts";
+import type { Concurrency } from "./http/concurrency.ts";
 import { type CallOptions, type ClientOptions, Requester } from "./http/requester.ts";
 import { listPath, objectPath, withQuery } from "./paths.ts";
 import { isFinalized, isOrdered, withoutManagedFields } from "./snapshot.ts";
@@ -86,7 +87,11 @@ type RawEvent<T> = { type: WatchEvent<T>["type"]; object: T } | { type: "ERROR";
 
 interface Page<T> {
   readonly items: T[] | null;
-  readonly metadata: { readonly resourceVersion: string; readonly continue?: string };
+  readonly metadata: {
+    readonly resourceVersion: string;
+    readonly continue?: string;
+    readonly remainingItemCount?: number;
+  };
 }
 
 const maxListRestarts = 3;
@@ -101,6 +106,11 @@ export class KubeClient {
     this.server = endpoint.server;
     this.endpoint = endpoint;
     this.#requester = new Requester(endpoint, options);
+  }
+
+  /** Runs work for many objects side by side, within what the server will take. */
+  get concurrency(): Concurrency {
+    return this.#requester.concurrency;
   }
 
   /** Aborts every call in flight. Later calls fail. */
@@ -138,6 +148,25 @@ export class KubeClient {
         if (tooLarge) pageSize = Math.ceil(pageSize / 10);
       }
     }
+  }
+
+  /** For a caller that may not want the whole list. `next` leads to the page after, and `remaining` is an estimate. */
+  async listPage<T extends KubeObject>(
+    type: ResourceType<T>,
+    options: ListScope & { readonly limit: number; readonly next?: string },
+  ): Promise<List<T> & { readonly next?: string; readonly remaining?: number }> {
+    const { namespace, labelSelector, fieldSelector, limit, next } = options;
+    const path = withQuery(listPath(type, namespace), { limit, labelSelector, fieldSelector, continue: next });
+    const { items, metadata } = await this.#requester.json<Page<T>>(
+      { method: "GET", verb: "list", path, accept: accept(options, "List") },
+      options,
+    );
+    return {
+      items: (items ?? []).map((item) => typed(type, item)),
+      resourceVersion: metadata.resourceVersion,
+      next: metadata.continue,
+      remaining: metadata.remainingItemCount,
+    };
   }
 
   /** Resolves when it is time to resume: the server ended it, as it does every few minutes, or it fell silent. */
@@ -284,17 +313,13 @@ export class KubeClient {
     limit: number,
     options: ListOptions<T>,
   ): Promise<List<T>> {
-    const { namespace, labelSelector, fieldSelector, trim = (item) => item } = options;
+    const { trim = (item) => item } = options;
     const items: T[] = [];
     for (let next: string | undefined; ; ) {
-      const path = withQuery(listPath(type, namespace), { limit, labelSelector, fieldSelector, continue: next });
-      const page = await this.#requester.json<Page<T>>(
-        { method: "GET", verb: "list", path, accept: accept(options, "List") },
-        options,
-      );
-      for (const item of page.items ?? []) items.push(trim(typed(type, item)));
-      next = page.metadata.continue;
-      if (!next) return { items, resourceVersion: page.metadata.resourceVersion };
+      const page = await this.listPage(type, { ...options, limit, next });
+      for (const item of page.items) items.push(trim(item));
+      ({ next } = page);
+      if (!next) return { items, resourceVersion: page.resourceVersion };
     }
   }
 }

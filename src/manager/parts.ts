@@ -3,6 +3,7 @@ import type { ApplyTools } from "../apply/contexts.ts";
 import { readDeployed } from "../apply/generated.ts";
 import { Helm } from "../apply/helm/helm.ts";
 import { Locks } from "../apply/locks.ts";
+import { ObjectBudget } from "../apply/object-budget.ts";
 import { Connections } from "../cluster/connections.ts";
 import { Assigner } from "../controllers/placement/assigner.ts";
 import { ApiReader } from "../controllers/profile/api-reader.ts";
@@ -98,6 +99,7 @@ export function createParts(
     applyTools: {
       helm,
       locks: new Locks(),
+      budget: new ObjectBudget(clock),
       scripts,
       revisions,
       showsSecrets,

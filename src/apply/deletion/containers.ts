@@ -1,5 +1,4 @@
 /** What deleting a Namespace or a CRD would take with it. It writes nothing. */
-import pLimit from "p-limit";
 import {
   groupVersionKindOf,
   isTerminating,
@@ -25,8 +24,6 @@ export interface Occupants {
   /** What could not be looked at, if anything. */
   readonly unseen?: string;
 }
-
-const PARALLEL_LISTS = 8;
 
 export async function openContainer(target: Target, container: InventoryEntry): Promise<Container> {
   const { client, discovery } = target;
@@ -71,7 +68,7 @@ async function occupantsAmong(
       return [];
     }
   };
-  const all = (await pLimit(PARALLEL_LISTS).map(types, list)).flat();
+  const all = (await target.client.concurrency.map(types, list)).flat();
   const isGoing = garbageTest(target, all, isRemoved);
   const objects: KubeObject[] = [];
   for (const object of all) if (!isBuiltIn(object) && !(await isGoing(object))) objects.push(object);

@@ -22,11 +22,12 @@ import {
   isContainer,
   isNamespace,
   isVolume,
+  objectFor,
   REMOVAL_STAGES,
   type RemovalCandidate,
   removedIn,
 } from "../inventory.ts";
-import { type NextOwner, objectFor } from "../ownership/claims.ts";
+import type { NextOwner } from "../ownership/claims.ts";
 import {
   clusterAnnotation,
   isOurs,
@@ -38,6 +39,7 @@ import {
 } from "../ownership/metadata.ts";
 import { mayHold } from "../ownership/neighbours.ts";
 import { Owners } from "../ownership/ownership.ts";
+import { inRemovalGroups } from "../stages.ts";
 import { type Target, targetFor } from "../target.ts";
 import { openContainer } from "./containers.ts";
 
@@ -95,7 +97,7 @@ export async function planRemovals(context: ApplyContext, pruning: Pruning): Pro
     // A release's own instances only turn up once it has had its turn.
     const entries =
       stage === "objects" ? open.filter((entry) => !isContainer(entry)).reverse() : removedIn(stage, open);
-    for (const entry of entries) {
+    const plan = async (entry: RemovalCandidate): Promise<Removal> => {
       try {
         const removal = await planRemoval(context, entry, pruning, { earlier: removals, owners });
         const { fate, history } = removal;
@@ -103,11 +105,13 @@ export async function planRemovals(context: ApplyContext, pruning: Pruning): Pro
         if (history && fate === "delete")
           candidates.push(...(await droppedBy(context.target, release, history.latest, [])));
         candidates.push(...(removal.remains ?? []));
-        removals.push(removal);
+        return removal;
       } catch (error) {
-        removals.push({ entry, fate: "fail", problem: failureTo(entry, error) });
+        return { entry, fate: "fail", problem: failureTo(entry, error) };
       }
-    }
+    };
+    for (const group of inRemovalGroups(entries))
+      removals.push(...(await context.target.client.concurrency.map(group, plan)));
   }
   return removals;
 }

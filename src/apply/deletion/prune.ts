@@ -1,4 +1,4 @@
-/** Takes objects and releases out of a cluster, or out of our hands, as `removal.ts` decides. */
+/** Takes objects and releases out of a cluster, or out of our hands, as `decide.ts` decides. */
 import pRetry from "p-retry";
 import { describeProfile } from "../../api/identity.ts";
 import { type InventoryEntry, isRelease } from "../../api/resources/cluster-summary.ts";
@@ -11,9 +11,10 @@ import type { NextOwner } from "../ownership/claims.ts";
 import { disowning, handingOver, type OwnershipPatch } from "../ownership/metadata.ts";
 import { Owners } from "../ownership/ownership.ts";
 import { awaitingDeletion } from "../plan.ts";
+import { inRemovalGroups } from "../stages.ts";
 import { targetFor } from "../target.ts";
 import { deleteObject } from "./audit.ts";
-import { failureTo, planRemoval, type Pruning, type Removal, uninstallOf } from "./decide.ts";
+import { failureTo, planRemoval, type Pruning, type Removal, type RemovalProgress, uninstallOf } from "./decide.ts";
 
 /** Notes in the attempt what remains listed. */
 export async function confirmAndPrune(context: ApplyContext, pruning: Pruning): Promise<Problem[]> {
@@ -37,18 +38,25 @@ async function prune(context: ApplyContext, pruning: Pruning): Promise<Problem[]
       const entries =
         stage === "objects" ? [...open].filter((entry) => !isContainer(entry)).reverse() : removedIn(stage, [...open]);
       const waits = pruning.mode === "withdraw" || entries.length < open.size;
-      const progress = { earlier: done, owners: new Owners(context.target) };
-      for (const entry of entries) {
-        open.delete(entry);
-        const removal = await settle(context, entry, async () => {
+      const owners = new Owners(context.target);
+      const remove = (entry: InventoryEntry, progress: RemovalProgress): Promise<Removal> =>
+        settle(context, entry, async () => {
           const planned = await planRemoval(context, entry, pruning, progress);
           const problem = await carryOut(context, planned, { ...pruning, waits, onDetached });
           return problem ? { entry, fate: "fail", problem } : planned;
         });
-        if (removal.fate !== "fail") done.push(removal);
-        else problems.push(removal.problem);
+      for (const group of inRemovalGroups(entries)) {
+        const progress = { earlier: [...done], owners };
+        const failures = await context.target.client.concurrency.map(group, async (entry) => {
+          open.delete(entry);
+          const removal = await remove(entry, progress);
+          if (removal.fate === "fail") return [removal.problem];
+          done.push(removal);
+          return [];
+        });
+        problems.push(...failures.flat());
         // An earlier release may be what this one needs in order to go.
-        if (isRelease(entry) && problems.length > 0) break;
+        if (group.some(isRelease) && problems.length > 0) break;
       }
       if (problems.length > 0) break;
     }

@@ -1,5 +1,4 @@
 /** Finds the first object of a revision that is not ready. It reads live, so it never judges an older spec. */
-import pLimit from "p-limit";
 import { annotations } from "../../api/labels.ts";
 import {
   describeObject,
@@ -20,6 +19,7 @@ import { releaseObjects } from "../helm/objects.ts";
 import { waits } from "../helm/options.ts";
 import { describeRelease, readHistory } from "../helm/records.ts";
 import { namespaceFor } from "../inventory.ts";
+import { readEach } from "../live-objects.ts";
 import type { Target } from "../target.ts";
 import type { Hold } from "./checks.ts";
 import { hasReadiness, isUnusedClaim, troubleOf, unreadiness, type Workload } from "./readiness.ts";
@@ -39,34 +39,71 @@ const storageClasses: ResourceType<StorageClass> = {
 const pods: ResourceType<Workload> = { group: "", version: "v1", kind: "Pod", plural: "pods", namespaced: true };
 const POD_OWNERS = ["apps/Deployment", "apps/StatefulSet", "apps/DaemonSet", "apps/ReplicaSet", "batch/Job"];
 
-const PARALLEL_READS = 8;
 const FIRST_LOOK_MS = 1000;
 const MAX_LOOK_MS = 15_000;
 
+/** Few are read first, since that is usually enough to find one that is not ready. The batches grow from there. */
+const FIRST_BATCH = 8;
+const BATCH_GROWTH = 16;
+
 export async function firstUnready(target: Target, objects: readonly RevisionObject[]): Promise<Hold | undefined> {
-  const limit = pLimit(PARALLEL_READS);
   const workloads = objects.filter(({ manifest }) => hasReadiness(manifest) && isWaitedFor(manifest));
-  // Reads start in order, so whatever is skipped comes after a hold that has been found.
-  let isHeld = false;
-  try {
-    const holds = await limit.map(workloads, async (object) => {
-      const hold = isHeld ? undefined : await holdOf(target, object).catch((error: unknown) => unread(object, error));
-      isHeld ||= hold !== undefined;
-      return hold;
-    });
-    return holds.find(Boolean);
-  } finally {
-    limit.clearQueue();
+  for (let from = 0, to = FIRST_BATCH; from < workloads.length; from = to, to *= BATCH_GROWTH) {
+    const hold = await firstHoldAmong(target, workloads.slice(from, to));
+    if (hold) return hold;
   }
+  return undefined;
 }
 
-async function holdOf(target: Target, object: RevisionObject): Promise<Hold | undefined> {
-  const { client, discovery } = target;
+async function firstHoldAmong(target: Target, objects: readonly RevisionObject[]): Promise<Hold | undefined> {
+  const lookups = [];
+  let unresolved: Hold | undefined;
+  for (const object of objects) {
+    const { manifest } = object;
+    const type = await target.discovery.resolve(groupVersionKindOf(manifest)).catch((error: unknown) => {
+      unresolved = unread(object, error);
+    });
+    if (!type) {
+      unresolved ??= { message: `the cluster does not serve ${manifest.kind} in ${manifest.apiVersion}` };
+      break;
+    }
+    lookups.push({
+      type,
+      namespace: namespaceFor(type, manifest),
+      name: manifest.metadata.name,
+      isWhole: true,
+      object,
+    });
+  }
+  // Explaining a hold takes further reads, so it is left until it is known to be the first.
+  const suspects = await readEach(
+    target.client,
+    lookups,
+    ({ object, type }, live): (() => Promise<Hold | undefined>) | undefined =>
+      live && !unreadiness(live)
+        ? undefined
+        : () => holdOf(target, object, type, live).catch((error: unknown) => unread(object, error)),
+    ({ object }, error) => {
+      const hold = unread(object, error);
+      return () => Promise.resolve(hold);
+    },
+  );
+  for (const explain of suspects) {
+    const hold = await explain?.();
+    if (hold) return hold;
+  }
+  return unresolved;
+}
+
+async function holdOf(
+  target: Target,
+  object: RevisionObject,
+  type: ResourceType,
+  live: Workload | undefined,
+): Promise<Hold | undefined> {
+  const { client } = target;
   const { manifest } = object;
-  const type = await discovery.resolve(groupVersionKindOf(manifest));
-  if (!type) return { message: `the cluster does not serve ${manifest.kind} in ${manifest.apiVersion}` };
   const name = { namespace: namespaceFor(type, manifest), name: manifest.metadata.name };
-  const live: Workload | undefined = await client.find(type, name);
   if (live ? !isWaitedFor(live) : removesItself(object)) return undefined;
 
   const lack = live ? unreadiness(live) : "it does not exist";
@@ -126,13 +163,12 @@ function unread({ manifest }: RevisionObject, error: unknown): Hold {
 
 /** Goes by the objects in each release's latest record, which leaves out hooks. */
 export async function firstUnreadyRelease(target: Target, releases: readonly Release[]): Promise<Hold | undefined> {
-  for (const release of releases.filter(({ action }) => action === "Install")) {
-    const hold = await releaseHoldOf(target, release).catch((error: unknown) => ({
-      message: problemOf(error, release).message,
-    }));
-    if (hold) return hold;
-  }
-  return undefined;
+  const holds = await target.client.concurrency.map(
+    releases.filter(({ action }) => action === "Install"),
+    (release) =>
+      releaseHoldOf(target, release).catch((error: unknown) => ({ message: problemOf(error, release).message })),
+  );
+  return holds.find(Boolean);
 }
 
 async function releaseHoldOf(target: Target, release: Release): Promise<Hold | undefined> {

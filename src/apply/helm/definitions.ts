@@ -10,6 +10,7 @@ import { secretsOfRelease, type WantedRelease } from "../../revision/revision.ts
 import { sleep } from "../../runtime/clock.ts";
 import { unreadiness } from "../health/readiness.ts";
 import { DEFINITION_WAITS_MS, definitionsAmong } from "../provisions.ts";
+import { inStages } from "../stages.ts";
 import type { Target } from "../target.ts";
 import { withoutCededFields } from "../update/ceded.ts";
 import { updating } from "../update/update.ts";
@@ -42,12 +43,11 @@ export async function planDefinitions(
     return { manifests: await ofEnabledCharts(helmsman, release, definitions), isLeftToHelm: false };
   }
 
-  const missing: Manifest[] = [];
-  for (const manifest of await placeInNamespace(target, shown, release)) {
-    if (!(await isKnownToExist(target, manifest))) missing.push(manifest);
-  }
+  const placed = await placeInNamespace(target, shown, release);
+  const exist = await target.client.concurrency.map(placed, (manifest) => isKnownToExist(target, manifest));
+  const missing = placed.filter((_, index) => !exist[index]);
   if (missing.length === shown.length) return { manifests: missing, isLeftToHelm: true };
-  const written = upgradeCRDs ? await placeInNamespace(target, shown, release) : missing;
+  const written = upgradeCRDs ? placed : missing;
   return { manifests: await ofEnabledCharts(helmsman, release, written), isLeftToHelm: false };
 }
 
@@ -61,7 +61,8 @@ export async function applyDefinitions(
   release: WantedRelease,
   manifests: readonly Manifest[],
 ): Promise<void> {
-  for (const manifest of manifests) {
+  const { concurrency } = target.client;
+  const apply = async (manifest: Manifest): Promise<void> => {
     const type = await target.discovery.resolve(groupVersionKindOf(manifest));
     if (!type) {
       const problem = `the cluster does not serve ${manifest.kind} in ${manifest.apiVersion}`;
@@ -73,8 +74,9 @@ export async function applyDefinitions(
     await updating(target, update, live, () =>
       target.client.apply(type, update.manifest, { fieldManager: HELM_MANAGER, metadataOnly: true }),
     );
-  }
-  for (const definition of definitionsAmong(manifests)) await untilEstablished(target, definition);
+  };
+  for (const { items } of inStages(manifests, (manifest) => manifest)) await concurrency.map(items, apply);
+  await concurrency.map(definitionsAmong(manifests), (definition) => untilEstablished(target, definition));
 }
 
 /** An identity that may not look has no way to write it either, and needs none if its subchart is disabled. */

@@ -7,6 +7,7 @@ import { DEFAULT_TIER } from "../../api/spec/references.ts";
 import { ApiError } from "../../kube/errors.ts";
 import type { Release, WantedRelease } from "../../revision/revision.ts";
 import type { RemovalCandidate } from "../inventory.ts";
+import { inRemovalGroups } from "../stages.ts";
 import type { Target } from "../target.ts";
 import { applyDefinitions, planDefinitions } from "./definitions.ts";
 import type { Guard, Helmsman } from "./helm.ts";
@@ -124,9 +125,12 @@ export async function uninstall(
 
 /** Deletes objects of a release that Helm has no record of, as if it had asked to. */
 export async function deleteEach(target: Target, entries: readonly RemovalCandidate[], guard: Guard): Promise<void> {
-  for (const { release: _, ...entry } of entries) {
-    target.checkpoint();
-    await guard.delete({ entry });
+  for (const group of inRemovalGroups(entries)) {
+    await target.client.concurrency.map(group, async (candidate) => {
+      const { release: _, ...entry } = candidate;
+      target.checkpoint();
+      await guard.delete({ entry });
+    });
   }
 }
 

@@ -1,8 +1,8 @@
 /** Holds Helm to the rules that manifests obey: one owner for each object, and one decision before each deletion. */
-import pLimit from "p-limit";
 import type { Condition } from "../../api/conditions.ts";
-import { groupVersionKindOf, keyOf, type Manifest, type ResourceType } from "../../api/object.ts";
+import { keyOf, type Manifest, type ResourceType } from "../../api/object.ts";
 import type { InventoryEntry } from "../../api/resources/cluster-summary.ts";
+import { Batches } from "../../kube/batches.ts";
 import { ROTATION_HINT } from "../../revision/generated/values.ts";
 import type { Release, Revision, WantedRelease } from "../../revision/revision.ts";
 import { type ApplyContext, holding, summarize } from "../context.ts";
@@ -11,6 +11,7 @@ import { planRemoval, type Pruning } from "../deletion/decide.ts";
 import { despiteRaces, failAtHome } from "../errors.ts";
 import { outdatedValueIn } from "../generated.ts";
 import { describeEntry, entryFor, isContainer, type RemovalCandidate, union } from "../inventory.ts";
+import { readEach } from "../live-objects.ts";
 import { withCreatedAnnotation } from "../ownership/metadata.ts";
 import { Owners, type Ownership, ownershipOf, reservationKey, type Want } from "../ownership/ownership.ts";
 import { detach, takeOver } from "../ownership/transfer.ts";
@@ -18,10 +19,8 @@ import { withoutCededFields } from "../update/ceded.ts";
 import { prepareUpdates } from "../update/release.ts";
 import { Objection } from "./errors.ts";
 import type { Guard, Review } from "./helm.ts";
-import { HELM_MANAGER, isHook, isPartOf } from "./objects.ts";
+import { HELM_MANAGER, isHook, isPartOf, typeResolver } from "./objects.ts";
 import { describeRelease, type ReleaseName } from "./records.ts";
-
-const PARALLEL_READS = 8;
 
 /** `onDetached` is told of each object that Helm was kept from deleting, and that is now for pruning to settle. */
 export function guardFor(
@@ -31,14 +30,15 @@ export function guardFor(
   onDetached?: (entry: InventoryEntry) => void,
 ): Guard {
   // Helm deletes many objects at once, and each may cost a write to the summary.
-  const oneAtATime = pLimit(1);
+  const listings = new Batches<InventoryEntry, void>();
   const { revision } = pruning;
   return {
     review:
       revision && release.action === "Install" ? (objects) => review(context, revision, release, objects) : undefined,
     async delete({ entry, propagationPolicy }) {
       const candidate = { ...entry, release };
-      const onStay = (): Promise<void> => oneAtATime(() => list(context, entry)).then(() => onDetached?.(entry));
+      const onStay = (): Promise<void> =>
+        listings.add("", entry, (entries) => list(context, entries)).then(() => onDetached?.(entry));
       return despiteRaces(() => deleteOrDetach(context, candidate, pruning, { propagationPolicy, onStay }));
     },
   };
@@ -74,8 +74,15 @@ async function deleteOrDetach(
   return false;
 }
 
-async function list({ attempt }: ApplyContext, entry: InventoryEntry): Promise<void> {
-  await attempt.list(union(attempt.inventory, [{ ...entry, pending: true }])).catch(failAtHome);
+async function list({ attempt }: ApplyContext, entries: readonly InventoryEntry[]): Promise<void> {
+  await attempt
+    .list(
+      union(
+        attempt.inventory,
+        entries.map((entry) => ({ ...entry, pending: true })),
+      ),
+    )
+    .catch(failAtHome);
 }
 
 export interface LiveMember extends Want {
@@ -93,16 +100,21 @@ export async function readMembers(
 ): Promise<LiveMember[]> {
   const { client, discovery } = context.target;
   const owners = new Owners(context.target);
-  const readOne = async (manifest: Manifest): Promise<LiveMember[]> => {
-    const type = manifest.metadata.name && (await discovery.resolveAnyVersion(groupVersionKindOf(manifest)));
-    if (!type) return [];
+  const typeOf = typeResolver(discovery);
+  const lookups = [];
+  for (const manifest of manifests) {
+    const { name } = manifest.metadata;
+    const type = name && (await typeOf(manifest));
+    if (!type) continue;
     const namespace = type.namespaced ? manifest.metadata.namespace || release.namespace : undefined;
+    lookups.push({ type, namespace, name, manifest });
+  }
+  const read = await readEach(client, lookups, (lookup, live) => ({ ...lookup, live }));
+  return client.concurrency.map(read, async ({ manifest, type, namespace, live }) => {
     const entry = { ...entryFor("Helm", manifest), namespace };
-    const live = await client.find(type, entry, { metadataOnly: true });
     const want = { entry, live, release, subject: `${describeEntry(entry)} of ${describeRelease(release)}` };
-    return [{ ...want, manifest, type, ownership: await ownershipOf(context, revision, owners, want) }];
-  };
-  return (await pLimit(PARALLEL_READS).map(manifests, readOne)).flat();
+    return { ...want, manifest, type, ownership: await ownershipOf(context, revision, owners, want) };
+  });
 }
 
 export function objectionIn(inCluster: readonly LiveMember[]): Condition | undefined {
@@ -126,11 +138,14 @@ function review(
     await refuseNewValues(context, revision, release, inCluster);
 
     const members = inCluster.filter(({ manifest }) => !isHook(manifest));
-    for (const { type, live, entry, ownership } of members) {
+    await context.target.client.concurrency.map(members, async ({ type, live, entry, ownership }) => {
       if (ownership.type === "take" && live)
         await takeOver(context, { type, live, entry }, { release }, ownership.from);
-      if (ownership.type === "yield" && ownership.isPending) await list(context, entry);
-    }
+    });
+    const yielded = members.flatMap(({ entry, ownership }) =>
+      ownership.type === "yield" && ownership.isPending ? [entry] : [],
+    );
+    if (yielded.length > 0) await list(context, yielded);
     const changed = new Map(
       members.map(({ manifest, live, ownership }) => [
         manifest,

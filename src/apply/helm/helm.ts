@@ -154,9 +154,8 @@ export class Helm {
       return start(invocation.args);
     let review: Review | undefined;
     const finish = async (objects: readonly Manifest[]): Promise<Review["objects"]> => {
-      const kept: Manifest[] = [];
-      for (const object of objects)
-        kept.push(excludes ? await withLiveExclusions(target, release.namespace, object) : object);
+      const keep = (object: Manifest): Promise<Manifest> => withLiveExclusions(target, release.namespace, object);
+      const kept = excludes ? await target.client.concurrency.map(objects, keep) : objects;
       review = await reviews?.(kept);
       return review?.objects ?? kept;
     };

@@ -1,9 +1,16 @@
 /** The objects of a release, as Helm labels, places and deletes them. */
-import { groupVersionKindOf, type KubeObject, type Manifest, NAMESPACE_NAME } from "../../api/object.ts";
+import {
+  groupVersionKindOf,
+  type KubeObject,
+  type Manifest,
+  NAMESPACE_NAME,
+  type ResourceType,
+} from "../../api/object.ts";
 import { RELEASE_NAME } from "../../api/spec/helm.ts";
+import type { Discovery } from "../../kube/discovery.ts";
 import type { Release, RevisionObject } from "../../revision/revision.ts";
 import { entryFor, entryKey, type RemovalCandidate } from "../inventory.ts";
-import { definitionOf, isNamespaced } from "../provisions.ts";
+import { definitionOf, definitionsAmong, isNamespaced } from "../provisions.ts";
 import type { Target } from "../target.ts";
 import { HOOK, objectsIn } from "./documents.ts";
 import {
@@ -80,14 +87,26 @@ export async function placeInNamespace(
   company: readonly Manifest[] = [],
 ): Promise<Manifest[]> {
   const placed: Manifest[] = [];
+  const definitions = definitionsAmong(company);
+  const typeOf = typeResolver(discovery);
   for (const manifest of manifests) {
-    const gvk = groupVersionKindOf(manifest);
-    const definition = definitionOf(company, gvk);
-    const hasNamespace = definition ? isNamespaced(definition) : (await discovery.resolveAnyVersion(gvk))?.namespaced;
+    const definition = definitionOf(definitions, groupVersionKindOf(manifest));
+    const hasNamespace = definition ? isNamespaced(definition) : (await typeOf(manifest))?.namespaced;
     const namespace = hasNamespace === false ? undefined : manifest.metadata.namespace || release.namespace;
     placed.push({ ...manifest, metadata: { ...manifest.metadata, namespace } });
   }
   return placed;
+}
+
+/** Asks once for each kind. Discovery itself would ask the cluster again for every object of one that is missing. */
+export function typeResolver(discovery: Discovery): (manifest: Manifest) => Promise<ResourceType | undefined> {
+  const types = new Map<string, Promise<ResourceType | undefined>>();
+  return (manifest) => {
+    const key = `${manifest.apiVersion}/${manifest.kind}`;
+    const type = types.get(key) ?? discovery.resolveAnyVersion(groupVersionKindOf(manifest));
+    types.set(key, type);
+    return type;
+  };
 }
 
 /** For a manifest that has been placed. */

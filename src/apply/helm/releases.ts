@@ -37,9 +37,7 @@ export type ReleaseStep =
 export async function planReleases(context: ApplyContext, revision: Revision): Promise<ReleaseStep[]> {
   const { releases = [] } = revision;
   checkReleases(releases);
-  const steps: ReleaseStep[] = [];
-  for (const release of releases) steps.push(await stepFor(context, revision, release));
-  return steps;
+  return context.target.client.concurrency.map(releases, (release) => stepFor(context, revision, release));
 }
 
 /** What is known beforehand to stand in a step's way. */

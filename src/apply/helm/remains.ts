@@ -1,5 +1,4 @@
 /** Finds the objects of a release whose records are gone, as they are once its Namespace has been deleted. */
-import pLimit from "p-limit";
 import type { KubeObject, ResourceType } from "../../api/object.ts";
 import { ApiError, isUnauthorized } from "../../kube/errors.ts";
 import type { ApplyContext } from "../context.ts";
@@ -8,8 +7,6 @@ import { inStages } from "../stages.ts";
 import { HELM_MANAGER, helmKeys, isPartOf } from "./objects.ts";
 import type { History, ReleaseName } from "./records.ts";
 import { isAbout } from "./summaries.ts";
-
-const PARALLEL_LISTS = 8;
 
 /** In the order of their removal. Empty unless this summary has deployed the release, and it has no record now. */
 export async function remainsOf(
@@ -36,7 +33,7 @@ export async function remainsOf(
     }
   };
   const { types } = await discovery.storedTypes();
-  const listed = (await pLimit(PARALLEL_LISTS).map(types, (type) => list(type))).flat();
+  const listed = (await client.concurrency.map(types, (type) => list(type))).flat();
   // Controllers and people copy labels and annotations to other objects, which Helm has then never written.
   const members = listed.filter(
     (live) => isPartOf(live, release) && live.metadata.managedFields?.some(({ manager }) => manager === HELM_MANAGER),

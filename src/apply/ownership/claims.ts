@@ -11,7 +11,7 @@ import {
   isRelease,
 } from "../../api/resources/cluster-summary.ts";
 import type { Claimant, ClaimFinder } from "../../revision/claimant.ts";
-import type { Revision, RevisionObject, WantedRelease } from "../../revision/revision.ts";
+import type { Revision, WantedRelease } from "../../revision/revision.ts";
 import type { Container } from "../deletion/containers.ts";
 import { failAtHome } from "../errors.ts";
 import { definitionsOf } from "../helm/definitions.ts";
@@ -21,7 +21,7 @@ import { manifestKey } from "../helm/objects.ts";
 import type { ReleaseName } from "../helm/records.ts";
 import { objectsOf } from "../helm/rendering.ts";
 import { releaseEntry } from "../helm/summaries.ts";
-import { entryFor, entryKey, isDefinition, keysOf } from "../inventory.ts";
+import { entryFor, entryKey, isDefinition, objectFor } from "../inventory.ts";
 import { currentConditionOf } from "../summary-status.ts";
 import { mayHold, type Neighbours } from "./neighbours.ts";
 
@@ -43,6 +43,9 @@ const FRESH_FOR_MS = 30_000;
 export class Claims {
   #live: { readonly at: number; readonly claimants: Promise<readonly Claimant[]> } | undefined;
   readonly #cached = new Map<string, Promise<readonly Claimant[]>>();
+  readonly #summaries = new WeakMap<Claimant, Promise<ClusterSummary>>();
+  readonly #deployed = new WeakMap<Claimant, boolean>();
+  readonly #names = new WeakMap<Revision, readonly Omit<InventoryEntry, "featureID">[]>();
   readonly #charts = new Map<string, Promise<ReadonlySet<string> | undefined>>();
 
   constructor(
@@ -59,7 +62,10 @@ export class Claims {
     for (const claimant of await this.#others()) {
       const { pair, tier } = claimant;
       const through = await this.#routeOf(claimant, entry);
-      if (through) nextOwners.push({ pair, tier, through, summary: () => this.finder.summaryOf(claimant) });
+      // Objects are handed over side by side, and only the first may create the summary.
+      const summary = (): Promise<ClusterSummary> =>
+        remembered(this.#summaries, claimant, () => this.finder.summaryOf(claimant));
+      if (through) nextOwners.push({ pair, tier, through, summary });
     }
     // Every cluster's profiles write to the management cluster, so there the other clusters' summaries count too.
     const far = entry.local ? await this.neighbours.nextOwnerOf(entry) : undefined;
@@ -74,7 +80,9 @@ export class Claims {
   /** Another profile that has, or is about to have, something inside a Namespace or CRD. */
   async userOf(container: Container): Promise<ProfileId | undefined> {
     const uses = ({ summary, revisions }: Claimant): boolean =>
-      revisions.some((revision) => namesIn(revision).some((entry) => container.holds(entry))) ||
+      revisions.some((revision) =>
+        remembered(this.#names, revision, namesIn).some((entry) => container.holds(entry)),
+      ) ||
       (revisions.length > 0 && (summary?.status?.inventory ?? []).some((entry) => container.holds(entry)));
     return (await this.#others()).find(uses)?.pair.profile;
   }
@@ -147,14 +155,17 @@ export class Claims {
     const { pair, summary, revisions, isCurrent, namedReleases } = claimant;
     if (!mayHold(pair, entry)) return undefined;
     // The releases of a profile that is Ready own all that they want, so they need not be rendered.
-    const isDeployed =
-      isCurrent && summary !== undefined && isReady(currentConditionOf(summary)) && !hasPending(summary);
+    const isDeployed = remembered(
+      this.#deployed,
+      claimant,
+      () => isCurrent && summary !== undefined && isReady(currentConditionOf(summary)) && !hasPending(summary),
+    );
     for (const revision of revisions) {
       const route = await this.routeIn(revision, entry, { isDeployed });
       if (route) return route;
     }
     if (namesRelease(claimant, entry)) return "Helm";
-    const listed = namedReleases && summary?.status?.inventory?.find((each) => entryKey(each) === entryKey(entry));
+    const listed = namedReleases && summary && this.neighbours.entryIn(summary, entry);
     return listed?.featureID;
   }
 
@@ -196,15 +207,10 @@ export function wantedReleases({ releases = [] }: Revision): WantedRelease[] {
   return releases.filter((release) => release.action === "Install");
 }
 
-const indexes = new WeakMap<Revision, ReadonlyMap<string, RevisionObject>>();
-
-/** An entry without a namespace is of a kind that has none. */
-export function objectFor(revision: Revision, entry: InventoryEntry): RevisionObject | undefined {
-  const index =
-    indexes.get(revision) ??
-    new Map(revision.objects.flatMap((object) => keysOf(object).map((key) => [key, object] as const)));
-  indexes.set(revision, index);
-  return index.get(entryKey(entry));
+function remembered<K extends object, V>(known: WeakMap<K, V>, key: K, compute: (key: K) => V): V {
+  const value = known.get(key) ?? compute(key);
+  known.set(key, value);
+  return value;
 }
 
 function namesIn(revision: Revision): Omit<InventoryEntry, "featureID">[] {

@@ -34,6 +34,8 @@ export const ownershipKeys = {
   previousOwner: `${OWN_PREFIX}previous-owner`,
   /** On a Namespace that did not exist until we applied it. No other is deleted unasked. */
   created: `${OWN_PREFIX}created`,
+  /** Under `driftExclusions`, we applied live values in place of those that the hash stands for. */
+  liveValues: `${OWN_PREFIX}live-values`,
 } as const;
 
 export interface OwnershipPatch {
@@ -49,6 +51,7 @@ export function withOwnership(object: RevisionObject, type: ResourceType, pair: 
     ownershipKeys.ownerNamespace,
     ownershipKeys.previousOwner,
     ownershipKeys.created,
+    ownershipKeys.liveValues,
   ];
   const written = Object.entries(manifest.metadata.annotations ?? {}).filter(([key]) => !fromAnExport.includes(key));
   const annotations = {

@@ -5,11 +5,12 @@ import { clusterKey, type Pair, pairKey, pairOf, profileKey } from "../../api/id
 import { isTerminating } from "../../api/object.ts";
 import { type ClusterSummary, type InventoryEntry, isRelease } from "../../api/resources/cluster-summary.ts";
 import { DEFAULT_TIER } from "../../api/spec/references.ts";
+import { Batches } from "../../kube/batches.ts";
 import type { CachedClient } from "../../kube/cached-client.ts";
 import { isNotFound } from "../../kube/errors.ts";
 import type { BlobStore } from "../../revision/blob-store.ts";
 import type { Revision, RevisionObject } from "../../revision/revision.ts";
-import { entriesOf, entryKey, type Inventory, union } from "../inventory.ts";
+import { entryKey, type Inventory, objectFor, union } from "../inventory.ts";
 import { clusterAnnotation } from "./metadata.ts";
 
 /** A summary's revision asks for an object or release, whether or not it has had a reconcile yet. */
@@ -23,6 +24,9 @@ export interface Claim {
 }
 
 export class Neighbours {
+  readonly #indexes = new WeakMap<ClusterSummary, ReadonlyMap<string, InventoryEntry>>();
+  readonly #marks = new Batches<InventoryEntry, boolean>();
+
   constructor(
     private readonly summaries: CachedClient<ClusterSummary>,
     private readonly revisions: BlobStore<Revision>,
@@ -34,8 +38,15 @@ export class Neighbours {
   isListedBy(entry: InventoryEntry, isIt: (pair: Pair) => boolean): boolean {
     return this.summaries.byIndex("profile", profileKey(this.pair.profile)).some((summary) => {
       const pair = pairOf(summary);
-      return pair && isIt(pair) && summary.status?.inventory?.some((each) => entryKey(each) === entryKey(entry));
+      return pair && isIt(pair) && this.entryIn(summary, entry);
     });
+  }
+
+  /** How another summary lists the entry, if it does. */
+  entryIn(summary: ClusterSummary, entry: InventoryEntry): InventoryEntry | undefined {
+    const index = this.#indexes.get(summary) ?? indexOf(summary.status?.inventory);
+    this.#indexes.set(summary, index);
+    return index.get(entryKey(entry));
   }
 
   /** Who is next in line: the lowest tier, and within it the profile that has the entry now. */
@@ -58,19 +69,22 @@ export class Neighbours {
   }
 
   /** Lists the entry in another summary as changing hands, which makes it look. False if that one is leaving. */
-  async markPending(summary: ClusterSummary, entry: InventoryEntry): Promise<boolean> {
-    const { featureID, group, version, kind, namespace, name, local, chart } = entry;
-    const withOwnership = { featureID, group, version, kind, namespace, name, local, chart, pending: true };
+  markPending(summary: ClusterSummary, entry: InventoryEntry): Promise<boolean> {
+    return this.#marks.add(summary.metadata.uid, entry, (entries) => this.#markAll(summary, entries));
+  }
+
+  async #markAll(summary: ClusterSummary, entries: readonly InventoryEntry[]): Promise<boolean> {
     const stays = (current: ClusterSummary): boolean => !orderOf(current) && !isTerminating(current);
     try {
       const written = await this.summaries.updateStatus(summary, (current) => {
-        const { inventory = [] } = current.status ?? {};
-        const listed = inventory.find((each) => entryKey(each) === entryKey(entry));
-        if (!stays(current) || listed?.pending) return undefined;
-        return {
-          ...current.status,
-          inventory: union(inventory, [listed ? { ...listed, pending: true } : withOwnership]),
-        };
+        const marked = entries.flatMap((entry) => {
+          const { featureID, group, version, kind, namespace, name, local, chart } = entry;
+          const listed = this.entryIn(current, entry);
+          if (listed?.pending) return [];
+          return [{ ...(listed ?? { featureID, group, version, kind, namespace, name, local, chart }), pending: true }];
+        });
+        if (!stays(current) || marked.length === 0) return undefined;
+        return { ...current.status, inventory: union(current.status?.inventory ?? [], marked) };
       });
       return stays(written);
     } catch (error) {
@@ -86,15 +100,14 @@ export class Neighbours {
 
   async #claims(summaries: readonly ClusterSummary[], entry: InventoryEntry): Promise<Claim[]> {
     const claims: Claim[] = [];
-    for (const summary of summaries.filter((each) => mayClaim(each, entry))) {
+    for (const summary of summaries.filter((each) => this.#mayClaim(each, entry))) {
       const { assignment } = desiredStateOf(summary);
       const pair = pairOf(summary);
       if (!assignment || !pair || !mayHold(pair, entry)) continue;
       // A revision that cannot be read fails the reconcile: taking it for empty could delete what it claims.
-      const { objects, releases = [], tier = DEFAULT_TIER } = await this.revisions.load(assignment.revision);
-      const object = objects.find(
-        (each) => each.manifest.metadata.name === entry.name && entriesOf([entry], [each]).length > 0,
-      );
+      const revision = await this.revisions.load(assignment.revision);
+      const { releases = [], tier = DEFAULT_TIER } = revision;
+      const object = objectFor(revision, entry);
       const isWanted = isRelease(entry)
         ? releases.some(
             (each) => each.action === "Install" && each.name === entry.name && each.namespace === entry.namespace,
@@ -103,6 +116,13 @@ export class Neighbours {
       if (isWanted) claims.push({ summary, pair, tier, rollout: assignment.rollout, object });
     }
     return claims;
+  }
+
+  /** A summary that is Ready lists all that it wants, which spares reading most revisions. */
+  #mayClaim(summary: ClusterSummary, entry: InventoryEntry): boolean {
+    const { type } = desiredStateOf(summary);
+    if (type === "withdraw" || type === "preview" || isTerminating(summary)) return false;
+    return !isReady(observedConditionOf(summary)) || this.entryIn(summary, entry) !== undefined;
   }
 }
 
@@ -136,12 +156,6 @@ export function mayHold({ profile }: Pair, { local, namespace }: Pick<InventoryE
   return !local || profile.kind !== "Profile" || namespace === profile.namespace;
 }
 
-/** A summary that is Ready lists all that it wants, which spares reading most revisions. */
-function mayClaim(summary: ClusterSummary, entry: InventoryEntry): boolean {
-  const { type } = desiredStateOf(summary);
-  if (type === "withdraw" || type === "preview" || isTerminating(summary)) return false;
-  const isListed = summary.status?.inventory?.some(
-    (each) => each.name === entry.name && entryKey(each) === entryKey(entry),
-  );
-  return isListed === true || !isReady(observedConditionOf(summary));
+function indexOf(inventory: Inventory = []): Map<string, InventoryEntry> {
+  return new Map(inventory.map((entry) => [entryKey(entry), entry]));
 }

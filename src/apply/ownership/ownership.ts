@@ -11,9 +11,9 @@ import type { ApplyContext } from "../context.ts";
 import { ownerIn, tierIn } from "../helm/labels.ts";
 import { isPartOf, manifestKey, manifestsOf, placeInNamespace, releaseNamedOn } from "../helm/objects.ts";
 import { describeRelease, readHistory, type ReleaseName } from "../helm/records.ts";
-import { entryKey } from "../inventory.ts";
+import { entryKey, objectFor } from "../inventory.ts";
 import type { Target } from "../target.ts";
-import { objectFor, wantedReleases } from "./claims.ts";
+import { wantedReleases } from "./claims.ts";
 import { isOwnedByProfile, ownerOf, ownershipKeys, tierOf } from "./metadata.ts";
 
 export interface Owner {

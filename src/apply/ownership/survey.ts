@@ -1,5 +1,4 @@
 /** Finds what a profile has in a cluster by its ownership metadata alone, for a summary that has no record of it. */
-import pLimit from "p-limit";
 import { labelValue } from "../../api/names.ts";
 import type { KubeObject, ResourceType } from "../../api/object.ts";
 import { secrets } from "../../api/resources/builtin.ts";
@@ -11,8 +10,6 @@ import { releaseEntry } from "../helm/summaries.ts";
 import { entryFor, union } from "../inventory.ts";
 import type { Target } from "../target.ts";
 import { clusterAnnotation, FIELD_MANAGER, isOwnedByProfile, ownershipKeys } from "./metadata.ts";
-
-const PARALLEL_LISTS = 8;
 
 /** As deployed objects and releases name them, which is not in the same way. */
 export interface EarlierRegistrations {
@@ -49,7 +46,7 @@ export async function survey(
 
   const { types } = await about("looking for what the profile left", () => discovery.storedTypes());
   const listed = await about("looking for what the profile left", () =>
-    pLimit(PARALLEL_LISTS).map(types, (type) => list(type, ownershipKeys.reason)),
+    client.concurrency.map(types, (type) => list(type, ownershipKeys.reason)),
   );
   const objects = listed
     .flat()

@@ -1,5 +1,4 @@
 /** Lists what a deployment or a withdrawal would change, from the plan that it would carry out. Nothing is written. */
-import pLimit from "p-limit";
 import { describeProfile } from "../../api/identity.ts";
 import { groupVersionKindOf, type Manifest } from "../../api/object.ts";
 import { joinSecrecy, type Secrecy } from "../../api/redaction.ts";
@@ -14,8 +13,6 @@ import { planRevision, planWithdrawal, pruningFor } from "../plan.ts";
 import type { Change } from "./change.ts";
 import { previewStep } from "./objects.ts";
 import { type PreviewOptions, previewRelease, releaseChange } from "./releases.ts";
-
-const PARALLEL_TRIALS = 4;
 
 /** Without a revision it previews the profile's withdrawal. It throws for what concerns no one object, like an outage. */
 export async function previewChanges(
@@ -43,7 +40,7 @@ async function previewRevision(context: ApplyContext, revision: Revision, option
     dropped.push(...preview.dropped);
   }
   const secrecyFor = context.target.showsSecrets ? () => [] : secrecyAfter(options.current);
-  const objects = await pLimit(PARALLEL_TRIALS).map(plan.steps, (step) =>
+  const objects = await context.target.client.concurrency.map(plan.steps, (step) =>
     previewStep(context, step, { company: step.object.local ? local : remote, secrecyFor }),
   );
   const changes = [...objects, ...releases];

@@ -1,5 +1,4 @@
 /** Compares the objects of a release with the cluster, applying and deleting as Helm does. */
-import pLimit from "p-limit";
 import { describeObject, groupVersionKindOf, type Manifest } from "../../api/object.ts";
 import type { Secrecy } from "../../api/redaction.ts";
 import type { Revision } from "../../revision/revision.ts";
@@ -15,8 +14,6 @@ import { withoutCededFields } from "../update/ceded.ts";
 import type { ObjectChange } from "./change.ts";
 import { withOwnerChange } from "./objects.ts";
 import { type DryRunResult, tryApply, unchecked } from "./trial.ts";
-
-const PARALLEL_TRIALS = 4;
 
 export interface ReleaseComparison extends RenderRequest {
   readonly rendering: ChartRendering;
@@ -39,10 +36,9 @@ export async function compareRelease(
   const before = new Map(deployed.map((manifest) => [manifestKey(manifest), manifest]));
   const full = { ...comparison, company };
 
-  const changes: ObjectChange[] = [];
-  for (const definition of rendering.definitions) {
-    changes.push(changeOf(definition, release, await tryObject(target, full, definition, undefined)));
-  }
+  const changes = await target.client.concurrency.map(rendering.definitions, async (definition) =>
+    changeOf(definition, release, await tryObject(target, full, definition, undefined)),
+  );
   const inCluster = new Map(
     (await readMembers(context, revision, release, objects)).map((each) => [each.manifest, each]),
   );
@@ -62,7 +58,7 @@ export async function compareRelease(
     );
     return withOwnerChange(await tryObject(target, full, manifest, old), ownership);
   };
-  const applied = await pLimit(PARALLEL_TRIALS).map(objects, async (object) =>
+  const applied = await target.client.concurrency.map(objects, async (object) =>
     changeOf(object, release, await resultFor(object)),
   );
   return [...changes, ...applied];

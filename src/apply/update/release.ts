@@ -1,5 +1,4 @@
 /** Helm sends a plain server-side apply, so what would be in its way is found with a dry run, and cleared beforehand. */
-import pLimit from "p-limit";
 import { groupVersionKindOf, type Manifest } from "../../api/object.ts";
 import { sameJson } from "../../kube/equal.ts";
 import { ApiError } from "../../kube/errors.ts";
@@ -12,8 +11,6 @@ import type { Ownership, Want } from "../ownership/ownership.ts";
 import type { Target } from "../target.ts";
 import { isAppliedBy } from "./field-sets.ts";
 import { updating } from "./update.ts";
-
-const PARALLEL_TRIALS = 8;
 
 type Member = Want & { readonly manifest: Manifest; readonly ownership: Ownership };
 
@@ -34,7 +31,7 @@ export async function prepareUpdates(
   const before = new Map(recorded.map((manifest) => [manifestKey(manifest), manifest]));
   const adopts = (latest?.status === "deployed" ? upgradeOptions : installOptions)?.takeOwnership;
 
-  await pLimit(PARALLEL_TRIALS).map(existing, async ({ manifest: rendered, live, entry, ownership }) => {
+  await target.client.concurrency.map(existing, async ({ manifest: rendered, live, entry, ownership }) => {
     const previous = before.get(entryKey(entry));
     const wanted = sent.get(rendered);
     const type = await target.discovery.resolve(groupVersionKindOf(rendered));

@@ -84,8 +84,8 @@ export async function migrateStorage(target: Target, manifest: Manifest, fieldMa
   await sleep(clock, SETTLE_MS, signal);
 
   const isOld = (apiVersion: string): boolean => leaving.some(({ name }) => apiVersion === `${group}/${name}`);
-  for (const { metadata } of (await client.list(type, { metadataOnly: true })).items) {
-    await despiteRaces(async () => {
+  await client.concurrency.map((await client.list(type, { metadataOnly: true })).items, ({ metadata }) =>
+    despiteRaces(async () => {
       const current = await client.find(type, metadata, { metadataOnly: true });
       if (!current) return;
       const { resourceVersion, managedFields: entries = [] } = current.metadata;
@@ -93,8 +93,8 @@ export async function migrateStorage(target: Target, manifest: Manifest, fieldMa
       // The server stores an object again even for a patch that changes nothing, if its encoding has changed.
       const managedFields = movedToVersion(entries, apiVersionOf(type), isOld);
       await client.mergePatch(type, metadata, { metadata: { resourceVersion, managedFields } });
-    });
-  }
+    }),
+  );
 
   await despiteRaces(async () => {
     const current = await client.get(customResourceDefinitions, manifest.metadata);

@@ -6,6 +6,7 @@
  */
 import { type Fields, isMapping } from "../../api/json.ts";
 import type { KubeObject, ManagedFieldsEntry, Manifest } from "../../api/object.ts";
+import { ownershipKeys } from "../../apply/ownership/metadata.ts";
 import { sameJson } from "../../kube/equal.ts";
 
 /** One manager's part of `managedFields`, at the place that is being compared. */
@@ -36,7 +37,13 @@ export function wouldChange(live: KubeObject, trial: KubeObject): boolean {
   const essence = (object: KubeObject): unknown => ({
     ...object,
     status: undefined,
-    metadata: { ...object.metadata, managedFields: undefined, resourceVersion: undefined, generation: undefined },
+    metadata: {
+      ...object.metadata,
+      annotations: { ...object.metadata.annotations, [ownershipKeys.liveValues]: undefined },
+      managedFields: undefined,
+      resourceVersion: undefined,
+      generation: undefined,
+    },
   });
   return !sameJson(essence(live), essence(trial));
 }

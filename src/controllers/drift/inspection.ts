@@ -12,11 +12,19 @@ import { releaseObjects } from "../../apply/helm/objects.ts";
 import { describeRelease, readHistory } from "../../apply/helm/records.ts";
 import { releaseEntry } from "../../apply/helm/summaries.ts";
 import { subjectOf, unknownKind } from "../../apply/plan.ts";
+import { inStages } from "../../apply/stages.ts";
 import type { CachedClient } from "../../kube/cached-client.ts";
 import { isConflict } from "../../kube/errors.ts";
 import { type RevisionObject, secretsOf, type WantedRelease } from "../../revision/revision.ts";
 import type { ReconcilerEnv } from "../shared/environment.ts";
-import { listedObjects, listedReleases, managedObjectOf, recordsOf, watchTargetOf } from "../shared/managed-objects.ts";
+import {
+  listedObjects,
+  listedReleases,
+  type ManagedObject,
+  managedObjectOf,
+  recordsOf,
+  watchTargetOf,
+} from "../shared/managed-objects.ts";
 import type { Inspected } from "../shared/watch-loop.ts";
 import type { ObjectWatch, WatchSet } from "../shared/watch-set.ts";
 import { type Drift, driftOf } from "./objects.ts";
@@ -26,6 +34,13 @@ import type { RepairBackoff } from "./repair-backoff.ts";
 export interface InspectionDependencies {
   readonly summaries: CachedClient<ClusterSummary>;
   readonly onRepair?: (pair: Pair, feature: FeatureID) => void;
+}
+
+/** An object that may have changed. */
+interface Due {
+  readonly managed: ManagedObject;
+  readonly watch: ObjectWatch;
+  readonly subject: string;
 }
 
 export class Inspection {
@@ -45,14 +60,14 @@ export class Inspection {
 
   async run(): Promise<void> {
     const { context, revision, watchSet } = this.inspected;
-    for (const object of listedObjects(context, revision)) await this.#object(watchSet("objects"), object);
+    await this.#objects(watchSet("objects"), listedObjects(context, revision));
     for (const release of listedReleases(context, revision)) {
       const subject = describeRelease(release);
       const records = watchSet(subject).watch(recordsOf(context.target, release));
       this.isComplete &&= records.hasBeenRead || records.isDue;
       if (!watchSet(subject).isDue || this.repairs.isResting(subject, this.env.clock.now())) continue;
       const look = (): Promise<void> => records.read(() => this.#release(watchSet(subject), release, records));
-      await this.#tolerate(subject, "all", () => holding(context, [releaseEntry(release)], look));
+      this.#note(await this.#tolerate(subject, "all", () => holding(context, [releaseEntry(release)], look)));
     }
   }
 
@@ -66,40 +81,63 @@ export class Inspection {
     if (state.type === "taken") return watchSet.keep(new Set([records]));
     if (state.type === "intact") {
       this.repairs.calm(subject);
-      const watchesOf = new Set([records]);
-      for (const object of releaseObjects(release, history)) {
-        const watch = await this.#object(watchSet, object, release);
-        if (watch) watchesOf.add(watch);
-        else records.isDue ||= this.isUnfinished;
-      }
-      return watchSet.keep(watchesOf);
+      const { watches, isAnyUnwatched } = await this.#objects(watchSet, releaseObjects(release, history), release);
+      records.isDue ||= isAnyUnwatched;
+      return watchSet.keep(new Set([records, ...watches]));
     }
     records.isDue = true;
     if (state.type === "busy" || !isAtRest(attempt.summary)) this.isUnfinished = true;
     else await this.#undo(subject, "Helm", { ...state, repair: () => redeploy(this.inspected, summaries, history) });
   }
 
-  async #object(watchSet: WatchSet, object: RevisionObject, release?: WantedRelease): Promise<ObjectWatch | undefined> {
-    if (object.manifest.metadata.annotations?.[annotations.driftDetectionIgnore] !== undefined) return undefined;
+  /** Watches the objects, and looks at those that are due: in stages, since a repair may need an earlier one. */
+  async #objects(
+    watchSet: WatchSet,
+    objects: readonly RevisionObject[],
+    release?: WantedRelease,
+  ): Promise<{ watches: ObjectWatch[]; isAnyUnwatched: boolean }> {
     const { context } = this.inspected;
-    let watch: ObjectWatch | undefined;
-    await this.#tolerate(subjectOf(object), secretsOf(object), async () => {
-      const managed = await managedObjectOf(context, object, release);
-      if (!managed) throw new ReconcileError("UnknownKind", unknownKind(object).message);
-      const watched = (watch = watchSet.watch(watchTargetOf(managed)));
-      const subject = describeObject(managed.type.kind, managed.entry);
-      this.isComplete &&= watched.hasBeenRead || watched.isDue;
-      if (!watched.isDue || this.repairs.isResting(subject, this.env.clock.now())) return;
-      const look = (): Promise<void> =>
-        watched.read(async () => {
-          const drift = await driftOf(this.inspected, managed, watched);
-          if (!drift) this.repairs.calm(subject);
-          else if (!(await this.#undo(subject, object.feature, drift))) watched.isDue = true;
-        });
-      // The lock of a release covers its objects.
-      await (release ? despiteRaces(look) : holding(context, [managed.entry], look));
-    });
-    return watch;
+    const covered = objects.filter(
+      ({ manifest }) => manifest.metadata.annotations?.[annotations.driftDetectionIgnore] === undefined,
+    );
+    const watches: ObjectWatch[] = [];
+    const due: Due[] = [];
+    for (const object of covered) {
+      const failure = await this.#tolerate(subjectOf(object), secretsOf(object), async () => {
+        const managed = await managedObjectOf(context, object, release);
+        if (!managed) throw new ReconcileError("UnknownKind", unknownKind(object).message);
+        const watch = watchSet.watch(watchTargetOf(managed));
+        watches.push(watch);
+        const subject = describeObject(managed.type.kind, managed.entry);
+        this.isComplete &&= watch.hasBeenRead || watch.isDue;
+        if (watch.isDue && !this.repairs.isResting(subject, this.env.clock.now()))
+          due.push({ managed, watch, subject });
+      });
+      this.#note(failure);
+    }
+
+    for (const { items } of inStages(due, ({ managed }) => managed.object.manifest)) {
+      // The lock of a release covers its objects. Other clusters may be waiting for a Local object's, so that is
+      // held only for its own turn.
+      const locked = release ? [] : items.map(({ managed }) => managed.entry).filter(({ local }) => !local);
+      const lookAtAll = (): Promise<(string | undefined)[]> =>
+        context.target.client.concurrency.map(items, (each) => this.#look(each));
+      for (const failure of await holding(context, locked, lookAtAll)) this.#note(failure);
+    }
+    return { watches, isAnyUnwatched: watches.length < covered.length };
+  }
+
+  #look({ managed, watch, subject }: Due): Promise<string | undefined> {
+    const { object, entry, release } = managed;
+    const look = (): Promise<void> =>
+      watch.read(async () => {
+        const drift = await driftOf(this.inspected, managed, watch);
+        if (!drift) this.repairs.calm(subject);
+        else if (!(await this.#undo(subject, object.feature, drift))) watch.isDue = true;
+      });
+    return this.#tolerate(subjectOf(object), secretsOf(object), () =>
+      release ? despiteRaces(look) : holding(this.inspected.context, entry.local ? [entry] : [], look),
+    );
   }
 
   /** False if the repair is put off. */
@@ -115,17 +153,22 @@ export class Inspection {
     return true;
   }
 
-  /** One object's failure does not stop the repair of the next. */
-  async #tolerate(subject: string, secrecy: Secrecy, work: () => Promise<void>): Promise<void> {
+  /** One object's failure does not stop the repair of the next. Returns what to say of it. */
+  async #tolerate(subject: string, secrecy: Secrecy, work: () => Promise<void>): Promise<string | undefined> {
     try {
       await work();
+      return undefined;
     } catch (error) {
       this.isUnfinished = true;
-      if (isConflict(error)) return;
+      if (isConflict(error)) return undefined;
       const isOwn = error instanceof ReconcileError && error.reason !== "ClusterUnreachable";
-      const { message } = isOwn ? error : refusalOf(error, "ApplyFailed", subject, secrecy);
-      this.failures.push({ reason: "DriftNotRepaired", message });
-      this.env.events.record(this.inspected.context.attempt.summary, "Warning", "DriftNotRepaired", message);
+      return (isOwn ? error : refusalOf(error, "ApplyFailed", subject, secrecy)).message;
     }
+  }
+
+  #note(message: string | undefined): void {
+    if (message === undefined) return;
+    this.failures.push({ reason: "DriftNotRepaired", message });
+    this.env.events.record(this.inspected.context.attempt.summary, "Warning", "DriftNotRepaired", message);
   }
 }

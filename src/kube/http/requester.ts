@@ -7,6 +7,7 @@ import type { Endpoint } from "../endpoint.ts";
 import { ApiError, ConnectionError, ResponseTooLargeError, SilenceError } from "../errors.ts";
 import { announce, type Verb } from "../traffic.ts";
 import { BodyTooLargeError, maxBodyBytes, readLines, readText } from "./body.ts";
+import { Concurrency } from "./concurrency.ts";
 import { type HttpRequest, type HttpResponse, NotProcessedError } from "./message.ts";
 import { Transport } from "./transport.ts";
 
@@ -18,6 +19,11 @@ export interface ClientOptions {
   readonly userAgent?: string;
   /** Called on every 401, before the request fails. */
   readonly onUnauthorized?: () => void;
+  /**
+   * For a workload cluster, shared by all its identities. With it, a request that is throttled gets more time while
+   * the server is completing others.
+   */
+  readonly concurrency?: Concurrency;
 }
 
 export interface CallOptions {
@@ -38,8 +44,8 @@ interface Call {
 
 interface Deadline {
   readonly signal: AbortSignal;
-  /** When the call first runs out of time, on the clock of `performance.now()`. */
-  readonly at: number;
+  /** Whether there is time to wait so long. It may put the deadline off to make some. */
+  allows(waitMs: number): boolean;
   /** Puts a limit on silence in place of whatever time was left. */
   restart(silenceMs: number): void;
 }
@@ -48,10 +54,12 @@ const verbs = { GET: "get", POST: "create", PUT: "update", PATCH: "patch", DELET
 
 const maxResends = 3;
 const minThrottleMs = 50;
+const maxExtensions = 4;
 /** Long enough that the requests of one reconcile, sent one after another, share a connection. */
 const lingerMs = 1000;
 
 export class Requester {
+  readonly concurrency: Concurrency;
   readonly #endpoint: Endpoint;
   readonly #options: ClientOptions;
   readonly #timeoutMs: number;
@@ -63,6 +71,7 @@ export class Requester {
 
   constructor(endpoint: Endpoint, options: ClientOptions) {
     const { timeoutMs = 30_000, pingIntervalMs = 30_000 } = options;
+    this.concurrency = options.concurrency ?? new Concurrency();
     this.#endpoint = endpoint;
     this.#options = options;
     this.#timeoutMs = timeoutMs;
@@ -125,10 +134,11 @@ export class Requester {
     this.#linger = setTimeout(() => this.#transport.disconnect(), lingerMs).unref();
   }
 
-  async #send(call: Call, { signal, at }: Deadline): Promise<HttpResponse> {
+  async #send(call: Call, deadline: Deadline): Promise<HttpResponse> {
+    const { signal } = deadline;
     const body = call.body === undefined ? undefined : serialize(call.body);
     const request = { type: "request", server: this.#endpoint.server, verb: call.verb ?? verbs[call.method] } as const;
-    for (let resends = 0; ; ) {
+    for (let resends = 0, wasThrottled = false; ; ) {
       const credentials = await this.#endpoint.login.credentials();
       const headers = {
         ...credentials.headers,
@@ -141,10 +151,8 @@ export class Requester {
       };
       let response: HttpResponse;
       try {
-        response = await this.#transport.send(
-          { method: call.method, path: this.#prefix + call.path, headers, body },
-          signal,
-        );
+        const message = { method: call.method, path: this.#prefix + call.path, headers, body };
+        response = await this.concurrency.pace(() => this.#transport.send(message, signal), wasThrottled);
       } catch (error) {
         if (error instanceof NotProcessedError && resends++ < maxResends) continue;
         const isCalledOff = this.#state === "closed" || (signal.aborted && !(signal.reason instanceof ConnectionError));
@@ -162,7 +170,8 @@ export class Requester {
       const waitMs = retryAfterMs(response);
       // A server error may have come after a write took effect, so only a read is sent again on its invitation.
       const isInvited = refusal.code >= 500 && call.method === "GET" && "retry-after" in response.headers;
-      if (!(refusal.code === 429 || isInvited) || performance.now() + waitMs >= at) throw refusal;
+      if (!(refusal.code === 429 || isInvited) || !deadline.allows(waitMs)) throw refusal;
+      wasThrottled = refusal.code === 429 && this.#options.concurrency !== undefined;
       await sleep(waitMs, undefined, { signal });
     }
   }
@@ -186,7 +195,23 @@ export class Requester {
     };
     const restart = (ms: number): void => failAfter(ms, () => new SilenceError(this.#endpoint.server, ms));
 
-    failAfter(timeoutMs, () => this.#failure(`no answer within ${timeoutMs / 1000} s`));
+    let at = 0;
+    let successes = 0;
+    const begin = (waitMs: number): void => {
+      at = performance.now() + waitMs + timeoutMs;
+      ({ successes } = this.concurrency);
+      failAfter(waitMs + timeoutMs, () => this.#failure(`no answer within ${timeoutMs / 1000} s`));
+    };
+    let extensions = this.#options.concurrency && options.timeoutMs === undefined ? maxExtensions : 0;
+    const allows = (waitMs: number): boolean => {
+      // Half is kept in hand, for the request's turn to come and for its answer.
+      const isShort = performance.now() + waitMs >= at - timeoutMs / 2;
+      if (isShort && waitMs < 2 * timeoutMs && this.concurrency.successes > successes && extensions-- > 0)
+        begin(waitMs);
+      return performance.now() + waitMs < at;
+    };
+
+    begin(0);
     clearTimeout(this.#linger);
     this.#inFlight.add(abort);
     // One shutdown signal is shared by every call in flight, which Node would report as a leak.
@@ -195,9 +220,7 @@ export class Requester {
     try {
       return await new Promise<R>((resolve, reject) => {
         controller.signal.addEventListener("abort", () => reject(controller.signal.reason));
-        work({ signal: controller.signal, at: performance.now() + timeoutMs, restart }).then(resolve, (error) =>
-          reject(this.#classify(error)),
-        );
+        work({ signal: controller.signal, allows, restart }).then(resolve, (error) => reject(this.#classify(error)));
       });
     } finally {
       clearTimeout(timer);

@@ -1,18 +1,25 @@
 import { expect, test } from "vitest";
 import { clusterSummaries } from "../../../src/api/resources/cluster-summary.ts";
-import { customKind } from "../../support/manifests.ts";
+import { customKind, deployment } from "../../support/manifests.ts";
 import { uniqueName } from "../../support/unique-name.ts";
 import { startOslo } from "./oslo.ts";
 
-test("a failure stops the objects after it, unless continueOnError is set", async () => {
+test("a failure lets its stage finish and stops the later ones, unless continueOnError is set", async () => {
   const { fleet, oslo } = await startOslo();
-  await fleet.deploy("web", [fleet.configMap("a"), fleet.configMap("b", { "not a key": "" }), fleet.configMap("c")]);
-  await fleet.reason("web", "ApplyFailed");
-  expect(await oslo.names("ConfigMap")).toEqual(["a"]);
+  const slow = oslo.proxy.hang({ verb: "patch", name: "a" });
+  await fleet.deploy("web", [
+    deployment("late", fleet.target),
+    ...["a", "b"].map((name) => fleet.configMap(name, { "not a key": "" })),
+    fleet.configMap("c"),
+  ]);
+  await expect.poll(() => oslo.names("ConfigMap")).toEqual(["c"]);
+  slow.release();
+  expect((await fleet.reason("web", "ApplyFailed")).message).toMatch(/ConfigMap \S+\/a .*; ConfigMap \S+\/b /);
+  expect(await oslo.names("Deployment")).toEqual([]);
 
   await fleet.editProfile("web", { spec: { continueOnError: true } });
 
-  await expect.poll(() => oslo.names("ConfigMap")).toEqual(["a", "c"]);
+  await expect.poll(() => oslo.names("Deployment")).toEqual(["late"]);
   await fleet.reason("web", "ApplyFailed");
 });
 
