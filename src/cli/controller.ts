@@ -35,6 +35,7 @@ export async function runController(flags: ControllerFlags, version: string): Pr
   setFlagsFromString("--heap-growing-percent=30");
   const { env } = process;
   const sharding = shardingOf(flags);
+  const memoryLimitBytes = memoryLimitIn(env);
   const log = createLogger(flags.logLevel);
   const stopping = stopSignal(log);
 
@@ -59,6 +60,7 @@ export async function runController(flags: ControllerFlags, version: string): Pr
     profileAllowedHosts: flags.profileAllowedHosts,
     capiOnboardAnnotation: flags.capiOnboardAnnotation || undefined,
     autoDeployDependencies: flags.autoDeployDependencies,
+    memoryLimitBytes,
     observer: metrics,
   });
 
@@ -93,6 +95,16 @@ export function shardingOf({ shardKey, autoShard, leaderElect }: ControllerFlags
   if (shardKey) throw new Error("--auto-shard divides the clusters that have no shard key; drop it or --shard-key");
   if (!leaderElect) throw new Error("--auto-shard needs Leases; drop it or --no-leader-elect");
   return { type: "automatic" };
+}
+
+const MEMORY_UNITS: Readonly<Record<string, number>> = { "": 1, M: 1e6, G: 1e9, Mi: 2 ** 20, Gi: 2 ** 30 };
+
+export function memoryLimitIn({ MEMORY_LIMIT: text }: NodeJS.ProcessEnv): number | undefined {
+  if (!text) return undefined;
+  const [, amount, unit = ""] = /^(\d+(?:\.\d+)?)([MG]i?)?$/.exec(text) ?? [];
+  const bytes = Number(amount) * (MEMORY_UNITS[unit] ?? 1);
+  if (bytes >= 2 ** 20) return bytes;
+  throw new Error(`MEMORY_LIMIT is "${text}"; give it in bytes, or with a unit as in 512Mi or 2Gi`);
 }
 
 function createLogger(level: LevelWithSilent): Logger {

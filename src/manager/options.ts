@@ -61,6 +61,8 @@ export interface ManagerOptions {
   readonly autoDeployDependencies?: boolean;
   /** Paths of the programs. By default they are looked for on PATH. */
   readonly tools?: { readonly helm?: string; readonly kustomize?: string };
+  /** What the controller and its Helm processes may use together. 1 GiB unless set. */
+  readonly memoryLimitBytes?: number;
   readonly timings?: Partial<Timings>;
   readonly clock: Clock;
   readonly log: Logger;

@@ -70,7 +70,7 @@ export function createParts(
   });
   const connections = createConnections(options, caches.secrets);
   const apiReader = new ApiReader(client, profiles, policies, sets);
-  const helm = new Helm(charts, clock, tools?.helm);
+  const helm = new Helm(charts, clock, tools?.helm, options.memoryLimitBytes);
   return {
     ...options,
     ...caches,

@@ -1,5 +1,6 @@
 /** Runs another program within limits. Callers bound how many run at once. */
 import { type ChildProcess, spawn } from "node:child_process";
+import { readFileSync } from "node:fs";
 import { basename } from "node:path";
 import type { Readable } from "node:stream";
 import { type Clock, systemClock } from "./clock.ts";
@@ -18,6 +19,7 @@ interface ProcessOptions {
   /** How long the program has between SIGTERM and SIGKILL. */
   readonly graceMs?: number;
   readonly clock?: Clock;
+  readonly onStart?: (pid: number) => void;
 }
 
 export interface ProcessResult {
@@ -64,6 +66,7 @@ export async function runProcess(
     child.on("error", resolve).once("close", (status, killedBy) => resolve(status ?? String(killedBy)));
   });
   if (child.pid === undefined) throw startFailure(program, await ending);
+  options.onStart?.(child.pid);
 
   const cleanups: (() => void)[] = [];
   const afterGrace = (act: () => void): number => cleanups.push(clock.after(options.graceMs ?? DEFAULT_GRACE_MS, act));
@@ -103,6 +106,15 @@ export async function runProcess(
   if (interruption) throw interruption();
   if (typeof status !== "number") throw new ProcessError("Killed", `${name} was ended by ${status}`, stderr());
   return { status, stdout: stdout(), stderr: stderr() };
+}
+
+/** The memory that a process shares with no other, and that cannot be paged out to a file. Only Linux tells. */
+export function privateBytesOf(pid: number): number | undefined {
+  try {
+    return Number(/^RssAnon:\s+(\d+) kB/m.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]) * 1024 || undefined;
+  } catch {
+    return undefined;
+  }
 }
 
 function startFailure(program: string, error: unknown): ProcessError {

@@ -75,7 +75,14 @@ export async function installOrUpgrade(
       [recordLabels.sensitive]: String(isSensitive(release, keepsValues ? history : undefined)),
     },
   );
-  const invocation = { release, args, chart: release.chart.digest, inputs: release, guard };
+  const invocation = {
+    release,
+    args,
+    chart: release.chart.digest,
+    inputs: release,
+    guard,
+    recordBytes: history.latest?.manifest.length,
+  };
   try {
     await helm.run(target, { ...invocation, secrets: secretsIn(release, history) });
   } catch (error) {
@@ -100,6 +107,7 @@ export async function runTests(
     release,
     guard,
     args: argumentsFor("test", release),
+    recordBytes: history.latest?.manifest.length,
     secrets: secretsIn(release, history),
   });
   const tested = (await readHeads(target.client, release)).at(-1);
@@ -114,7 +122,13 @@ export async function uninstall(
 ): Promise<void> {
   await replaceRemovedApis(target, release);
   const args = argumentsFor("uninstall", release);
-  await helm.run(target, { release, args, guard, secrets: secretsIn(release, history) });
+  await helm.run(target, {
+    release,
+    args,
+    guard,
+    recordBytes: history.latest?.manifest.length,
+    secrets: secretsIn(release, history),
+  });
   // Told to ignore a release that is not found, Helm also ignores one that it could not look up.
   const status = (await readHeads(target.client, release)).at(-1)?.status ?? "uninstalled";
   if (status !== "uninstalled") {

@@ -21,7 +21,8 @@ import { CHART_FILE, timeLimitOf, waits } from "./options.ts";
 import { mapRendered, patchRendered, POST_RENDERER, withLiveExclusions, withPostRenderer } from "./post-renderer.ts";
 import { type Deleter, kubeconfigFor, withApiProxy } from "./proxy.ts";
 import { describeRelease, isRecordOf } from "./records.ts";
-import { Throttle } from "./throttle.ts";
+import { withSchemaRelay } from "./schemas.ts";
+import { type Grant, HELM_LIMITS, Throttle } from "./throttle.ts";
 
 export interface Invocation {
   readonly release: Release;
@@ -31,6 +32,8 @@ export interface Invocation {
   readonly chart?: string;
   /** Set where the command renders it. */
   readonly inputs?: Pick<WantedRelease, "values" | "patches">;
+  /** The size of the manifest in the release's record, where the command reads that. */
+  readonly recordBytes?: number;
   /** To be withheld from what Helm says. */
   readonly secrets: readonly string[];
   /** Set where the command changes the cluster. */
@@ -71,8 +74,9 @@ export class Helm {
     private readonly charts: BlobStore<Chart>,
     clock: Clock,
     private readonly program = "helm",
+    memoryBytes = HELM_LIMITS.memoryBytes,
   ) {
-    this.#throttle = new Throttle(clock);
+    this.#throttle = new Throttle(clock, { ...HELM_LIMITS, memoryBytes });
   }
 
   /** Returns Helm's output, or fails as `HelmFailed`. The target's signal ends it, whether in line or running. */
@@ -85,13 +89,19 @@ export class Helm {
     const ticket = {
       profile: profileKey(profile),
       cluster: clusterKey(cluster),
-      waits: waits(release) || command === "test",
+      waits: invocation.guard !== undefined && (waits(release) || command === "test"),
+      isReadOnly: !invocation.guard,
+      contentBytes: contentBytesOf(invocation, chart),
     };
     const failure = (cause: string, isTransient?: boolean): HelmError =>
       new HelmError(`${describeRelease(release)}: helm ${command} failed: ${cause}`, isTransient);
 
     const result = await this.#throttle
-      .run(ticket, target.signal, () => withScratch((directory) => this.#start(target, invocation, chart, directory)))
+      .run(ticket, target.signal, (grant) =>
+        withScratch((directory) =>
+          withChart(target, invocation, chart, directory, () => this.#start(target, invocation, grant, directory)),
+        ),
+      )
       .catch((error: unknown) => {
         throw error instanceof ProcessError ? failure(error.message) : error;
       });
@@ -118,14 +128,13 @@ export class Helm {
   async #start(
     target: Target,
     invocation: Invocation,
-    chart: Chart | undefined,
+    { heapBytes, onStart }: Grant,
     directory: string,
   ): Promise<ProcessResult> {
     const { signal, clock } = target;
     const { release, inputs, guard } = invocation;
     const kubeconfig = join(directory, "kubeconfig");
     const plugins = join(directory, "plugins");
-    if (chart) await writeFile(join(directory, CHART_FILE), Buffer.from(chart.archive, "base64"));
 
     // Every other path of Helm's derives from HOME.
     const env = {
@@ -135,9 +144,18 @@ export class Helm {
       KUBECONFIG: kubeconfig,
       HELM_PLUGINS: plugins,
       NODE: process.execPath,
+      GOMEMLIMIT: String(heapBytes),
     };
     const timeoutMs = timeLimitOf(release);
-    const options = { env, cwd: directory, stdin: inputs && dumpYaml(inputs.values), signal, clock, timeoutMs };
+    const options = {
+      env,
+      cwd: directory,
+      stdin: inputs && dumpYaml(inputs.values),
+      signal,
+      clock,
+      timeoutMs,
+      onStart,
+    };
     const isRecord = (entry: InventoryEntry): boolean => isRecordOf(release, entry);
     const start = (args: readonly string[]): Promise<ProcessResult> =>
       withApiProxy({ connection: target, deleter: guard?.delete, isRecord, timeoutMs }, async (server) => {
@@ -165,6 +183,36 @@ export class Helm {
       () => start(invocation.args.toSpliced(1, 0, `--post-renderer=${POST_RENDERER}`)),
     ).finally(() => review?.end());
   }
+}
+
+/** Puts the chart where Helm expects it, for as long as `start` runs. */
+async function withChart(
+  { addressRule, signal }: Target,
+  { release, inputs }: Invocation,
+  chart: Chart | undefined,
+  directory: string,
+  start: () => Promise<ProcessResult>,
+): Promise<ProcessResult> {
+  if (!chart) return start();
+  const file = join(directory, CHART_FILE);
+  // Only a command that renders reads the schemas.
+  if (!addressRule || !inputs) return writeFile(file, chart.archive, "base64").then(start);
+  return withSchemaRelay({ addressRule, signal, origin: `the chart of ${describeRelease(release)}` }, async (relay) => {
+    await writeFile(file, await relay.confine(Buffer.from(chart.archive, "base64")));
+    const result = await start();
+    const [failure] = relay.failures;
+    return {
+      ...result,
+      stderr: failure ? `the chart's values.schema.json refers to a schema: ${failure}` : relay.restore(result.stderr),
+    };
+  });
+}
+
+function contentBytesOf({ inputs, recordBytes = 0 }: Invocation, chart: Chart | undefined): number {
+  // Gzip data ends with its unpacked size.
+  const end = Buffer.from(chart?.archive.slice(-12) ?? "", "base64");
+  const chartBytes = end.length < 4 ? 0 : end.readUInt32LE(end.length - 4);
+  return chartBytes + JSON.stringify(inputs?.values ?? {}).length + recordBytes;
 }
 
 function networkSettings(): Record<string, string> {
