@@ -12,7 +12,7 @@ export interface Lookup {
 }
 
 /** Below this, a list that turns out useless costs more than a good one saves. */
-const MIN_LISTED = 5;
+export const MIN_LISTED = 5;
 /** `reach` is how many objects a list may return for each one that is wanted. */
 const METADATA = { reach: 8, pageSize: 1000 };
 const WHOLE = { reach: 2, pageSize: 250 };

@@ -47,14 +47,19 @@ async function prune(context: ApplyContext, pruning: Pruning): Promise<Problem[]
         });
       for (const group of inRemovalGroups(entries)) {
         const progress = { earlier: [...done], owners };
-        const failures = await context.target.client.concurrency.map(group, async (entry) => {
-          open.delete(entry);
-          const removal = await remove(entry, progress);
-          if (removal.fate === "fail") return [removal.problem];
-          done.push(removal);
-          return [];
-        });
-        problems.push(...failures.flat());
+        const removals = new Map<InventoryEntry, Removal>();
+        try {
+          await context.target.client.concurrency.map(group, async (entry) => {
+            open.delete(entry);
+            removals.set(entry, await remove(entry, progress));
+          });
+        } finally {
+          // In the order of the entries, so that a retry comes to the same status.
+          for (const removal of group.flatMap((entry) => removals.get(entry) ?? [])) {
+            if (removal.fate === "fail") problems.push(removal.problem);
+            else done.push(removal);
+          }
+        }
         // An earlier release may be what this one needs in order to go.
         if (group.some(isRelease) && problems.length > 0) break;
       }

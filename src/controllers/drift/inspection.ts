@@ -11,6 +11,7 @@ import { despiteRaces, refusalOf } from "../../apply/errors.ts";
 import { releaseObjects } from "../../apply/helm/objects.ts";
 import { describeRelease, readHistory } from "../../apply/helm/records.ts";
 import { releaseEntry } from "../../apply/helm/summaries.ts";
+import { MIN_LISTED, readEach } from "../../apply/live-objects.ts";
 import { subjectOf, unknownKind } from "../../apply/plan.ts";
 import { inStages } from "../../apply/stages.ts";
 import type { CachedClient } from "../../kube/cached-client.ts";
@@ -27,7 +28,7 @@ import {
 } from "../shared/managed-objects.ts";
 import type { Inspected } from "../shared/watch-loop.ts";
 import type { ObjectWatch, WatchSet } from "../shared/watch-set.ts";
-import { type Drift, driftOf } from "./objects.ts";
+import { type Drift, driftOf, isPlainlyIntact } from "./objects.ts";
 import { isAtRest, redeploy, releaseStateOf } from "./releases.ts";
 import type { RepairBackoff } from "./repair-backoff.ts";
 
@@ -116,7 +117,7 @@ export class Inspection {
       this.#note(failure);
     }
 
-    for (const { items } of inStages(due, ({ managed }) => managed.object.manifest)) {
+    for (const { items } of inStages(await this.#withoutIntact(due), ({ managed }) => managed.object.manifest)) {
       // The lock of a release covers its objects. Other clusters may be waiting for a Local object's, so that is
       // held only for its own turn.
       const locked = release ? [] : items.map(({ managed }) => managed.entry).filter(({ local }) => !local);
@@ -127,8 +128,38 @@ export class Inspection {
     return { watches, isAnyUnwatched: watches.length < covered.length };
   }
 
+  /** All are due after a deployment or a restart, and hardly any has drifted. A list shows which need a closer look. */
+  async #withoutIntact(due: readonly Due[]): Promise<readonly Due[]> {
+    const remote = due.filter(({ managed }) => !managed.entry.local);
+    if (remote.length < MIN_LISTED) return due;
+    const lookups = remote.map((each) => {
+      const { type, entry } = each.managed;
+      return { ...each, type, namespace: entry.namespace, name: entry.name, isWhole: true };
+    });
+    const intact = new Set<ObjectWatch>();
+    const reading = Promise.resolve().then(() =>
+      readEach(
+        this.inspected.context.target.client,
+        lookups,
+        ({ managed, watch, subject }, live) => {
+          if (!live || !isPlainlyIntact(managed, live)) return;
+          watch.saw(live);
+          this.repairs.calm(subject);
+          intact.add(watch);
+        },
+        ({ subject }, error) => void refusalOf(error, "ApplyFailed", subject),
+      ),
+    );
+    await Promise.all(remote.map(({ watch }) => watch.read(() => reading)));
+    const open = due.filter(({ watch }) => !intact.has(watch));
+    for (const { watch } of open) watch.isDue = true;
+    return open;
+  }
+
   #look({ managed, watch, subject }: Due): Promise<string | undefined> {
     const { object, entry, release } = managed;
+    // The next deployment may be waiting for the locks.
+    this.inspected.checkpoint();
     const look = (): Promise<void> =>
       watch.read(async () => {
         const drift = await driftOf(this.inspected, managed, watch);

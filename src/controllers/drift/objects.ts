@@ -14,7 +14,7 @@ import { updating } from "../../apply/update/update.ts";
 import { hasOwnership, isTaken, type ManagedObject } from "../shared/managed-objects.ts";
 import type { Inspected } from "../shared/watch-loop.ts";
 import type { ObjectWatch } from "../shared/watch-set.ts";
-import { lastWriter, suspect, wouldChange } from "./compare.ts";
+import { lastWriter, type Suspicion, suspect, wouldChange } from "./compare.ts";
 
 export interface Drift {
   /** Completes "it was …". */
@@ -43,9 +43,7 @@ export async function driftOf(
   }
 
   const fieldManager = release ? HELM_MANAGER : FIELD_MANAGER;
-  const stripped = { managers: [] };
-  const wanted = withLiveValues(withoutCededFields(object.manifest, live, fieldManager), live, excludedFrom(managed));
-  const suspicion = suspect(wanted, live, fieldManager) ?? (hasOwnership(managed, live) ? undefined : stripped);
+  const suspicion = suspicionOf(managed, live);
   if (suspicion && !isTaken(managed, live)) {
     const manifest = toSend(inspected, managed, live);
     inspected.checkpoint();
@@ -61,6 +59,18 @@ export async function driftOf(
   }
   watch.saw(live);
   return undefined;
+}
+
+/** Whether `driftOf` would find nothing, and need no request to be sure. */
+export function isPlainlyIntact(managed: ManagedObject, live: KubeObject): boolean {
+  return !isTerminating(live) && !suspicionOf(managed, live);
+}
+
+function suspicionOf(managed: ManagedObject, live: KubeObject): Suspicion | undefined {
+  const fieldManager = managed.release ? HELM_MANAGER : FIELD_MANAGER;
+  const stated = withoutCededFields(managed.object.manifest, live, fieldManager);
+  const wanted = withLiveValues(stated, live, excludedFrom(managed));
+  return suspect(wanted, live, fieldManager) ?? (hasOwnership(managed, live) ? undefined : { managers: [] });
 }
 
 function toSend({ revision }: Inspected, managed: ManagedObject, live?: KubeObject): Manifest {

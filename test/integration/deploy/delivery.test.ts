@@ -82,7 +82,7 @@ test("Namespaces and CRDs go first, so a CRD can come with its instances in any 
   await fleet.ready("web");
 
   const order = new Set(oslo.proxy.writes().map(({ resource }) => resource));
-  expect([...order]).toEqual(["namespaces", "customresourcedefinitions", "widgets", "configmaps"]);
+  expect([...order]).toEqual(["namespaces", "customresourcedefinitions", "configmaps", "widgets"]);
   expect(await oslo.names(`${group}/v1/Widget`)).toEqual(["w"]);
   expect(fleet.logs.at("warn")).toEqual([]);
 });

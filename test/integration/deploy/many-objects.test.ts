@@ -98,13 +98,26 @@ test("a deployment writes what was edited, in the source or by hand, and a retri
   const env = ["A", "B"].map((name) => ({ name, value: "" }));
   const workload = (name) => {
     const manifest = deployment(name, fleet.target, "web:1", NO_WAIT);
-    Object.assign(manifest.spec.template.spec.containers[0], { env, resources: { limits: { cpu: "1000m" } } });
+    Object.assign(manifest.spec.template.spec.containers[0], {
+      env,
+      args: [],
+      resources: { limits: { cpu: "1000m" } },
+    });
+    manifest.spec.template.spec.volumes = [{ name: "tmp", emptyDir: {} }];
     manifest.spec.template.metadata.creationTimestamp = null;
     return manifest;
   };
   const content = (v) => [
     customKind(group, "Widget"),
     fleet.configMap("source", { v }),
+    fleet.configMap("empty"),
+    {
+      apiVersion: "v1",
+      kind: "Service",
+      metadata: metadata("service"),
+      spec: { selector: { app: "app" }, ports: [80, 443].map((port) => ({ name: `p${port}`, port })) },
+    },
+    { apiVersion: "rbac.authorization.k8s.io/v1", kind: "Role", metadata: metadata("role"), rules: [] },
     ...["map", "edited", "removed", "deleted", "added"].map((name) => fleet.configMap(name, { v: "1" })),
     ...["app", "reordered", "reported"].map(workload),
     ...["secret", "rewritten"].map((name) => ({
@@ -152,6 +165,23 @@ test("a deployment writes what was edited, in the source or by hand, and a retri
     metadata: { annotations: { "projectsveltos.io/retrigger": "1" } },
   });
   await expect.poll(() => written(oslo)).toHaveLength(content("2").length);
+});
+
+test("drift detection reads many objects with a list, and looks closer only at those that have drifted", async () => {
+  const { fleet, oslo } = await startOslo();
+  const content = names(12).map((name) => fleet.configMap(name, { v: "1" }));
+  await fleet.deploy("web", content, { syncMode: "ContinuousWithDriftDetection" });
+  await fleet.ready("web");
+  await fleet.stop();
+  await oslo.patch("ConfigMap", "o3", { data: { v: "x" } });
+  oslo.proxy.forget();
+
+  await fleet.start();
+  await expect.poll(async () => (await oslo.get("ConfigMap", "o3")).data.v).toBe("1");
+  expect(new Set(oslo.proxy.requests({ verb: "get", ...maps }).map(({ name }) => name))).toEqual(new Set(["o3"]));
+
+  await oslo.delete("ConfigMap", "o7");
+  await oslo.appears("ConfigMap", "o7");
 });
 
 test("a value that an exclusion kept back is applied by the first deployment without it", async () => {
