@@ -5,6 +5,7 @@ import { readDeployed } from "../apply/generated.ts";
 import { Helm } from "../apply/helm/helm.ts";
 import type { Inventory } from "../apply/inventory.ts";
 import { Locks } from "../apply/locks.ts";
+import { ObjectBudget } from "../apply/object-budget.ts";
 import { Connections } from "../cluster/connections.ts";
 import { Assigner } from "../controllers/placement/assigner.ts";
 import { ClusterConfigurations } from "../controllers/placement/cluster-configuration.ts";
@@ -75,7 +76,7 @@ export function createParts(
   });
   const connections = createConnections(options, caches.secrets);
   const apiReader = new ApiReader(client, profiles, policies, sets);
-  const helm = new Helm(charts, clock, tools?.helm);
+  const helm = new Helm(charts, clock, tools?.helm, options.memoryLimitBytes);
   return {
     ...options,
     ...caches,
@@ -105,6 +106,7 @@ export function createParts(
     applyTools: {
       helm,
       locks: new Locks(),
+      budget: new ObjectBudget(clock),
       scripts,
       revisions,
       showsSecrets,

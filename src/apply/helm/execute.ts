@@ -7,6 +7,7 @@ import { DEFAULT_TIER } from "../../api/spec/references.ts";
 import { ApiError } from "../../kube/errors.ts";
 import type { Release, WantedRelease } from "../../revision/revision.ts";
 import type { RemovalCandidate } from "../inventory.ts";
+import { inRemovalGroups } from "../stages.ts";
 import type { Target } from "../target.ts";
 import { applyDefinitions, planDefinitions } from "./definitions.ts";
 import type { Guard, Helmsman } from "./helm.ts";
@@ -74,7 +75,14 @@ export async function installOrUpgrade(
       [recordLabels.sensitive]: String(isSensitive(release, keepsValues ? history : undefined)),
     },
   );
-  const invocation = { release, args, chart: release.chart.digest, inputs: release, guard };
+  const invocation = {
+    release,
+    args,
+    chart: release.chart.digest,
+    inputs: release,
+    guard,
+    recordBytes: history.latest?.manifest.length,
+  };
   try {
     await helm.run(target, { ...invocation, secrets: secretsIn(release, history) });
   } catch (error) {
@@ -99,6 +107,7 @@ export async function runTests(
     release,
     guard,
     args: argumentsFor("test", release),
+    recordBytes: history.latest?.manifest.length,
     secrets: secretsIn(release, history),
   });
   const tested = (await readHeads(target.client, release)).at(-1);
@@ -113,7 +122,13 @@ export async function uninstall(
 ): Promise<void> {
   await replaceRemovedApis(target, release);
   const args = argumentsFor("uninstall", release);
-  await helm.run(target, { release, args, guard, secrets: secretsIn(release, history) });
+  await helm.run(target, {
+    release,
+    args,
+    guard,
+    recordBytes: history.latest?.manifest.length,
+    secrets: secretsIn(release, history),
+  });
   // Told to ignore a release that is not found, Helm also ignores one that it could not look up.
   const status = (await readHeads(target.client, release)).at(-1)?.status ?? "uninstalled";
   if (status !== "uninstalled") {
@@ -124,9 +139,12 @@ export async function uninstall(
 
 /** Deletes objects of a release that Helm has no record of, as if it had asked to. */
 export async function deleteEach(target: Target, entries: readonly RemovalCandidate[], guard: Guard): Promise<void> {
-  for (const { release: _, ...entry } of entries) {
-    target.checkpoint();
-    await guard.delete({ entry });
+  for (const group of inRemovalGroups(entries)) {
+    await target.client.concurrency.map(group, async (candidate) => {
+      const { release: _, ...entry } = candidate;
+      target.checkpoint();
+      await guard.delete({ entry });
+    });
   }
 }
 
