@@ -26,6 +26,38 @@ export function digestOf(value: unknown): string {
   return `${SCHEME}-${sha256(canonicalJson(value)).slice(0, 40)}`;
 }
 
+/** Gives what `digestOf` gives without building the whole text. `known` has the canonical JSON of parts of the value. */
+export function digestOfParts(value: unknown, known: ReadonlyMap<unknown, string>): string {
+  const hash = createHash("sha256");
+  let pending = "";
+  const write = (text: string): void => {
+    pending += text;
+    if (pending.length < 2 ** 16) return;
+    hash.update(pending);
+    pending = "";
+  };
+  const visit = (item: unknown): void => {
+    if (typeof item !== "object" || item === null) return write(JSON.stringify(item ?? null));
+    const json = known.get(item);
+    if (json !== undefined) return write(json);
+    const isList = Array.isArray(item);
+    const fields = item as Readonly<Record<string, unknown>>;
+    const keys = isList
+      ? Object.keys(item)
+      : Object.keys(item)
+          .filter((key) => fields[key] !== undefined)
+          .sort();
+    write(isList ? "[" : "{");
+    for (const [index, key] of keys.entries()) {
+      write((index > 0 ? "," : "") + (isList ? "" : `${JSON.stringify(key)}:`));
+      visit(fields[key]);
+    }
+    write(isList ? "]" : "}");
+  };
+  visit(value);
+  return `${SCHEME}-${hash.update(pending).digest("hex").slice(0, 40)}`;
+}
+
 /** Enough of a digest for a message. */
 export function shortDigest(digest: string): string {
   return digest.slice(0, SCHEME.length + 9);

@@ -74,3 +74,6 @@ export const finalizers = {
 
 /** A Secret of any other type is never read as content. */
 export const SOURCE_SECRET_TYPE = "addons.projectsveltos.io/cluster-profile";
+
+/** Kept apart from the schemas, so that a worker can know it without loading them. */
+export const DEFAULT_TIER = 100;

@@ -8,13 +8,12 @@ import { Assigner } from "../controllers/placement/assigner.ts";
 import { ApiReader } from "../controllers/profile/api-reader.ts";
 import type { SnapshotReaders } from "../controllers/profile/read.ts";
 import { Kustomize } from "../render/kustomize.ts";
-import { sprigForLua } from "../render/template/functions/index.ts";
+import { sprigForLua } from "../render/template/functions/libraries.ts";
 import { BlobStore, type BlobStoreOptions } from "../revision/blob-store.ts";
 import { ChartStore } from "../revision/chart-store.ts";
 import { chartsOfVersion, type ProfileVersion, versionDigest } from "../revision/profile-version.ts";
 import { Renderer } from "../revision/renderer.ts";
 import { chartsOfRevision, type Revision, revisionDigest } from "../revision/revision.ts";
-import { Templates } from "../revision/templates.ts";
 import { Scripts } from "../script/scripts.ts";
 import { refusePrivate } from "../source/address.ts";
 import { chartDigest } from "../source/chart.ts";
@@ -62,7 +61,6 @@ export function createParts(
   const chartStore = new ChartStore(readers.charts, charts);
   const renderer = new Renderer({
     clock,
-    templates: new Templates(),
     scripts,
     kustomize: new Kustomize(tools?.kustomize),
     chartStore,

@@ -5,24 +5,24 @@ import { LRUCache } from "lru-cache";
 import pLimit from "p-limit";
 import { digestOf } from "../api/digest.ts";
 import { type Failure, isRetriable, messageOf, ReconcileError } from "../api/failure.ts";
-import { redactMessage } from "../api/redaction.ts";
+import { renderPool } from "../runtime/pool/pool.ts";
+import { moduleUrl } from "../runtime/pool/thread.ts";
 import { ProcessError, runProcess, withScratch } from "../runtime/process.ts";
-import type { Tree } from "../source/tree.ts";
-import { confine, type Confined } from "./kustomize/confine.ts";
-import { ConfinementError } from "./kustomize/documents.ts";
-import { yamlLimits } from "./yaml.ts";
+import type { Confined } from "./kustomize/confine.ts";
+import type * as KustomizeJobs from "./kustomize/jobs.ts";
+import { yamlLimits } from "./yaml/limits.ts";
 
 interface BuildRequest {
-  /** Identifies the tree. */
+  /** Identifies the archive. */
   readonly digest: string;
-  /** Regular files by relative path. Not called when the result is known; what it throws is passed on. */
-  readonly tree: () => Promise<Tree>;
+  /** The archive, in base64. */
+  readonly blob: string;
   readonly path?: string;
   /** Relative to `path`. */
   readonly components?: readonly string[];
   /** Leads every message. */
   readonly origin: string;
-  /** Set it for a tree from a Secret. Kustomize's own messages quote the files, and are then withheld. */
+  /** Set it for an archive from a Secret. Kustomize's own messages quote the files, and are then withheld. */
   readonly sensitive?: boolean;
 }
 
@@ -45,6 +45,8 @@ const defaultLimits: KustomizeLimits = {
 const CACHED_BUILDS = 2000;
 const QUOTED_CHARACTERS = 1000;
 
+const inWorker = renderPool.jobsOf<typeof KustomizeJobs>(moduleUrl("./kustomize/jobs", import.meta.url));
+
 export class Kustomize {
   readonly #binary: string;
   readonly #limits: KustomizeLimits;
@@ -63,14 +65,15 @@ export class Kustomize {
     });
   }
 
-  /** The YAML that Kustomize printed. Bad input is `KustomizeFailed`; trouble with the process is `InternalError`. */
+  /** The YAML that Kustomize printed. Bad input is `KustomizeFailed` or `TooLarge`; trouble with the process is `InternalError`. */
   async build(request: BuildRequest): Promise<string> {
     const outcome = await this.#outcome(request);
     if (typeof outcome === "string") return outcome;
-    const files = request.sensitive ? [...(await request.tree()).values()] : [];
-    const secrets = files.flatMap((bytes) => valuesWritten(Buffer.from(bytes).toString()));
-    const said = outcome.said === undefined ? "" : `: ${redactMessage(outcome.said, secrets)}`;
-    throw new ReconcileError(outcome.reason, `${request.origin}: ${outcome.message}${said}`);
+    const { origin, blob, sensitive } = request;
+    const { reason, message, said } = outcome;
+    const shown =
+      said && sensitive ? await inWorker("redactComplaint", [said, blob, origin], { subject: origin }) : said;
+    throw new ReconcileError(reason, `${origin}: ${message}${shown === undefined ? "" : `: ${shown}`}`);
   }
 
   async #outcome(request: BuildRequest): Promise<Outcome> {
@@ -91,10 +94,10 @@ export class Kustomize {
     return building;
   }
 
-  async #attempt({ tree, path, components }: BuildRequest): Promise<Outcome> {
-    const files = await tree();
+  async #attempt({ blob, origin, path, components }: BuildRequest): Promise<Outcome> {
+    const confined = await inWorker("confineArchive", [blob, origin, path, components], { subject: origin });
+    if ("reason" in confined) return confined;
     try {
-      const confined = confine(files, path, components);
       return await this.#limit(() => withScratch((scratch) => this.#run(confined, scratch)));
     } catch (error) {
       return failureOf(error);
@@ -122,9 +125,8 @@ export class Kustomize {
 }
 
 function failureOf(error: unknown): Failure {
-  if (error instanceof ConfinementError) return { reason: "KustomizeFailed", message: error.message };
   if (error instanceof ProcessError) {
-    return { reason: error.problem === "TooMuchOutput" ? "KustomizeFailed" : "InternalError", message: error.message };
+    return { reason: error.problem === "TooMuchOutput" ? "TooLarge" : "InternalError", message: error.message };
   }
   const { code } = error as NodeJS.ErrnoException;
   if (!code) return { reason: "InternalError", message: messageOf(error) };
@@ -142,12 +144,4 @@ function complaintIn(stderr: string): string {
     .trim();
   const half = QUOTED_CHARACTERS / 2;
   return text.length > QUOTED_CHARACTERS ? `${text.slice(0, half)} … ${text.slice(-half)}` : text;
-}
-
-/** The files may be broken, so they are not parsed: a value is whatever follows a key, a dash or an equals sign. */
-function valuesWritten(text: string): string[] {
-  return text
-    .split("\n")
-    .flatMap((line) => line.replace(/^[\s-]*([\w./-]+(:(\s|$)|=))?/, "").split(/[\s"',:{}[\]]+/))
-    .filter(Boolean);
 }

@@ -6,7 +6,7 @@ import { type LocatedDocument, parseLocatedDocuments } from "./yaml.ts";
 import { YamlBudget } from "./yaml/limits.ts";
 import { invalidAt } from "./yaml/problems.ts";
 
-interface LocatedManifest {
+export interface LocatedManifest {
   readonly manifest: Manifest;
   readonly line: number;
 }
@@ -21,8 +21,7 @@ const NOT_AN_OBJECT = "expected a Kubernetes object, with apiVersion, kind and m
  * In the order written. An empty result leads to pruning, so only a text that is blank, all comments or an
  * empty list gives one; anything else that is not a manifest throws.
  */
-export function parseManifests(text: string, origin: string): LocatedManifest[] {
-  const budget = new YamlBudget();
+export function parseManifests(text: string, origin: string, budget = new YamlBudget()): LocatedManifest[] {
   return documentsIn(text, origin, budget).flatMap(({ value, line, lineOf }) =>
     itemsOf({ value, line, lineOf }).flatMap((item) =>
       typeof item.value === "string" && Array.isArray(value)

@@ -2,35 +2,66 @@
 import { ReconcileError } from "../api/failure.ts";
 import { type Fields, isMapping } from "../api/json.ts";
 import { describeObject, type Manifest } from "../api/object.ts";
-import { type LocatedPatch, patch as patchSchema, type PatchTarget } from "../api/spec/patches.ts";
+import type { LocatedPatch, PatchTarget } from "../api/spec/patches.ts";
+import { RenderBudget, revisionLimits } from "./budget.ts";
 import { toManifest } from "./manifest.ts";
-import { applyOperations, parseOperations } from "./patch/json.ts";
+import { applyOperations, parseOperations, type PatchMeter } from "./patch/json.ts";
 import { schemaOf } from "./patch/merge-keys.ts";
 import { PatchProblem } from "./patch/problem.ts";
 import { merge } from "./patch/strategic.ts";
 import { identityMatcher, type Matcher, targetMatcher } from "./patch/target.ts";
+import { sizeOf } from "./size.ts";
 import { parseYaml, parseYamlDocuments } from "./yaml.ts";
 
 interface Step {
   readonly location: string;
   readonly matches: Matcher;
-  apply(manifest: Manifest): Manifest | undefined;
+  /** The keys and values in the patch. */
+  readonly nodes: number;
+  apply(manifest: Manifest, meter: PatchMeter): Manifest | undefined;
 }
 
 const TARGET_FIELDS = ["group", "version", "kind", "namespace", "name", "labelSelector", "annotationSelector"];
+
+/** For one object, over all patches. Each copy can double it, and no API server stores one of this size. */
+const MAX_COPIED = { nodes: 100_000, characters: 4 * 2 ** 20 };
+/** In steps, for matching a target and for each key or value in a patch that is applied. */
+const COST = { match: 20, patchNode: 10 };
 
 /**
  * A malformed patch throws here, whether or not it would match anything. The function gives undefined for an object
  * that `$patch: delete` removes. Its result may share parts with its argument and with other results.
  */
-export function compilePatches(patches: readonly LocatedPatch[]): (manifest: Manifest) => Manifest | undefined {
-  const steps = patches.flatMap((patch) => blaming(patch.location, () => stepsOf(patch)));
-  return (original) =>
-    steps.reduce<Manifest | undefined>((manifest, step) => {
+export function compilePatches(
+  patches: readonly LocatedPatch[],
+  budget = new RenderBudget(),
+): (manifest: Manifest) => Manifest | undefined {
+  const steps = patches.flatMap((patch) => blaming(patch.location, () => stepsOf(patch, budget)));
+  return (original) => {
+    const copied = { nodes: 0, characters: 0 };
+    return steps.reduce<Manifest | undefined>((manifest, step) => {
+      budget.spend("patchSteps", COST.match, step.location);
       if (!manifest || !step.matches(manifest, original)) return manifest;
-      const object = describeObject(original.kind, original.metadata);
-      return blaming(`${step.location}, applied to ${object}`, () => step.apply(manifest));
+      const location = `${step.location}, applied to ${describeObject(original.kind, original.metadata)}`;
+      const meter = meterFor(budget, copied, location);
+      meter.steps(COST.patchNode * step.nodes + nodesIn(manifest));
+      return blaming(location, () => step.apply(manifest, meter));
     }, original);
+  };
+}
+
+function meterFor(budget: RenderBudget, copied: typeof MAX_COPIED, location: string): PatchMeter {
+  return {
+    steps: (count) => budget.spend("patchSteps", count, location),
+    copy(item) {
+      const { nodes, characters } = sizeOf(item, MAX_COPIED.nodes, MAX_COPIED.characters);
+      copied.nodes += nodes;
+      copied.characters += characters;
+      if (copied.nodes <= MAX_COPIED.nodes && copied.characters <= MAX_COPIED.characters) return;
+      const limit = `${MAX_COPIED.nodes.toLocaleString("en")} keys and values or ${MAX_COPIED.characters / 2 ** 20} MiB`;
+      throw new ReconcileError("TooLarge", `${location}: the patch copies too much; the limit is ${limit}`);
+    },
+  };
 }
 
 /** An absent or empty target matches everything. */
@@ -53,14 +84,16 @@ export function parsePatchDocument(text: string, location: string): LocatedPatch
       ...Object.keys(target).flatMap((key) => (TARGET_FIELDS.includes(key) ? [] : `target.${key}`)),
     ];
     if (unknown.length > 0) throw new PatchProblem(`unknown field ${unknown[0]}`);
-    const { data } = patchSchema.safeParse(document.target === null ? { patch: document.patch } : document);
-    if (!data) throw new PatchProblem("target must be a mapping of strings");
-    return { ...data, location };
+    const { patch } = document;
+    if (document.target === undefined || document.target === null) return { patch, location };
+    if (target !== document.target || Object.values(target).some((value) => typeof value !== "string"))
+      throw new PatchProblem("target must be a mapping of strings");
+    return { patch, target, location };
   });
 }
 
-function stepsOf({ patch, target, location }: LocatedPatch): Step[] {
-  const documents = parseYamlDocuments(patch, location)
+function stepsOf({ patch, target, location }: LocatedPatch, budget: RenderBudget): Step[] {
+  const documents = parseYamlDocuments(patch, location, budget)
     .map(({ value }) => value)
     .filter((value) => value !== null);
   const matches = target && targetMatcher(target);
@@ -73,12 +106,12 @@ function stepsOf({ patch, target, location }: LocatedPatch): Step[] {
 
   if (!matches) throw new PatchProblem("a JSON patch needs a target");
   const operations = parseOperations(first);
-  const apply = (manifest: Manifest): Manifest => {
+  const apply = (manifest: Manifest, meter: PatchMeter): Manifest => {
     // Kustomize keeps notes in annotations, so patches written for it count on that mapping being there.
     const metadata = { ...manifest.metadata, annotations: manifest.metadata.annotations ?? {} };
-    return checked(applyOperations({ ...manifest, metadata }, operations));
+    return checked(applyOperations({ ...manifest, metadata }, operations, meter));
   };
-  return [{ location, matches, apply }];
+  return [{ location, matches, nodes: nodesIn(first), apply }];
 }
 
 function strategicStep(patch: unknown, matches: Matcher | undefined, location: string): Step {
@@ -89,6 +122,7 @@ function strategicStep(patch: unknown, matches: Matcher | undefined, location: s
   }
   return {
     location,
+    nodes: nodesIn(patch),
     matches: matches ?? identityMatcher(patch.apiVersion, patch.kind, name, namespace),
     apply(manifest) {
       const { apiVersion, kind, metadata } = manifest;
@@ -98,6 +132,10 @@ function strategicStep(patch: unknown, matches: Matcher | undefined, location: s
       return checked({ ...merged, apiVersion, kind, metadata: { ...(merged.metadata as Fields), ...identity } });
     },
   };
+}
+
+function nodesIn(value: unknown): number {
+  return sizeOf(value, revisionLimits.resultNodes, revisionLimits.resultCharacters).nodes;
 }
 
 function checked(result: unknown): Manifest {

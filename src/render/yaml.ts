@@ -1,4 +1,5 @@
 /** YAML and JSON, read as kubectl reads them. Errors name the origin and the line, and never quote the text. */
+import type { RenderBudget } from "./budget.ts";
 import { YamlBudget, yamlLimits } from "./yaml/limits.ts";
 import { type Chunk, countLineBreaks, invalidAt, tooLargeAt } from "./yaml/problems.ts";
 import { parseSyntax } from "./yaml/syntax.ts";
@@ -27,18 +28,21 @@ export function parseLocatedDocuments(text: string, origin: string, budget: Yaml
   for (const chunk of splitJsonStream(text.replace(/(?<=^|\n)\uFEFF+/g, ""))) {
     const { documents, keys } = parseSyntax(chunk, origin, budget);
     const builder = new ValueBuilder(chunk, keys, origin, budget);
-    const { lines } = builder;
+    const lineOf = builder.lineOf.bind(builder);
     for (const node of documents) {
       const value = builder.build(node, node.line);
-      located.push({ value, line: node.line, lineOf: (parent, key) => lines.get(parent)?.get(key) });
+      located.push({ value, line: node.line, lineOf });
     }
   }
   return located;
 }
 
 /** Documents that are empty or hold only comments are left out. */
-export function parseYamlDocuments(text: string, origin: string): YamlDocument[] {
-  return parseLocatedDocuments(text, origin, new YamlBudget()).map(({ value, line }) => ({ value, line }));
+export function parseYamlDocuments(text: string, origin: string, budget?: RenderBudget): YamlDocument[] {
+  const counter = new YamlBudget();
+  const documents = parseLocatedDocuments(text, origin, counter);
+  budget?.spend("nodes", counter.built, origin);
+  return documents.map(({ value, line }) => ({ value, line }));
 }
 
 /** The only document in the text, or null if there is none. */

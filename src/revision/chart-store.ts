@@ -3,7 +3,6 @@ import { ReconcileError } from "../api/failure.ts";
 import { type Chart, chartDigest, type ChartInfo, type ChartRequest } from "../source/chart.ts";
 import type { Charts, PackOptions } from "../source/charts.ts";
 import type { Source } from "../source/sources.ts";
-import { unpack } from "../source/tree.ts";
 import type { BlobStore } from "./blob-store.ts";
 
 /** One package of a chart, by its digest in the store. */
@@ -17,7 +16,7 @@ export class ChartStore {
   readonly #packed = new LRUCache<string, Promise<Chart>>({ max: 16 });
 
   constructor(
-    private readonly charts: Pick<Charts, "fetch" | "fromTree">,
+    private readonly charts: Pick<Charts, "fetch" | "fromArchive">,
     private readonly store: Pick<BlobStore<Chart>, "save" | "find" | "distrust">,
   ) {}
 
@@ -36,10 +35,11 @@ export class ChartStore {
   /** For a chart inside a Flux source. */
   async pack(source: Source, path: string, origin: string, options: PackOptions): Promise<Pin> {
     const key = JSON.stringify([source.digest, path, options]);
-    const packing =
-      this.#packed.get(key) ?? unpack(source, origin).then((tree) => this.charts.fromTree(tree, path, origin, options));
+    const packing = this.#packed.get(key) ?? this.charts.fromArchive(source.blob ?? "", path, origin, options);
     this.#packed.set(key, packing);
-    packing.catch(() => this.#packed.delete(key));
+    packing.catch((error: unknown) => {
+      if (!(error instanceof ReconcileError && error.reason === "TooLarge")) this.#packed.delete(key);
+    });
     return this.#store(await packing);
   }
 

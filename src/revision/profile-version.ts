@@ -1,6 +1,7 @@
 import { digestOf } from "../api/digest.ts";
 import type { ProfileId } from "../api/identity.ts";
 import type { ProfileSpec } from "../api/resources/profile.ts";
+import { RenderBudget } from "../render/budget.ts";
 import { unconfined } from "../source/chart.ts";
 import { isExactVersion } from "../source/charts.ts";
 import { type Source, sourceKey } from "../source/sources.ts";
@@ -11,6 +12,7 @@ import {
   fluxChartIn,
   isTemplated,
   type Reader,
+  readWithin,
   sourceNotFound,
   sourceOf,
   sourceRefsIn,
@@ -62,11 +64,12 @@ export async function resolveVersion(
   reader: Pick<Reader, "source">,
 ): Promise<ProfileVersion> {
   const sources: Record<string, Source | null> = {};
+  const budget = new RenderBudget();
   for (const ref of sourceRefsIn(spec)) {
     const id = sourceOf({ profile }, ref);
     if (!id) continue;
     const key = sourceKey(id);
-    if (sources[key] === undefined) sources[key] = (await reader.source(id)) ?? null;
+    if (sources[key] === undefined) sources[key] = await readWithin(budget, reader, id);
     if (!sources[key] && !ref.optional) throw sourceNotFound(id);
   }
   return { profile, spec, sources };

@@ -5,6 +5,7 @@ import type { KubeObject, ObjectName } from "../api/object.ts";
 import type { ProfileSpec } from "../api/resources/profile.ts";
 import type { HelmChart } from "../api/spec/helm.ts";
 import type { PolicyRef } from "../api/spec/references.ts";
+import type { RenderBudget } from "../render/budget.ts";
 import type { ChartRequest } from "../source/chart.ts";
 import { objectKey, type ObjectReadOptions, type ObjectRef, type Objects } from "../source/objects.ts";
 import { confinementOf, locate, referencedNamespace, type Scope } from "../source/scope.ts";
@@ -136,6 +137,22 @@ export function sourceNotFound(id: SourceId): ReconcileError {
 export interface Reader {
   source(id: SourceId): Promise<Source | undefined>;
   object(ref: ObjectRef, options?: Omit<ObjectReadOptions, "live">): Promise<KubeObject | undefined>;
+}
+
+/** Null if it does not exist. Each source is charged as it arrives, before the next is asked for. */
+export async function readWithin(
+  budget: RenderBudget,
+  reader: Pick<Reader, "source">,
+  id: SourceId,
+): Promise<Source | null> {
+  const source = await reader.source(id);
+  const texts = source ? [source.blob ?? "", ...Object.values(source.files)] : [];
+  budget.spend(
+    "sourceCharacters",
+    texts.reduce((sum, { length }) => sum + length, 0),
+    describeSource(id),
+  );
+  return source ?? null;
 }
 
 /** `subscribe` is told the key of each thing before it is read, so that no change in between is missed. */

@@ -1,104 +1,122 @@
-import { LRUCache } from "lru-cache";
-import { type Failure, isRetriable, ReconcileError } from "../api/failure.ts";
+import { ReconcileError } from "../api/failure.ts";
 import type { StringMap } from "../api/object.ts";
 import type { Cluster } from "../cluster/cluster.ts";
-import { FADING } from "../runtime/fading.ts";
-import { manifestFiles } from "../source/tree.ts";
+import { RenderBudget, revisionLimits } from "../render/budget.ts";
+import { Results } from "../runtime/pool/results.ts";
+import { inWorker } from "../source/jobs/in-worker.ts";
+import { describeSource, type Source } from "../source/sources.ts";
+import { type Files, type Found, Gatherer } from "./gatherer.ts";
+import { documentKey } from "./generated/documents.ts";
 import type { ClusterHistory } from "./generated/history.ts";
-import { type Render, renderKeepingValues } from "./generated/values.ts";
-import { type Found, Gatherer, gatherInputs, type Inputs } from "./inputs.ts";
+import { gatherInputs, type Inputs } from "./inputs.ts";
+import type { PackedRevision } from "./job.ts";
+import { LuaSources } from "./lua-sources.ts";
+import { prepare } from "./prepare.ts";
+import { inRevisionWorker, ProfileJobs, type RevisionWorker } from "./profile-jobs.ts";
 import type { NamedVersion } from "./profile-version.ts";
 import type { Reader } from "./references.ts";
-import { renderRevision } from "./render.ts";
 import type { RenderDeps } from "./render-deps.ts";
-import { type Revision, revisionDigest } from "./revision.ts";
+import type { Revision } from "./revision.ts";
+import { Unpacker } from "./unpacker.ts";
 
 export interface Rendering {
   readonly digest: string;
   readonly revision: Revision;
+  /** As JSON. */
+  readonly size: number;
 }
 
-/** A mistake is kept as plain data: an Error's stack holds on to the parser that threw it, and all that it had read. */
-type Result = Rendering | Failure | "generates";
-
 const CACHE_BYTES = 32 * 2 ** 20;
+/** Unpacked files up to this size are kept for as long as their source is. */
+const SMALL_FILES = 2 ** 20;
+/** Keeping generated values takes up to this many runs of a script. */
+const SCRIPT_RUNS = 3;
 
-/** Renders once for all the clusters that have the same inputs. A mistake in them is found once, too. */
+/**
+ * Renders once for all the clusters that have the same inputs. A mistake in them is found once, too. This class only
+ * reads and waits: whatever a user's input can make slow or large is a job for a worker.
+ */
 export class Renderer {
-  readonly #results = new LRUCache<string, Result>({
-    ...FADING,
-    maxSize: CACHE_BYTES,
-    sizeCalculation: (result) => JSON.stringify(result).length,
-  });
-  readonly #underWay = new Map<string, Promise<Result>>();
-  /** A rollout holds its sources, so their files are unpacked once and kept for as long as it is. */
-  readonly #files = new WeakMap<object, Map<string | undefined, Promise<StringMap>>>();
+  readonly #results = new Results<Rendering | undefined>(CACHE_BYTES, (result) => result?.size ?? 0);
+  readonly #unpacked = new Results<StringMap>(CACHE_BYTES, sizeOf);
+  readonly #smallFiles = new WeakMap<Source, Map<string, StringMap>>();
+  readonly #unpacker = new Unpacker();
+  readonly #jobs: ProfileJobs;
+  readonly #lua: LuaSources;
 
-  constructor(private readonly deps: RenderDeps) {}
+  constructor(
+    private readonly deps: RenderDeps,
+    worker: RevisionWorker = inRevisionWorker,
+  ) {
+    this.#jobs = new ProfileJobs(worker);
+    this.#lua = new LuaSources(deps.scripts);
+  }
 
-  /** Cheap enough for every reconcile: it runs templates, but parses no YAML and starts no program. */
+  /** Cheap enough for every reconcile: it has templates run, but parses no YAML and starts no program. */
   gather(content: NamedVersion, cluster: Cluster, reader: Reader): Promise<Inputs> {
-    const gatherer = new Gatherer(content, cluster, reader, this.deps.templates);
+    const gatherer = new Gatherer(content, cluster, reader, this.#jobs);
     return gatherInputs(content.version, gatherer, (found, path) => this.#filesOf(found, path));
   }
 
   async render(inputs: Inputs, history: ClusterHistory): Promise<Rendering> {
     const { sharedDigest: digest, clusterUid } = inputs;
     await refuseBlanked(inputs, history);
-    const render: Render = (textOf) => renderRevision(inputs, this.deps, textOf);
     // Only rendering shows for certain whether values are generated, which no two clusters may share.
-    let result = await this.#once(digest, () => unlessGenerating(render));
-    if (result === "generates") {
-      result = await this.#once(`${digest}/${clusterUid}/${history.key}`, () =>
-        renderKeepingValues(render, history, this.deps.clock.now()),
-      );
-    }
-    if (typeof result === "object" && "revision" in result) return result;
-    const { reason, message } = result as Failure;
-    throw new ReconcileError(reason, message);
+    const rendering =
+      (await this.#results.get(digest, () => this.#renderUnlessGenerating(inputs))) ??
+      (await this.#results.get(`${digest}/${clusterUid}/${history.key}`, () => this.#generate(inputs, history)));
+    return rendering as Rendering;
   }
 
-  async #once(key: string, render: () => Promise<Revision | "generates">): Promise<Result> {
-    const known = this.#results.get(key) ?? this.#underWay.get(key);
-    if (known) return known;
-    const rendering = resultOf(render);
-    this.#underWay.set(key, rendering);
-    try {
-      const result = await rendering;
-      this.#results.set(key, result);
-      return result;
-    } finally {
-      this.#underWay.delete(key);
+  async #renderUnlessGenerating(inputs: Inputs): Promise<Rendering | undefined> {
+    const { job, files } = await prepare(inputs, this.deps, this.#lua);
+    const result = await this.#jobs.render({ ...inputs, files }, job);
+    return "lacks" in result ? undefined : this.#renderingOf(result);
+  }
+
+  async #generate(inputs: Inputs, history: ClusterHistory): Promise<Rendering> {
+    const { job, files, scripts } = await prepare(inputs, this.deps, this.#lua);
+    const live = new Map<string, object | undefined>();
+    const outputs = new Map<string, string[]>();
+    const { isApplied } = history;
+    const generation = { now: this.deps.clock.now(), previous: await history.previous(), isApplied, live, outputs };
+    for (;;) {
+      const result = await this.#jobs.render({ ...inputs, files }, job, generation);
+      if (!("lacks" in result)) return this.#renderingOf(result);
+      if (result.lacks === "live") {
+        for (const of of result.documents) live.set(documentKey(of), await history.live(of));
+        continue;
+      }
+      for (let run = 0; run < SCRIPT_RUNS; run++) {
+        const budget = new RenderBudget();
+        for (const [key, script] of scripts)
+          outputs.set(key, [...(outputs.get(key) ?? []), await this.#lua.generate(script, budget)]);
+      }
     }
   }
 
-  #filesOf({ id, source }: Found, path: string | undefined): Promise<StringMap> {
-    const byPath = this.#files.get(source) ?? new Map<string | undefined, Promise<StringMap>>();
-    const files = byPath.get(path) ?? manifestFiles(id, source, path);
-    this.#files.set(source, byPath.set(path, files));
-    return files;
+  async #renderingOf(packed: PackedRevision): Promise<Rendering> {
+    const size = packed.manifests.reduce((sum, { json }) => sum + json.length, packed.rest.length);
+    return { digest: packed.digest, revision: await this.#unpacker.unpack(packed), size };
+  }
+
+  async #filesOf({ id, source }: Found, path: string | undefined): Promise<Files> {
+    if (source.blob === undefined) return { key: source.digest, files: source.files };
+    const subject = describeSource(id);
+    const key = JSON.stringify([source.digest, subject, path]);
+    const small = this.#smallFiles.get(source) ?? new Map<string, StringMap>();
+    const known = small.get(key);
+    if (known) return { key, files: known };
+    const files = await this.#unpacked.get(key, () =>
+      inWorker("manifestFiles", [id, source, path, revisionLimits.characters], { subject }),
+    );
+    if (sizeOf(files) <= SMALL_FILES) this.#smallFiles.set(source, small.set(key, files));
+    return { key, files };
   }
 }
 
-async function resultOf(render: () => Promise<Revision | "generates">): Promise<Result> {
-  try {
-    const revision = await render();
-    return revision === "generates" ? revision : { digest: revisionDigest(revision), revision };
-  } catch (error) {
-    if (!(error instanceof ReconcileError) || isRetriable(error)) throw error;
-    return { reason: error.reason, message: error.message };
-  }
-}
-
-class Generates extends Error {}
-
-function unlessGenerating(render: Render): Promise<Revision | "generates"> {
-  return render(({ text, generator }) => (generator ? Promise.reject(new Generates()) : Promise.resolve(text))).catch(
-    (error: unknown) => {
-      if (error instanceof Generates) return "generates";
-      throw error;
-    },
-  );
+function sizeOf(files: StringMap): number {
+  return Object.entries(files).reduce((sum, [name, text]) => sum + name.length + text.length, 0);
 }
 
 /** A failed `curl > file` or `helm template > file` leaves just this. A template that prints nothing has decided to. */

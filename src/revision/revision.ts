@@ -81,19 +81,23 @@ export interface RevisionObject {
   readonly subresources?: readonly string[];
 }
 
-/** What only describes the content is left out, so that adding a comment to a source deploys nothing. */
 export function revisionDigest(revision: Revision): string {
+  return digestOf(digested(revision));
+}
+
+/** What only describes the content is left out, so that adding a comment to a source deploys nothing. */
+export function digested(revision: Revision): object {
   const bare = <T extends object>(item: T): T => ({ ...item, location: undefined, secrets: undefined });
   const releases = revision.releases?.map((release) =>
     release.action === "Install" ? { ...bare(release), patches: release.patches?.map(bare) } : release,
   );
-  return digestOf({
+  return {
     ...revision,
     objects: revision.objects.map(bare),
     releases,
     generated: undefined,
     unconfirmed: undefined,
-  });
+  };
 }
 
 export function chartsOfRevision({ releases = [] }: Revision): string[] {

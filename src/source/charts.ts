@@ -5,23 +5,16 @@ import { ReconcileError } from "../api/failure.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Chart, ChartRequest } from "./chart.ts";
 import type { Offer } from "./charts/index-file.ts";
-import {
-  chartDependencies,
-  type Dependency,
-  infoOf,
-  openChart,
-  packChart,
-  subchartsOf,
-  withoutIgnored,
-} from "./charts/package.ts";
+import type { ChartPlace, Dependency } from "./charts/package.ts";
 import { verifyProvenance } from "./charts/provenance.ts";
 import { type ChartListing, describeListing, Repositories } from "./charts/repositories.ts";
 import { constraintOf, isExactVersion, isSameVersion, pickVersion, withoutV } from "./charts/versions.ts";
-import type { Downloader } from "./download.ts";
+import { type Downloader, maxDownloadBytes } from "./download.ts";
+import { inChartWorker } from "./jobs/in-worker.ts";
 import { Memo } from "./memo.ts";
 import type { Confinable } from "./scope.ts";
 import { repositoryCredentials, requireKey, requireSecret, type SecretReader, tokenServiceIn } from "./secrets.ts";
-import { subtree, type Tree, treePath } from "./tree.ts";
+import { treePath } from "./tree.ts";
 
 export { isExactVersion };
 
@@ -59,12 +52,12 @@ export class Charts {
     const chart = await this.#version(listing, request.version.trim(), keyring);
     if (!request.dependencyUpdate) return chart;
     return this.#charts.get(digestOf([listing, chart.archive]), () =>
-      completeArchive(chart, describeListing(listing), (dependency) => this.#dependency(dependency, request, listing)),
+      complete({ blob: chart.archive }, describeListing(listing), (each) => this.#dependency(each, request, listing)),
     );
   }
 
-  /** `path` names a chart's directory or a packaged chart. Equal files give equal bytes. */
-  fromTree(tree: Tree, path: string, origin: string, options: PackOptions = {}): Promise<Chart> {
+  /** `path` names a chart's directory or a packaged chart in `blob`, an archive in base64. Equal files give equal bytes. */
+  fromArchive(blob: string, path: string, origin: string, options: PackOptions = {}): Promise<Chart> {
     let locals = 0;
     const build = async (written: string): Promise<Chart> => {
       const root = treePath(written, origin);
@@ -77,16 +70,8 @@ export class Charts {
           `${at}: file:// dependencies form a cycle, or number over ${maxLocalDependencies}`,
         );
       };
-      const packaged = tree.get(root);
-      if (packaged) {
-        const chart = await chartOf(packaged, at);
-        return options.dependencyUpdate ? completeArchive(chart, at, supply) : chart;
-      }
-      const directory = subtree(tree, root);
-      if (directory.size === 0)
-        throw new ReconcileError("SourceNotFound", `${origin} has no files at path "${written}"`);
-      const files = withoutIgnored(directory, at);
-      return packChart(options.dependencyUpdate ? await complete(files, at, supply) : files, at);
+      const place = { blob, inside: { root, written, origin } };
+      return complete(place, at, options.dependencyUpdate ? supply : undefined);
     };
     return build(path);
   }
@@ -119,7 +104,7 @@ export class Charts {
   async #download(listing: ChartListing, offer: Offer, keyring: Buffer | undefined): Promise<Chart> {
     const origin = `version ${offer.version} of ${describeListing(listing)}`;
     const download = await this.#repositories.download(listing, offer, keyring !== undefined);
-    const chart = await chartOf(download.archive, origin);
+    const chart = await complete({ blob: download.archive.toString("base64") }, origin);
     const { name, version } = chart.info;
     if (!isSameVersion(version, offer.version)) {
       this.#repositories.forgetIndex(listing);
@@ -156,28 +141,25 @@ export class Charts {
   }
 }
 
-async function chartOf(archive: Uint8Array, origin: string): Promise<Chart> {
-  return { info: infoOf(await openChart(archive, origin), origin), archive: Buffer.from(archive).toString("base64") };
-}
-
-async function completeArchive(chart: Chart, origin: string, supply: Supply): Promise<Chart> {
-  const files = await openChart(Buffer.from(chart.archive, "base64"), origin);
-  const completed = await complete(files, origin, supply);
-  return completed.size === files.size ? chart : packChart(completed, origin);
-}
-
-/** Adds the dependencies that `charts/` lacks. */
-async function complete(files: Tree, origin: string, supply: Supply): Promise<Tree> {
-  const completed = new Map(files);
-  const present = await subchartsOf(files, origin);
-  for (const dependency of chartDependencies(files, origin)) {
-    const namesakes = present.filter(({ name }) => name === dependency.name);
-    if (dependency.repository ? pickVersion(namesakes, dependency.version ?? "", origin) : namesakes[0]) continue;
-    const { info, archive } = await supply(dependency);
-    completed.set(`charts/${info.name}-${info.version}.tgz`, Buffer.from(archive, "base64"));
-    present.push(info);
+/** With `supply`, it adds the dependencies that `charts/` lacks. */
+async function complete(place: ChartPlace, origin: string, supply?: Supply): Promise<Chart> {
+  const job = { subject: origin };
+  const added = new Map<string, string>();
+  if (supply) {
+    const { present, dependencies } = await inChartWorker("dependenciesAt", [place, origin], job);
+    let bytes = 0;
+    for (const dependency of dependencies) {
+      const namesakes = present.filter(({ name }) => name === dependency.name);
+      if (dependency.repository ? pickVersion(namesakes, dependency.version ?? "", origin) : namesakes[0]) continue;
+      const { info, archive } = await supply(dependency);
+      bytes += Buffer.byteLength(archive, "base64");
+      if (bytes > maxDownloadBytes)
+        throw new ReconcileError("TooLarge", `${origin}: its dependencies are larger than ${maxDownloadBytes} bytes`);
+      added.set(`charts/${info.name}-${info.version}.tgz`, archive);
+      present.push(info);
+    }
   }
-  return completed;
+  return inChartWorker("chartAt", [place, added, origin], job);
 }
 
 function hostOf(url: string): string {

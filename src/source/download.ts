@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 import { messageOf, ReconcileError } from "../api/failure.ts";
 import { machineRoots } from "../kube/http/trust.ts";
 import { type AddressRule, refusePrivate } from "./address.ts";
-import { DownloadTooLargeError, type Fetched, type FetchOptions, fetchUrl } from "./http.ts";
+import { type Download, DownloadTooLargeError, type Fetched, type FetchOptions, fetchUrl } from "./http.ts";
 import type { Confinable } from "./scope.ts";
 
 export const maxDownloadBytes = 20 * 1024 * 1024;
@@ -24,7 +24,7 @@ export class Downloader {
   ) {}
 
   /** Resolves with any final answer, whatever its status. */
-  async request(url: string, options: RequestOptions = {}): Promise<Fetched> {
+  async request(url: string, options: RequestOptions = {}): Promise<Download> {
     // Beside the public ones: a private server may send us on to a public store.
     const ca = options.ca && `${options.ca}\n${machineRoots()}`;
     const rule = options.confined && { addressRule: this.confinedRule };

@@ -1,6 +1,8 @@
 /** Fetches a URL that a profile names, within limits on time, size and where it may lead. */
 import { lookup, promises as dns } from "node:dns";
 import { isIP, type LookupFunction, type Socket } from "node:net";
+import { pipeline } from "node:stream/promises";
+import { createDeflate } from "node:zlib";
 import type { Dispatcher } from "undici";
 import { messageOf } from "../api/failure.ts";
 import { bareHost, dial } from "../kube/http/dial.ts";
@@ -40,6 +42,8 @@ export interface FetchOptions extends Omit<OpenOptions, "idleMs"> {
   /** For everything together: redirects and the body included. */
   readonly timeoutMs: number;
   readonly maxBytes: number;
+  /** If set, the body is deflated as it arrives, and so is never held in full. */
+  readonly maxDeflatedBytes?: number;
 }
 
 export interface Fetched<Body = Buffer> {
@@ -49,6 +53,11 @@ export interface Fetched<Body = Buffer> {
   /** A repeated header's values are joined with commas. */
   readonly headers: Readonly<Record<string, string | undefined>>;
   readonly body: Body;
+}
+
+export interface Download extends Fetched {
+  /** Of the body as it was sent. */
+  readonly size: number;
 }
 
 /** No answer could be had. The message leaves out credentials and the query, which may hold a token. */
@@ -65,7 +74,7 @@ const MAX_REDIRECTS = 5;
 const REDIRECTS = [301, 302, 303, 307, 308];
 
 /** Resolves with any final answer, whatever its status. */
-export async function fetchUrl(address: string, options: FetchOptions): Promise<Fetched> {
+export async function fetchUrl(address: string, options: FetchOptions): Promise<Download> {
   const url = httpUrl(address);
   const stop = new AbortController();
   const cancel = (): void => stop.abort(new Error("it was cancelled"));
@@ -74,7 +83,7 @@ export async function fetchUrl(address: string, options: FetchOptions): Promise<
   if (options.signal?.aborted) cancel();
   try {
     const response = await openUrl(url, { ...options, signal: stop.signal });
-    return { ...response, body: await read(response.body, options.maxBytes) };
+    return { ...response, ...(await read(response.body, options)) };
   } catch (error) {
     const problem = messageOf(stop.signal.aborted ? stop.signal.reason : error);
     throw new FetchError(`fetching ${url.origin}${url.pathname} failed: ${problem}`, { cause: error });
@@ -181,15 +190,34 @@ function guardedLookup(url: URL, rule: AddressRule): LookupFunction {
   };
 }
 
-async function read(body: AsyncIterable<Buffer>, maxBytes: number): Promise<Buffer> {
-  const chunks: Buffer[] = [];
+async function read(
+  body: AsyncIterable<Buffer>,
+  { maxBytes, maxDeflatedBytes }: FetchOptions,
+): Promise<Pick<Download, "body" | "size">> {
   let size = 0;
-  for await (const chunk of body) {
-    size += chunk.length;
-    if (size > maxBytes) throw new DownloadTooLargeError(`the answer is larger than ${maxBytes} bytes`);
-    chunks.push(chunk);
+  async function* counted(): AsyncGenerator<Buffer> {
+    for await (const chunk of body) {
+      size += chunk.length;
+      if (size > maxBytes) throw new DownloadTooLargeError(`the answer is larger than ${maxBytes} bytes`);
+      yield chunk;
+    }
   }
-  return Buffer.concat(chunks);
+  const chunks: Buffer[] = [];
+  const keep = async (from: AsyncIterable<Buffer>): Promise<void> => {
+    let kept = 0;
+    for await (const chunk of from) {
+      kept += chunk.length;
+      if (maxDeflatedBytes !== undefined && kept > maxDeflatedBytes)
+        throw new DownloadTooLargeError(`the answer is larger than ${maxDeflatedBytes} bytes even when compressed`);
+      chunks.push(chunk);
+    }
+  };
+  if (maxDeflatedBytes === undefined) await keep(counted());
+  else {
+    const deflate = createDeflate({ level: 1, chunkSize: 2 ** 17 });
+    await Promise.all([keep(deflate), pipeline(counted(), deflate)]);
+  }
+  return { body: Buffer.concat(chunks), size };
 }
 
 function credentialsIn({ username, password }: URL): Credentials | undefined {

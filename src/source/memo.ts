@@ -1,8 +1,12 @@
 import { LRUCache } from "lru-cache";
+import { ReconcileError } from "../api/failure.ts";
 import type { Clock } from "../runtime/clock.ts";
 
 /** How long a failure is the answer, so that a thousand clusters that need one broken thing cause one request. */
 export const failureMemoryMs = 5000;
+
+/** Finding this out again is dear, and seldom gives another answer. */
+const tooLargeMemoryMs = 60_000;
 
 const maxEntries = 1000;
 
@@ -24,7 +28,7 @@ export class Memo<T> {
     const result = this.#results.get(key);
     if (result && this.#isYounger(result, maxAgeMs)) return result.value;
     const failure = this.#failures.get(key);
-    if (failure && this.#isYounger(failure, failureMemoryMs)) throw failure.error;
+    if (failure && this.#isYounger(failure, memoryOf(failure.error))) throw failure.error;
     const running = this.#running.get(key) ?? this.#load(key, load).finally(() => this.#running.delete(key));
     this.#running.set(key, running);
     return running;
@@ -50,4 +54,8 @@ export class Memo<T> {
   #isYounger({ at }: { readonly at: number }, ageMs: number): boolean {
     return Math.abs(this.clock.now() - at) < ageMs;
   }
+}
+
+function memoryOf(error: unknown): number {
+  return error instanceof ReconcileError && error.reason === "TooLarge" ? tooLargeMemoryMs : failureMemoryMs;
 }

@@ -3,8 +3,9 @@ import { z } from "zod";
 import { ReconcileError } from "../api/failure.ts";
 import { parseJson } from "../api/json.ts";
 import { checkDigest, maxDownloadBytes } from "./download.ts";
+import { inWorker } from "./jobs/in-worker.ts";
 import type { Registry } from "./registry.ts";
-import { archiveLimits, decompress, isTar, readArchive, writeArchive } from "./tar.ts";
+import { archiveLimits } from "./tar.ts";
 import { treePath } from "./tree.ts";
 
 const MANIFEST_TYPES = [
@@ -54,19 +55,21 @@ export async function pullArtifact(registry: Registry, version = "latest"): Prom
   if (layers.length > limits.layers) throw tooLarge(registry, `${limits.layers} layers`);
 
   const tree = new Map<string, Uint8Array>();
+  const subject = registry.name;
   let size = 0;
   for (const [index, layer] of layers.entries()) {
-    const bytes = await decompress(await pullLayer(registry, layer), registry.name);
     const title = treePath(layer.annotations?.["org.opencontainers.image.title"] ?? "", registry.name);
     const name = title.replace(/\.gz$/, "") || `layer-${String(index).padStart(3, "0")}.yaml`;
-    for (const [path, content] of isTar(bytes) ? await readArchive(bytes, registry.name) : new Map([[name, bytes]])) {
+    const bytes = await pullLayer(registry, layer);
+    const files = await inWorker("layerFiles", [bytes, name, subject, maxDownloadBytes - size], { subject });
+    if (!files) throw tooLarge(registry, `${maxDownloadBytes} bytes`);
+    for (const [path, content] of files) {
       tree.set(path, content);
       size += content.length;
     }
-    if (size > maxDownloadBytes) throw tooLarge(registry, `${maxDownloadBytes} bytes`);
     if (tree.size > archiveLimits.entries) throw tooLarge(registry, `${archiveLimits.entries} files`);
   }
-  return writeArchive(tree);
+  return Buffer.from(await inWorker("writeArchive", [tree], { subject }));
 }
 
 export async function listTags(registry: Registry): Promise<string[]> {

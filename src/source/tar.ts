@@ -4,7 +4,7 @@ import { gunzip } from "node:zlib";
 import { Header, Parser, Pax, type ReadEntry } from "tar";
 import { messageOf, ReconcileError } from "../api/failure.ts";
 
-/** Regular files only, by normalised relative path, in sorted order. */
+/** Regular files only, by normalised relative path, in sorted order. Each may be a view of the whole archive. */
 export type Tree = ReadonlyMap<string, Uint8Array>;
 
 export const archiveLimits = { bytes: 100 * 1024 * 1024, entries: 20_000, depth: 64, linkHops: 40 } as const;
@@ -25,7 +25,10 @@ const FILE_TYPES = ["File", "OldFile", "ContiguousFile"];
 export async function decompress(bytes: Buffer, origin: string): Promise<Buffer> {
   if (!isGzip(bytes)) return bytes;
   try {
-    return await promisify(gunzip)(bytes, { maxOutputLength: archiveLimits.bytes });
+    // The last four bytes claim the size. If they are right, the result is not copied together from pieces.
+    const claimed = bytes.length < 4 ? 0 : bytes.readUInt32LE(bytes.length - 4);
+    const chunkSize = Math.min(Math.max(claimed, 2 ** 16), archiveLimits.bytes) + 1;
+    return await promisify(gunzip)(bytes, { maxOutputLength: archiveLimits.bytes, chunkSize });
   } catch (error) {
     if (error instanceof RangeError) throw tooLarge(origin, `${archiveLimits.bytes} bytes`);
     throw invalid(origin, `the gzip data is damaged: ${messageOf(error)}`);
@@ -120,7 +123,7 @@ function flatten(root: Directory, origin: string): Tree {
       const found = entry.type === "link" ? follow(entry, origin, { hops: 0 }) : entry;
       if (found.type === "directory") visit(found, `${prefix}${name}/`, [...above, directory]);
       else {
-        const content = Buffer.concat(found.chunks);
+        const content = joined(found.chunks);
         bytes += content.length;
         if (bytes > archiveLimits.bytes) throw tooLarge(origin, `${archiveLimits.bytes} bytes`);
         tree.set(prefix + name, content);
@@ -129,6 +132,17 @@ function flatten(root: Directory, origin: string): Tree {
   };
   visit(root, "", []);
   return new Map([...tree].sort(byName));
+}
+
+/** The chunks of a file lie side by side in the archive, so a view of them saves a second copy of it. */
+function joined(chunks: readonly Buffer[]): Buffer {
+  const [first] = chunks;
+  let end = first?.byteOffset;
+  for (const chunk of chunks)
+    end = chunk.buffer === first?.buffer && chunk.byteOffset === end ? end + chunk.length : undefined;
+  return first && end !== undefined
+    ? Buffer.from(first.buffer, first.byteOffset, end - first.byteOffset)
+    : Buffer.concat(chunks);
 }
 
 function follow({ path, from, target }: Link, origin: string, spent: { hops: number }): Directory | File {

@@ -8,22 +8,33 @@ import { decompress, isTar, readArchive, type Tree } from "./tar.ts";
 
 export type { Tree };
 
-export async function unpack({ blob }: Source, origin: string): Promise<Tree> {
+export async function unpack({ blob }: Pick<Source, "blob">, origin: string): Promise<Tree> {
   return readArchive(Buffer.from(blob ?? "", "base64"), origin);
 }
 
 /** What a policyRef deploys, by key or by path. */
-export async function manifestFiles(id: SourceId, source: Source, path = ""): Promise<StringMap> {
+export async function manifestFiles(id: SourceId, source: Source, path = "", maxBytes = Infinity): Promise<StringMap> {
   if (source.blob === undefined) return source.files;
   const origin = describeSource(id);
-  if (id.kind !== "URL") return decodeAll(id, filesAt(await unpack(source, origin), path, origin));
+  const checkSize = (bytes: number): void => {
+    if (bytes > maxBytes)
+      throw new ReconcileError("TooLarge", `${origin}: its files are over the limit of ${maxBytes / 2 ** 20} MiB`);
+  };
+  const decodeAll = (files: readonly [string, Uint8Array][]): StringMap => {
+    checkSize(files.reduce((sum, [name, bytes]) => sum + name.length + bytes.length, 0));
+    return Object.fromEntries(files.map(([name, bytes]) => [name, decodeText(bytes, describeSource(id, name))]));
+  };
+  if (id.kind !== "URL") return decodeAll(filesAt(await unpack(source, origin), path, origin));
 
   const body = await decompress(Buffer.from(source.blob, "base64"), origin);
-  if (!isTar(body)) return { [fileNameOf(id.url)]: decodeText(body, origin) };
+  if (!isTar(body)) {
+    checkSize(body.length);
+    return { [fileNameOf(id.url)]: decodeText(body, origin) };
+  }
   const files = filesAt(await readArchive(body, origin), path, origin);
   // Archives made on macOS hold a binary "._NAME" beside each file.
   const manifests = files.filter(([name]) => /\.(ya?ml|json)$/i.test(name) && !posix.basename(name).startsWith("._"));
-  if (manifests.length > 0) return decodeAll(id, manifests);
+  if (manifests.length > 0) return decodeAll(manifests);
   throw new ReconcileError("SourceInvalid", `${origin}: the archive has no .yaml, .yml or .json file`);
 }
 
@@ -50,10 +61,6 @@ function filesAt(tree: Tree, path: string, origin: string): [string, Uint8Array]
   const files = [...tree].filter(([name]) => !root || name === root || name.startsWith(`${root}/`));
   if (files.length > 0) return files;
   throw new ReconcileError("SourceNotFound", `${origin} has no files${root && ` at path "${path}"`}`);
-}
-
-function decodeAll(id: SourceId, files: readonly [string, Uint8Array][]): StringMap {
-  return Object.fromEntries(files.map(([name, bytes]) => [name, decodeText(bytes, describeSource(id, name))]));
 }
 
 function fileNameOf(url: string): string {

@@ -31,6 +31,11 @@ export function tarball(files: Files): Buffer {
   return gzipSync(writeArchive(treeOf(files)));
 }
 
+/** As a source holds it. */
+export function blobOf(files: Files): string {
+  return tarball(files).toString("base64");
+}
+
 export function chartArchive({ name, version, files }: TestChart): Buffer {
   const all = { "Chart.yaml": dump({ apiVersion: "v2", name, version }), ...files };
   return tarball(Object.fromEntries(Object.entries(all).map(([path, content]) => [`${name}/${path}`, content])));

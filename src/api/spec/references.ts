@@ -12,6 +12,7 @@ import {
   stringMap,
   text,
 } from "../crd/fields.ts";
+import { DEFAULT_TIER } from "../labels.ts";
 import { deploymentType, objectReference } from "../resources/common.ts";
 
 const namespace = text("Empty means each matched cluster's namespace. A Profile always reads its own.");
@@ -48,7 +49,7 @@ const remoteURL = z.object({
   plainHTTP: flag("Reach an OCI registry without TLS."),
 });
 
-export const DEFAULT_TIER = 100;
+export { DEFAULT_TIER };
 
 export function tier(description: string): z.ZodDefault<z.ZodInt> {
   return z.int().min(1).default(DEFAULT_TIER).meta({ description, format: "int32" });

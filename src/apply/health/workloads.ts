@@ -140,7 +140,7 @@ async function releaseHoldOf(target: Target, release: Release): Promise<Hold | u
   const history = await readHistory(target.client, release);
   const { latest } = history;
   if (latest?.status !== "deployed") return { message: `${location} is ${latest?.status ?? "missing"}` };
-  const hold = await firstUnready(target, releaseObjects(release, history));
+  const hold = await firstUnready(target, await releaseObjects(release, history));
   return hold && { ...hold, message: `${location}: ${hold.message}` };
 }
 
@@ -159,7 +159,8 @@ export async function whileHelmWaits<R>(
   const look = async (release: Release): Promise<void> => {
     const history = await readHistory(target.client, release);
     const hold =
-      history.latest?.status.startsWith("pending-") && (await firstUnready(target, releaseObjects(release, history)));
+      history.latest?.status.startsWith("pending-") &&
+      (await firstUnready(target, await releaseObjects(release, history)));
     if (hold) await onHold(release, hold);
   };
   let cancel = (): void => {};

@@ -13,7 +13,7 @@ import { DEFINITION_WAITS_MS, definitionsAmong } from "../provisions.ts";
 import type { Target } from "../target.ts";
 import { withoutCededFields } from "../update/ceded.ts";
 import { updating } from "../update/update.ts";
-import { objectsIn } from "./documents.ts";
+import { objectsIn } from "./output.ts";
 import { HelmError } from "./errors.ts";
 import type { Helmsman } from "./helm.ts";
 import { HELM_MANAGER, manifestKey, placeInNamespace } from "./objects.ts";
@@ -107,7 +107,7 @@ async function ofEnabledCharts(
       secrets: secretsOfRelease(release),
     });
     const enabled = new Set(
-      (await placeInNamespace(target, objectsIn(output, originOf(release)), release)).map(manifestKey),
+      (await placeInNamespace(target, await objectsIn(output, originOf(release)), release)).map(manifestKey),
     );
     return manifests.filter((manifest) => enabled.has(manifestKey(manifest)));
   } catch (error) {

@@ -7,7 +7,6 @@ import { LRUCache } from "lru-cache";
 import { clusterKey, profileKey } from "../../api/identity.ts";
 import type { Manifest } from "../../api/object.ts";
 import type { InventoryEntry } from "../../api/resources/cluster-summary.ts";
-import { dumpYaml } from "../../render/yaml.ts";
 import type { BlobStore } from "../../revision/blob-store.ts";
 import type { Release, WantedRelease } from "../../revision/revision.ts";
 import type { Clock } from "../../runtime/clock.ts";
@@ -18,6 +17,7 @@ import { failAtHome } from "../errors.ts";
 import type { Target } from "../target.ts";
 import { complaintIn, HelmError, isOutage } from "./errors.ts";
 import { CHART_FILE, timeLimitOf, waits } from "./options.ts";
+import { dumpValues } from "./output.ts";
 import { mapRendered, patchRendered, POST_RENDERER, withLiveExclusions, withPostRenderer } from "./post-renderer.ts";
 import { type Deleter, kubeconfigFor, withApiProxy } from "./proxy.ts";
 import { describeRelease, isRecordOf } from "./records.ts";
@@ -137,7 +137,8 @@ export class Helm {
       NODE: process.execPath,
     };
     const timeoutMs = timeLimitOf(release);
-    const options = { env, cwd: directory, stdin: inputs && dumpYaml(inputs.values), signal, clock, timeoutMs };
+    const stdin = inputs && (await dumpValues(inputs.values, describeRelease(release)));
+    const options = { env, cwd: directory, stdin, signal, clock, timeoutMs };
     const isRecord = (entry: InventoryEntry): boolean => isRecordOf(release, entry);
     const start = (args: readonly string[]): Promise<ProcessResult> =>
       withApiProxy({ connection: target, deleter: guard?.delete, isRecord, timeoutMs }, async (server) => {
@@ -161,8 +162,8 @@ export class Helm {
       return review?.objects ?? kept;
     };
     return withPostRenderer(
-      { directory, plugins },
-      (text) => mapRendered(patchRendered(text, release), release, finish),
+      { directory, plugins, release },
+      async (text) => mapRendered(await patchRendered(text, release), release, finish),
       () => start(invocation.args.toSpliced(1, 0, `--post-renderer=${POST_RENDERER}`)),
     ).finally(() => review?.end());
   }

@@ -5,7 +5,8 @@ import type { Release, RevisionObject } from "../../revision/revision.ts";
 import { entryFor, entryKey, type RemovalCandidate } from "../inventory.ts";
 import { definitionOf, isNamespaced } from "../provisions.ts";
 import type { Target } from "../target.ts";
-import { HOOK, objectsIn } from "./documents.ts";
+import { HOOK } from "./documents.ts";
+import { objectsIn } from "./output.ts";
 import {
   describeRelease,
   type History,
@@ -52,14 +53,14 @@ export function isKeptByHelm({ metadata }: KubeObject | Manifest): boolean {
 }
 
 /** Hooks are not among them. */
-export function manifestsOf(release: ReleaseName, record: ReleaseRecord | undefined): Manifest[] {
+export function manifestsOf(release: ReleaseName, record: ReleaseRecord | undefined): Promise<Manifest[]> {
   return objectsIn(record?.manifest ?? "", `the manifest of ${describeRelease(release)}`);
 }
 
 /** Those of the latest record, as Helm sent them. */
-export function releaseObjects(release: Release, history: History): RevisionObject[] {
+export async function releaseObjects(release: Release, history: History): Promise<RevisionObject[]> {
   const { namespace, name } = release;
-  return manifestsOf(release, history.latest).map(({ metadata, ...rest }) => {
+  return (await manifestsOf(release, history.latest)).map(({ metadata, ...rest }) => {
     const placed = { ...rest, metadata: { ...metadata, namespace: metadata.namespace || namespace } };
     return {
       feature: "Helm",
@@ -105,7 +106,7 @@ export async function droppedBy(
 ): Promise<RemovalCandidate[]> {
   const wanted = new Set((await placeInNamespace(target, after, release)).map(manifestKey));
   const owner = { namespace: release.namespace, name: release.name };
-  return (await placeInNamespace(target, manifestsOf(release, record), release))
+  return (await placeInNamespace(target, await manifestsOf(release, record), release))
     .filter((manifest) => !wanted.has(manifestKey(manifest)))
     .map((manifest) => ({ ...entryFor("Helm", manifest), release: owner }));
 }

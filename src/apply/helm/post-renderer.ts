@@ -3,13 +3,13 @@ import { once } from "node:events";
 import { mkdir, writeFile } from "node:fs/promises";
 import { createServer, type Socket } from "node:net";
 import { join } from "node:path";
+import { ReconcileError } from "../../api/failure.ts";
 import { groupVersionKindOf, type Manifest } from "../../api/object.ts";
-import { compilePatches } from "../../render/patches.ts";
 import type { WantedRelease } from "../../revision/revision.ts";
 import { excludedPaths, withLiveValues } from "../exclusions.ts";
 import type { Target } from "../target.ts";
-import { parseDocuments } from "./documents.ts";
 import { isHook } from "./objects.ts";
+import { type Change, patchObjects, rewriteObjects } from "./output.ts";
 import { describeRelease } from "./records.ts";
 
 export const POST_RENDERER = "patches";
@@ -24,29 +24,26 @@ process.stdin.pipe(socket).on("end", () => socket.bytesRead > 0 && (process.exit
 `;
 
 /** Each object is patched by itself, so `separate` and `combined` come to the same. */
-export function patchRendered(text: string, release: WantedRelease): string {
+export async function patchRendered(text: string, release: WantedRelease): Promise<string> {
   if (!release.patches?.length) return text;
-  const patch = compilePatches(release.patches);
   const sparesHooks = release.options?.postRenderStrategy === "nohooks";
-  const { objects, rewritten } = parseDocuments(text, `the output of ${describeRelease(release)}`);
-  return rewritten(objects.map((object) => (sparesHooks && isHook(object) ? object : patch(object))));
+  return patchObjects(text, `the output of ${describeRelease(release)}`, release.patches, sparesHooks);
 }
 
 /** Rewrites the objects in what a chart rendered. One that comes back equal keeps its text, and undefined drops it. */
-export async function mapRendered(
-  text: string,
-  release: WantedRelease,
-  change: (objects: readonly Manifest[]) => Promise<readonly (Manifest | undefined)[]>,
-): Promise<string> {
-  const { objects, rewritten } = parseDocuments(text, `the output of ${describeRelease(release)}`);
-  return rewritten(await change(objects));
+export function mapRendered(text: string, release: WantedRelease, change: Change): Promise<string> {
+  return rewriteObjects(text, `the output of ${describeRelease(release)}`, change);
 }
 
 type Render = (text: string) => string | Promise<string>;
 
 /** Serves a Helm that `work` runs in `directory`, with its plugins in `plugins`. What `render` throws is rethrown. */
 export async function withPostRenderer<R>(
-  { directory, plugins }: { readonly directory: string; readonly plugins: string },
+  {
+    directory,
+    plugins,
+    release,
+  }: { readonly directory: string; readonly plugins: string; readonly release: WantedRelease },
   render: Render,
   work: () => Promise<R>,
 ): Promise<R> {
@@ -63,8 +60,9 @@ export async function withPostRenderer<R>(
   await writeFile(join(plugins, POST_RENDERER, "plugin.yaml"), JSON.stringify(plugin));
   await writeFile(join(plugins, POST_RENDERER, "relay.cjs"), RELAY);
 
+  const origin = `the output of ${describeRelease(release)}`;
   const failures: unknown[] = [];
-  const server = createServer({ allowHalfOpen: true }, (socket) => respond(socket, render, failures));
+  const server = createServer({ allowHalfOpen: true }, (socket) => respond(socket, origin, render, failures));
   await once(server.listen(join(directory, SOCKET)), "listening");
   try {
     const result = await work();
@@ -75,11 +73,15 @@ export async function withPostRenderer<R>(
   }
 }
 
-function respond(socket: Socket, render: Render, failures: unknown[]): void {
+function respond(socket: Socket, origin: string, render: Render, failures: unknown[]): void {
   const chunks: Buffer[] = [];
   // Whatever breaks the relay makes Helm fail, and that is reported.
   socket.on("error", () => {});
-  socket.on("data", (chunk: Buffer) => (socket.bytesRead > MAX_RENDERED_BYTES ? socket.destroy() : chunks.push(chunk)));
+  socket.on("data", (chunk: Buffer) => {
+    if (socket.bytesRead <= MAX_RENDERED_BYTES) return void chunks.push(chunk);
+    failures.push(new ReconcileError("TooLarge", `${origin} is over the limit of ${MAX_RENDERED_BYTES / 2 ** 20} MiB`));
+    socket.destroy();
+  });
   const reply = async (): Promise<void> => {
     try {
       socket.end(await render(Buffer.concat(chunks).toString()));

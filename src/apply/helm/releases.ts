@@ -144,7 +144,7 @@ async function reviewPending(
   const pending = pendingIn(context.attempt.inventory).filter((entry) => !isRelease(entry));
   if (pending.length === 0) return undefined;
   const keys = new Set(pending.map(entryKey));
-  const members = await placeInNamespace(context.target, manifestsOf(release, latest), release);
+  const members = await placeInNamespace(context.target, await manifestsOf(release, latest), release);
   const inCluster = await readMembers(
     context,
     revision,

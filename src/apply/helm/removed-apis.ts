@@ -1,7 +1,7 @@
 /** Helm can neither upgrade nor uninstall a release whose record names an API version that the cluster has dropped. */
 import { apiVersionOf, groupVersionKindOf, type Manifest, type ResourceType } from "../../api/object.ts";
 import type { Target } from "../target.ts";
-import { mapObjects } from "./documents.ts";
+import { mapObjects } from "./output.ts";
 import { describeRelease, readHeads, type ReleaseName, rewriteManifests } from "./records.ts";
 
 /** The kinds of the former group `extensions` live on in these. */

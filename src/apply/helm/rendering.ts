@@ -6,7 +6,7 @@ import type { WantedRelease } from "../../revision/revision.ts";
 import { definitionsAmong } from "../provisions.ts";
 import type { Target } from "../target.ts";
 import { planDefinitions } from "./definitions.ts";
-import { objectsIn } from "./documents.ts";
+import { objectsIn } from "./output.ts";
 import { HelmError } from "./errors.ts";
 import type { Helmsman } from "./helm.ts";
 import { inputsOf, recordLabels } from "./labels.ts";
@@ -35,7 +35,8 @@ export async function render(helmsman: Helmsman, order: RenderRequest): Promise<
   const definitions = definitionsAmong((await planDefinitions(helmsman, operation, release)).manifests);
   // An upgrade would first mend a record that names a removed API, but a dry run must not write.
   const isStuck =
-    operation === "upgrade" && (await namesRemovedApi(helmsman.target, manifestsOf(release, order.history.latest)));
+    operation === "upgrade" &&
+    (await namesRemovedApi(helmsman.target, await manifestsOf(release, order.history.latest)));
   const objects = await dryRun(helmsman, isStuck ? { ...order, operation: "install" } : order, "server").catch(
     async (error: unknown) => {
       // Helm refuses kinds that the cluster does not serve yet. Only without the cluster can it still render them.
@@ -59,7 +60,7 @@ export async function objectsOf(helmsman: Helmsman, release: WantedRelease): Pro
   const order = { operation: isDeployed ? "upgrade" : "install", release, history, company: [] } as const;
   const objects =
     isDeployed && latest.labels[recordLabels.inputs] === inputsOf(release)
-      ? manifestsOf(release, latest)
+      ? await manifestsOf(release, latest)
       : ((await dryRun(helmsman, order, "server").catch(unlessOwnFault)) ??
         // What it needs of the cluster may come with a prerequisite.
         (await dryRun(helmsman, { ...order, operation: "install" }, "client").catch(unlessOwnFault)));

@@ -69,7 +69,7 @@ export class Owners {
       const { latest } = await readHistory(this.target.client, release);
       if (!latest || latest.status === "uninstalled") return undefined;
       const keys = new Set(
-        (await placeInNamespace(this.target, manifestsOf(release, latest), release)).map(manifestKey),
+        (await placeInNamespace(this.target, await manifestsOf(release, latest), release)).map(manifestKey),
       );
       return { owner: { profile: ownerIn(latest.labels), tier: tierIn(latest.labels), release }, keys };
     } catch (error) {

@@ -89,7 +89,7 @@ async function previewRun(
   const current = isNew ? undefined : history.latest;
   const rendering = await inTurn(() => render(context, order));
   const replaced = mayLeaveObjects(release, history) ? history.latest : current;
-  const deployed = manifestsOf(release, replaced);
+  const deployed = await manifestsOf(release, replaced);
   const { showsSecrets } = context.target;
   const comparison = { ...order, rendering, deployed, secrecy: showsSecrets ? [] : secrecyOfUpgrade(order, running) };
   const objects = await compareRelease(context, revision, comparison);

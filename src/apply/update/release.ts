@@ -30,7 +30,7 @@ export async function prepareUpdates(
   const { installOptions, upgradeOptions } = release.options ?? {};
   // An upgrade with `force` replaces each object whole.
   if (upgradeOptions?.force && latest?.status === "deployed") return;
-  const recorded = await placeInNamespace(target, manifestsOf(release, latest), release);
+  const recorded = await placeInNamespace(target, await manifestsOf(release, latest), release);
   const before = new Map(recorded.map((manifest) => [manifestKey(manifest), manifest]));
   const adopts = (latest?.status === "deployed" ? upgradeOptions : installOptions)?.takeOwnership;
 

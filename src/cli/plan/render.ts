@@ -3,7 +3,7 @@ import { describeCluster, describeProfile, profileIdOf } from "../../api/identit
 import { keyOf, type Manifest } from "../../api/object.ts";
 import type { Secrecy } from "../../api/redaction.ts";
 import type { Profile } from "../../api/resources/profile.ts";
-import { objectsIn } from "../../apply/helm/documents.ts";
+import { objectsIn } from "../../apply/helm/output.ts";
 import { CHART_FILE } from "../../apply/helm/options.ts";
 import { describeRelease } from "../../apply/helm/records.ts";
 import { withoutSecrets } from "../../apply/preview/diff.ts";
@@ -144,7 +144,7 @@ async function template(
   ];
   const invocation = { release, args, chart: chart.digest, inputs: release, secrets };
   const origin = `${describeRelease(release)}, chart ${chart.name} ${chart.version}`;
-  const manifests = objectsIn(await world.applyTools.helm.run(target, invocation), origin);
+  const manifests = await objectsIn(await world.applyTools.helm.run(target, invocation), origin);
   return manifests.map((manifest) => ({ origin, manifest, secrecy: manifest.kind === "Secret" ? "all" : secrets }));
 }
 

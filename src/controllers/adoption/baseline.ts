@@ -51,7 +51,7 @@ export function inheritRelease(target: Target, release: ReleaseName, unchanged?:
   const inherit = async (): Promise<boolean> => {
     const { heads, latest } = await readHistory(client, release);
     if (!latest || rivalIn(latest.labels, pair.profile)) return false;
-    for (const manifest of manifestsOf(release, latest)) {
+    for (const manifest of await manifestsOf(release, latest)) {
       await inheritFields(target, manifest, release.namespace, HELM);
     }
     let hasWritten = false;

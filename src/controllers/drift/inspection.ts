@@ -67,7 +67,7 @@ export class Inspection {
     if (state.type === "intact") {
       this.repairs.calm(subject);
       const watchesOf = new Set([records]);
-      for (const object of releaseObjects(release, history)) {
+      for (const object of await releaseObjects(release, history)) {
         const watch = await this.#object(watchSet, object, release);
         if (watch) watchesOf.add(watch);
         else records.isDue ||= this.isUnfinished;

@@ -107,7 +107,7 @@ export class ReloadReconciler {
     const { latest } = history;
     if (latest?.status !== "deployed" || !isOwnedBy(latest.labels, context.target.pair)) return [];
     const watchesOf: ObjectWatch[] = [];
-    for (const object of releaseObjects(release, history).filter(runsPods)) {
+    for (const object of (await releaseObjects(release, history)).filter(runsPods)) {
       const managed = await managedObjectOf(context, object, release);
       if (managed) watchesOf.push(...(await this.#look(inspected, watchSet, managed)));
     }

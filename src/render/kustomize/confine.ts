@@ -6,14 +6,8 @@ import { posix } from "node:path";
 import { sha256 } from "../../api/digest.ts";
 import { isMapping } from "../../api/json.ts";
 import type { Tree } from "../../source/tree.ts";
-import {
-  checkAliases,
-  ConfinementError,
-  parseDocuments,
-  parsePluginDocuments,
-  textOf,
-  unambiguous,
-} from "./documents.ts";
+import { RenderBudget } from "../budget.ts";
+import { checkSize, ConfinementError, parseDocuments, parsePluginDocuments, textOf, unambiguous } from "./documents.ts";
 import { fieldRule, type FieldRules, kustomizationFields, pluginListFields, pluginRule, type Rule } from "./fields.ts";
 
 export interface Confined {
@@ -39,10 +33,15 @@ const GIT_LIKE = /^(github\.com[/:]|[a-z][a-z\d-]*@)/i;
 const MAY_BE_INLINE = /^(generators|transformers|validators|patchesStrategicMerge)$/i;
 
 /** Throws a Refusal unless the build of `path` reads only from `tree`. */
-export function confine(tree: Tree, path = "", components: readonly string[] = []): Confined {
+export function confine(
+  tree: Tree,
+  path = "",
+  components: readonly string[] = [],
+  budget = new RenderBudget(),
+): Confined {
   const directory = posix.join(".", path, ".");
   if (isOutside(directory)) throw new ConfinementError("path leads outside the archive");
-  return { directory, files: new Walk(tree, directory, components).run() };
+  return { directory, files: new Walk(tree, directory, components, budget).run() };
 }
 
 function isOutside(path: string): boolean {
@@ -56,6 +55,7 @@ function refusal({ file, field }: Pick<Place, "file" | "field">, problem: string
 class Walk {
   readonly #tree: Map<string, Uint8Array>;
   readonly #files = new Map<string, Uint8Array>();
+  readonly #charged = new Set<string>();
   /** Grows while it is iterated, and holds each job once. */
   readonly #jobs = new Map<string, () => void>();
 
@@ -63,6 +63,7 @@ class Walk {
     tree: Tree,
     private readonly root: string,
     private readonly components: readonly string[],
+    private readonly budget: RenderBudget,
   ) {
     this.#tree = new Map([...tree].map(([path, bytes]) => [posix.normalize(path), bytes]));
   }
@@ -78,7 +79,15 @@ class Walk {
   }
 
   #text(path: string): string {
-    return textOf(this.#tree.get(path) ?? new Uint8Array(), path);
+    return textOf(this.#bytes(path), path);
+  }
+
+  /** Each file is charged once, before anything is made of it. */
+  #bytes(path: string): Uint8Array {
+    const bytes = this.#tree.get(path) ?? new Uint8Array();
+    if (!this.#charged.has(path)) this.budget.spend("characters", bytes.length, path);
+    this.#charged.add(path);
+    return bytes;
   }
 
   /** With a `runner`, the directory is one that gathers plugin configurations. */
@@ -90,7 +99,7 @@ class Walk {
     if (second) throw refusal(from, `names ${directory}, which has more than one kustomization file`);
     this.#once(["kustomization", directory, runner], () => {
       const place = { file, field: "", directory, runner: runner ?? directory };
-      const [document = {}, ...others] = parseDocuments(this.#text(file), file);
+      const [document = {}, ...others] = parseDocuments(this.#text(file), file, this.budget);
       if (!isMapping(document) || others.length > 0) throw refusal(place, "must hold one mapping");
       const fields = new Map(Object.entries(document));
       if (directory === this.root && this.components.length > 0) {
@@ -163,15 +172,15 @@ class Walk {
       this.#once(["plugins", path, place.runner], () => this.#readPlugins(path, place.runner));
     } else {
       // Never in place of a rewritten file.
-      if (!this.#files.has(path)) this.#files.set(path, bytes);
+      if (!this.#files.has(path)) this.#files.set(path, this.#bytes(path));
       if (rule === "resource" || rule === "yamlFile")
-        this.#once(["yaml", path], () => checkAliases(this.#text(path), path));
+        this.#once(["yaml", path], () => checkSize(this.#text(path), path, this.budget));
     }
   }
 
   #readPlugins(file: string, runner: string): void {
     const place = { file, field: "", directory: runner, runner };
-    const documents = parsePluginDocuments(this.#text(file), file);
+    const documents = parsePluginDocuments(this.#text(file), file, this.budget);
     for (const document of documents) {
       const rule = isMapping(document) && document.apiVersion === "builtin" && pluginRule(document.kind);
       if (!rule) throw refusal(place, "configures a plugin that is not built into Kustomize, and no other is run");

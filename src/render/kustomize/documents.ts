@@ -2,6 +2,7 @@
 import yaml from "js-yaml";
 import { ReconcileError } from "../../api/failure.ts";
 import { decodeText } from "../../api/text.ts";
+import type { RenderBudget } from "../budget.ts";
 import { parseYamlDocuments } from "../yaml.ts";
 
 /** Why this input cannot be built, now or later. */
@@ -11,22 +12,25 @@ export function textOf(bytes: Uint8Array, file: string): string {
   return asBuildFailure(() => decodeText(bytes, file));
 }
 
-export function parseDocuments(text: string, file: string): unknown[] {
-  return asBuildFailure(() => parseYamlDocuments(text, file)).flatMap(({ value }) => (value === null ? [] : [value]));
+export function parseDocuments(text: string, file: string, budget: RenderBudget): unknown[] {
+  return asBuildFailure(() => parseYamlDocuments(text, file, budget)).flatMap(({ value }) =>
+    value === null ? [] : [value],
+  );
 }
 
 function asBuildFailure<T>(read: () => T): T {
   try {
     return read();
   } catch (error) {
-    throw error instanceof ReconcileError ? new ConfinementError(error.message, { cause: error }) : error;
+    const isMistake = error instanceof ReconcileError && error.reason !== "TooLarge";
+    throw isMistake ? new ConfinementError(error.message, { cause: error }) : error;
   }
 }
 
 /** Kustomize reads these as YAML 1.2, in which `yes` and `on` are strings. */
-export function parsePluginDocuments(text: string, file: string): unknown[] {
+export function parsePluginDocuments(text: string, file: string, budget: RenderBudget): unknown[] {
   // For its limits and its messages.
-  parseDocuments(text, file);
+  parseDocuments(text, file, budget);
   const merge = new yaml.Type("tag:yaml.org,2002:merge", { kind: "scalar", resolve: (value) => value === "<<" });
   const schema = yaml.CORE_SCHEMA.extend({ implicit: [merge] });
   try {
@@ -36,10 +40,15 @@ export function parsePluginDocuments(text: string, file: string): unknown[] {
   }
 }
 
-/** Kustomize expands aliases until memory runs out. */
-export function checkAliases(text: string, file: string): void {
-  if (!/(^|[\s[{,:])&[\w-]/.test(text) || !/\*[\w-]/.test(text)) return;
-  parseDocuments(text, file);
+/** Kustomize takes many times the memory that we do for each value, and expands aliases until there is none left. */
+export function checkSize(text: string, file: string, budget: RenderBudget): void {
+  try {
+    parseDocuments(text, file, budget);
+  } catch (error) {
+    // Without aliases, whether it is valid is for Kustomize to say.
+    const hasAliases = /(^|[\s[{,:])&[\w-]/.test(text) && /\*[\w-]/.test(text);
+    if (hasAliases || !(error instanceof ConfinementError)) throw error;
+  }
 }
 
 /** Quoted JSON in printable ASCII, on which no two YAML parsers disagree. */

@@ -17,8 +17,14 @@ interface PatchOperation {
 }
 
 const OPERATIONS = ["add", "remove", "replace", "move", "copy", "test"] as const;
-/** Each copy can double the object. No API server stores one of this size. */
-const MAX_COPIED_CHARACTERS = 4 * 2 ** 20;
+/** Copying a key of a large mapping is far slower than visiting it. */
+const KEY_STEPS = 10;
+
+/** Told what applying a patch costs, as it goes. Either may throw. */
+export interface PatchMeter {
+  readonly steps: (count: number) => void;
+  readonly copy: (item: unknown) => void;
+}
 
 export function parseOperations(items: readonly unknown[]): PatchOperation[] {
   return items.map((item, index) => {
@@ -45,14 +51,14 @@ function parsePointer(text: unknown, what: string): Pointer {
     .map((token) => token.replaceAll("~1", "/").replaceAll("~0", "~"));
 }
 
-export function applyOperations(document: unknown, operations: readonly PatchOperation[]): unknown {
-  let copied = 0;
+export function applyOperations(document: unknown, operations: readonly PatchOperation[], meter: PatchMeter): unknown {
   return operations.reduce((current, { op, title, path, from, value }) => {
     const fail = (problem: string): never => {
       throw new PatchProblem(`${title}: ${problem}`);
     };
+    meter.steps(widthAlong(current, path) + widthAlong(current, from));
     const put = (into: unknown, change: Change, item: unknown): unknown => {
-      if (isDeeper(item, yamlLimits.depth - path.length)) fail("the result is nested too deeply");
+      if (isDeeper(item, yamlLimits.depth - path.length, meter)) fail("the result is nested too deeply");
       return edit(into, path, change, item, fail);
     };
     if (op === "add" || op === "replace") return put(current, op, value);
@@ -64,13 +70,24 @@ export function applyOperations(document: unknown, operations: readonly PatchOpe
     const item = find(current, from);
     if (item === undefined) fail("there is nothing at from");
     if (op === "move") return put(edit(current, from, "remove", undefined, fail), "add", item);
-    copied += JSON.stringify(item).length;
-    return copied > MAX_COPIED_CHARACTERS ? fail("the patch copies too much") : put(current, "add", item);
+    meter.copy(item);
+    return put(current, "add", item);
   }, document);
 }
 
 function find(document: unknown, path: Pointer): unknown {
   return path.reduce(child, document);
+}
+
+/** A change copies every list and mapping on the way to it. */
+function widthAlong(node: unknown, path: Pointer): number {
+  let width = 0;
+  for (const token of path) {
+    if (typeof node !== "object" || node === null) break;
+    width += Array.isArray(node) ? node.length : KEY_STEPS * Object.keys(node).length;
+    node = child(node, token);
+  }
+  return width;
 }
 
 function child(parent: unknown, token: string): unknown {
@@ -102,7 +119,12 @@ function edit(node: unknown, path: Pointer, change: Change, item: unknown, fail:
   return { ...node, [token]: next() };
 }
 
-function isDeeper(value: unknown, levels: number): boolean {
+function isDeeper(value: unknown, levels: number, meter: PatchMeter): boolean {
+  meter.steps(1);
   if (levels < 0) return true;
-  return typeof value === "object" && value !== null && Object.values(value).some((item) => isDeeper(item, levels - 1));
+  return (
+    typeof value === "object" &&
+    value !== null &&
+    Object.values(value).some((item) => isDeeper(item, levels - 1, meter))
+  );
 }

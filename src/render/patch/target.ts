@@ -1,8 +1,8 @@
 /** Which objects a patch applies to. */
-import { RE2JS } from "re2js";
 import type { Manifest, StringMap } from "../../api/object.ts";
 import { parseSelector } from "../../api/selector.ts";
 import type { PatchTarget } from "../../api/spec/patches.ts";
+import { libraries } from "../template/functions/libraries.ts";
 import { PatchProblem } from "./problem.ts";
 
 /** As in Kustomize, an object that an earlier patch renamed or moved also answers to what it was at first. */
@@ -58,8 +58,10 @@ function namespaceOf({ kind, metadata }: Manifest): string {
 function pattern(target: PatchTarget, field: keyof PatchTarget): (value: string) => boolean {
   const source = target[field];
   if (!source) return () => true;
+  // Most targets are plain names, which spares loading the library.
+  if (/^[\w-]+$/.test(source)) return (value) => value === source;
   try {
-    const expression = RE2JS.compile(source);
+    const expression = libraries.re2().RE2JS.compile(source);
     return (value) => expression.matches(value);
   } catch {
     throw new PatchProblem(`target.${field} is not a valid regular expression`);

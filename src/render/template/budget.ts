@@ -3,6 +3,9 @@ export class TemplateError extends Error {
   override readonly name = "TemplateError";
 }
 
+/** The template asks for more work, memory or output than it may have. */
+export class TemplateTooLarge extends TemplateError {}
+
 const MIB = 1024 * 1024;
 
 const MAX_STEPS = 1_000_000;
@@ -21,16 +24,21 @@ export class Budget {
   #steps = MAX_STEPS;
   #bytes = MAX_BYTES;
 
+  get spentSteps(): number {
+    return MAX_STEPS - this.#steps;
+  }
+
   /** A step is worth about a fifth of a microsecond: one action, or one element visited. */
   spendSteps(steps: number | bigint): void {
     this.#steps -= Math.max(0, Number(steps));
-    if (!(this.#steps >= 0)) throw new TemplateError(`the template takes more than ${MAX_STEPS} steps`);
+    if (!(this.#steps >= 0)) throw new TemplateTooLarge(`the template takes more than ${MAX_STEPS} steps`);
   }
 
   /** To be called before allocating. Nothing is ever given back. */
   spendBytes(bytes: number | bigint): void {
     this.#bytes -= Math.max(0, Number(bytes));
-    if (!(this.#bytes >= 0)) throw new TemplateError(`the template builds more than ${MAX_BYTES / MIB} MiB of values`);
+    if (!(this.#bytes >= 0))
+      throw new TemplateTooLarge(`the template builds more than ${MAX_BYTES / MIB} MiB of values`);
   }
 
   /** For each element of a recursive walk: `set` can make a map contain itself, and shared parts multiply. */

@@ -1,5 +1,5 @@
 import { counted } from "../../api/wording.ts";
-import { TemplateError } from "./budget.ts";
+import { TemplateError, TemplateTooLarge } from "./budget.ts";
 import { AND, OR } from "./builtins.ts";
 import { type Callable, type CallContext, type Kind, Receiver } from "./callable.ts";
 import type { Field, Operand, Pipeline } from "./syntax.ts";
@@ -106,6 +106,7 @@ export class Evaluator {
       context.budget.spendSteps(weight(result));
       return result;
     } catch (error) {
+      if (error instanceof TemplateTooLarge) throw new TemplateTooLarge(`${name}: ${error.message}`);
       // Libraries quote their input, so neither their message nor the error itself is passed on.
       throw new TemplateError(`${name}: ${error instanceof TemplateError ? error.message : "invalid arguments"}`);
     }

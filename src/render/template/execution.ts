@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { Budget, MAX_NESTING, MAX_OUTPUT_BYTES, TemplateError } from "./budget.ts";
+import { Budget, MAX_NESTING, MAX_OUTPUT_BYTES, TemplateError, TemplateTooLarge } from "./budget.ts";
 import type { CallContext } from "./callable.ts";
 import { escapeHtmlText } from "./escapes.ts";
 import { Evaluator } from "./evaluator.ts";
@@ -28,6 +28,10 @@ export class Execution {
   /** Where the run stopped. */
   get at(): number {
     return this.#evaluator.at;
+  }
+
+  get spentSteps(): number {
+    return this.#budget.spentSteps;
   }
 
   run(data: Value): { text: string; isImpure: boolean } {
@@ -132,7 +136,7 @@ export class Execution {
 
   #write(bytes: string): void {
     if (this.#output.length + bytes.length > MAX_OUTPUT_BYTES) {
-      throw new TemplateError(`the output is larger than ${MAX_OUTPUT_BYTES / 2 ** 20} MiB`);
+      throw new TemplateTooLarge(`the output is larger than ${MAX_OUTPUT_BYTES / 2 ** 20} MiB`);
     }
     this.#output += bytes;
   }

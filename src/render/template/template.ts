@@ -1,9 +1,11 @@
 import { ReconcileError } from "../../api/failure.ts";
-import { TemplateError } from "./budget.ts";
+import type { RenderBudget } from "../budget.ts";
+import { TemplateError, TemplateTooLarge } from "./budget.ts";
 import { builtins } from "./builtins.ts";
 import type { Functions } from "./callable.ts";
 import type { Draws } from "./draws.ts";
 import { Execution } from "./execution.ts";
+import { footprintOf } from "./footprint.ts";
 import { Parser } from "./parser.ts";
 import { encode, fromJson, type Value, type ValueMap } from "./values.ts";
 
@@ -22,6 +24,8 @@ export interface RenderOptions {
   readonly escapeHtml?: boolean;
   /** Leads this run's messages, for a text that was parsed once and stands in several places. */
   readonly origin?: string;
+  /** Is charged this run's steps. */
+  readonly budget?: RenderBudget;
 }
 
 interface TemplateOutput {
@@ -30,9 +34,11 @@ interface TemplateOutput {
   readonly isImpure: boolean;
 }
 
-/** Holds no state between runs. Throws `TemplateInvalid`. */
+/** Holds no state between runs. Throws `TemplateInvalid` or `TooLarge`. */
 export interface Template {
   render(options: RenderOptions): TemplateOutput;
+  /** What there is in `data` that can decide the cost of a run. */
+  footprint(data: RenderOptions["data"]): unknown[];
 }
 
 /**
@@ -40,7 +46,7 @@ export interface Template {
  * Text without actions renders as itself, and its data is never copied.
  */
 export function parseTemplate(text: string, origin: string, functions: Functions): Template {
-  if (!text.includes("{{")) return { render: () => ({ text, isImpure: false }) };
+  if (!text.includes("{{")) return { render: () => ({ text, isImpure: false }), footprint: () => [] };
   const parser = new Parser(text, (name) => functions.get(name) ?? builtins.get(name));
 
   function locating<T>(place: string, progress: { readonly at: number }, work: () => T): T {
@@ -48,12 +54,15 @@ export function parseTemplate(text: string, origin: string, functions: Functions
       return work();
     } catch (error) {
       if (!(error instanceof TemplateError)) throw error;
-      throw new ReconcileError("TemplateInvalid", `${place}, ${position(text, progress.at)}: ${error.message}`);
+      const reason = error instanceof TemplateTooLarge ? "TooLarge" : "TemplateInvalid";
+      throw new ReconcileError(reason, `${place}, ${position(text, progress.at)}: ${error.message}`);
     }
   }
 
   const program = locating(origin, parser, () => parser.parse());
+  let footprint: Template["footprint"] | undefined;
   return {
+    footprint: (data) => (footprint ??= footprintOf(program))(data),
     render(options) {
       const { data, resources = new Map<string, object>(), probe = false, now, escapeHtml = false } = options;
       const converted = new Map<unknown, Value>();
@@ -64,7 +73,10 @@ export function parseTemplate(text: string, origin: string, functions: Functions
         copies.set(encode(identifier), copy);
       }
       const execution = new Execution(program, { now, probe, draws: options.draws, resources: copies }, escapeHtml);
-      return locating(options.origin ?? origin, execution, () => execution.run(fromJson(data, converted)));
+      const place = options.origin ?? origin;
+      const output = locating(place, execution, () => execution.run(fromJson(data, converted)));
+      options.budget?.spend("templateSteps", execution.spentSteps, place);
+      return output;
     },
   };
 }

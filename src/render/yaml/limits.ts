@@ -16,6 +16,14 @@ export class YamlBudget {
   #built = 0;
   #characters = 0;
 
+  get built(): number {
+    return this.#built;
+  }
+
+  get characters(): number {
+    return this.#characters;
+  }
+
   /** Each of these returns the limit that was passed, if any. */
   countWritten(): keyof typeof yamlLimits | undefined {
     return ++this.#written > yamlLimits.nodes ? "nodes" : undefined;

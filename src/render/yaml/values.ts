@@ -6,11 +6,11 @@ import { type Chunk, invalidAt, mistakeNear, tooLargeAt } from "./problems.ts";
 import { CORE_TAG, keyText, PLAIN, resolveScalar, type ScalarValue } from "./scalars.ts";
 import { type Mapping, Scalar, type YamlChild, YamlNode } from "./syntax.ts";
 
-/** For each list and mapping, the line of each of its items or keys. */
-type LineTable = Map<object, ReadonlyMap<string | number, number>>;
+const ORDINARY = { enumerable: true, writable: true, configurable: true };
 
 export class ValueBuilder {
-  readonly lines: LineTable = new Map();
+  /** For a list, the line of each item. For a mapping, each key followed by its line. */
+  readonly #lines = new Map<object, readonly (string | number)[]>();
 
   constructor(
     private readonly chunk: Chunk,
@@ -18,6 +18,12 @@ export class ValueBuilder {
     private readonly origin: string,
     private readonly budget: YamlBudget,
   ) {}
+
+  lineOf(parent: object, key: string | number): number | undefined {
+    const lines = this.#lines.get(parent) ?? [];
+    const line = lines[typeof key === "number" ? key : lines.lastIndexOf(key) + 1];
+    return typeof line === "number" ? line : undefined;
+  }
 
   build(child: YamlChild, line: number, depth = 0): unknown {
     const content = child instanceof YamlNode ? child.content : child;
@@ -31,29 +37,31 @@ export class ValueBuilder {
   }
 
   #list(items: readonly YamlChild[], line: number, depth: number): unknown[] {
-    const lines = new Map(items.map((item, index) => [index, item instanceof YamlNode ? item.line : line]));
-    const list = items.map((item, index) => this.build(item, lines.get(index) ?? line, depth + 1));
-    this.lines.set(list, lines);
+    const lines = items.map((item) => (item instanceof YamlNode ? item.line : line));
+    const list = items.map((item, index) => this.build(item, lines[index] ?? line, depth + 1));
+    if (list.length > 0) this.#lines.set(list, lines);
     return list;
   }
 
   /** As in kubectl, whatever comes later wins, be it a repeated key or a merge. */
   #mapping(mapping: Mapping, line: number, depth: number): object {
-    const entries: [string, unknown][] = [];
-    const lines = new Map<string, number>();
-    for (const [ticket, child] of Object.entries(mapping)) {
+    const object: Record<string, unknown> = {};
+    const lines: (string | number)[] = [];
+    const put = (name: string, value: unknown, keyLine: number): void => {
+      // Assignment would set the prototype, but `__proto__` is a key like any other.
+      if (name === "__proto__") Object.defineProperty(object, name, { value, ...ORDINARY });
+      else object[name] = value;
+      lines.push(name, keyLine);
+    };
+    for (const ticket of Object.keys(mapping)) {
       const key = this.keys[Number(ticket)];
       const keyLine = key?.line ?? line;
       const name = this.#key(key, keyLine);
-      const value = this.build(child, keyLine, depth + 1);
-      for (const entry of isMerge(key) ? this.#merged(value, keyLine) : [[name, value] as [string, unknown]]) {
-        entries.push(entry);
-        lines.set(entry[0], keyLine);
-      }
+      const value = this.build(mapping[ticket] ?? null, keyLine, depth + 1);
+      if (!isMerge(key)) put(name, value, keyLine);
+      else for (const entry of this.#merged(value, keyLine)) put(...entry, keyLine);
     }
-    // fromEntries defines properties where assignment would not: `__proto__` is a key like any other.
-    const object = Object.fromEntries(entries);
-    this.lines.set(object, lines);
+    if (lines.length > 0) this.#lines.set(object, lines);
     return object;
   }
 

@@ -13,6 +13,13 @@ export interface ClusterHistory {
   readonly live: (of: Document["of"]) => Promise<object | undefined>;
 }
 
+/** The same for a worker, which waits for nothing. */
+export interface KnownHistory extends Pick<ClusterHistory, "isApplied"> {
+  readonly previous: Revision | undefined;
+  /** It throws unless all have been read, so ask for as many at once as there are. */
+  readonly live: (documents: readonly Document["of"][]) => readonly (object | undefined)[];
+}
+
 export interface EarlierDocument {
   readonly fields: TextFields;
   readonly isLive: boolean;
@@ -23,31 +30,31 @@ export interface EarlierDocument {
 /** Finds the earlier version of each document: in the previous revision, or else in the cluster. */
 export class EarlierDocuments {
   readonly #stored: ReadonlyMap<string, Document>;
-  readonly #live = new Map<string, Promise<object | undefined>>();
 
   constructor(
-    private readonly history: ClusterHistory,
-    previous: Revision | undefined,
+    private readonly history: KnownHistory,
     private readonly current: ReadonlyMap<string, Document>,
   ) {
-    this.#stored = previous ? documentsOf(previous) : new Map();
+    this.#stored = history.previous ? documentsOf(history.previous) : new Map();
   }
 
   get isAnyRotated(): boolean {
     return [...this.current.values()].some(({ key, fields }) => isRotated(fields, this.#stored.get(key)?.fields));
   }
 
-  async of(document: Document): Promise<EarlierDocument | undefined> {
-    const stored = (this.#stored.get(document.key) ?? this.#renamed(document))?.fields;
-    const fields = stored ?? (await this.#read(document));
-    return fields && { fields, isLive: !stored, isRotated: isRotated(document.fields, fields) };
-  }
-
-  async #read({ key, of }: Document): Promise<TextFields | undefined> {
-    const reading = this.#live.get(key) ?? this.history.live(of);
-    this.#live.set(key, reading);
-    const live = await reading;
-    return live && fieldsOf(live);
+  /** A document that has no earlier version is left out. */
+  of(documents: readonly Document[]): Map<Document, EarlierDocument> {
+    const found = new Map<Document, EarlierDocument>();
+    const add = (document: Document, fields: TextFields, isLive: boolean): void =>
+      void found.set(document, { fields, isLive, isRotated: isRotated(document.fields, fields) });
+    for (const document of documents) {
+      const stored = this.#stored.get(document.key) ?? this.#renamed(document);
+      if (stored) add(document, stored.fields, false);
+    }
+    const others = documents.filter((document) => !found.has(document));
+    const live = this.history.live(others.map(({ of }) => of));
+    for (const [index, document] of others.entries()) if (live[index]) add(document, fieldsOf(live[index]), true);
+    return found;
   }
 
   /** A release that takes the place of one of the same chart takes over its objects, and so needs its values. */

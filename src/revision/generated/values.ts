@@ -8,12 +8,12 @@ import { annotations } from "../../api/labels.ts";
 import type { Part, Remains } from "../../render/template/callable.ts";
 import { Draws } from "../../render/template/draws.ts";
 import type { GeneratedValue, Revision } from "../revision.ts";
-import type { Generator, TextOf } from "../templates.ts";
+import type { Generator, TextOf } from "../worker/fragment.ts";
 import { decoded, type Document, documentsOf, holds, squeezed } from "./documents.ts";
-import { type ClusterHistory, EarlierDocuments, earlierField } from "./history.ts";
+import { EarlierDocuments, earlierField, type KnownHistory } from "./history.ts";
 import { type Earlier, earlierValues, type ValueSpan, varyingWords, withWordsReplaced } from "./spans.ts";
 
-export type Render = (textOf: TextOf) => Promise<Revision>;
+export type Render = (textOf: TextOf) => Revision;
 
 /** One rendering. Its lists follow the order in which generating fragments are met. */
 interface Run {
@@ -39,23 +39,23 @@ interface Use {
 /** Anything shorter could turn up in a longer text by accident. */
 const MIN_TRACEABLE = 8;
 
-export async function renderKeepingValues(render: Render, history: ClusterHistory, now: number): Promise<Revision> {
-  const previous = await history.previous();
-  const trace = (known: Revision["generated"]): Promise<Run> =>
+export function renderKeepingValues(render: Render, history: KnownHistory, now: number): Revision {
+  const { previous } = history;
+  const trace = (known: Revision["generated"]): Run =>
     run(render, known, (generator, draws) => generator.trace?.(draws) ?? generator.generate(draws, now));
   let known = previous?.generated;
-  let traced = await trace(known);
-  const earlier = new EarlierDocuments(history, previous, traced.documents);
-  if (known && earlier.isAnyRotated) traced = await trace((known = undefined));
+  let traced = trace(known);
+  const earlier = new EarlierDocuments(history, traced.documents);
+  if (known && earlier.isAnyRotated) traced = trace((known = undefined));
   const inherited = history.isApplied ? [] : (previous?.unconfirmed ?? []);
   if (traced.draws.every((draws) => !draws)) return withUnconfirmed(traced, inherited);
 
-  const generate = (remainsOf: (id: string) => string | undefined): Promise<Run> =>
+  const generate = (remainsOf: (id: string) => string | undefined): Run =>
     run(render, known, (generator, draws) => generator.generate(draws, now), remainsOf);
   const parts = partsOf(traced);
-  const direct = await usesIn(traced, earlier, history, (field) => spansOfParts(field, parts));
+  const direct = usesIn(traced, earlier, history, (field) => spansOfParts(field, parts));
   const kept = keptValues(direct);
-  const first = await (kept.size > 0 ? generate((id) => kept.get(id)).catch(asRisk) : generate(() => undefined));
+  const first = kept.size > 0 ? blamingKept(() => generate((id) => kept.get(id))) : generate(() => undefined);
   const drawn = partsOf(first);
   const values = direct.map((use) => ({ use, text: drawn.get(use.id)?.text ?? "" }));
   const found = new Set(direct.map(({ id }) => callOf(id)));
@@ -63,26 +63,26 @@ export async function renderKeepingValues(render: Render, history: ClusterHistor
   if (isExplained) return finish(first, values, inherited);
 
   // What still differs between two runs was changed on its way into the output, or came from a script.
-  const second = await generate((id) => (found.has(callOf(id)) && drawn.get(id)?.text) || undefined);
-  const indirect = await usesIn(first, earlier, history, (field, document, path, view) => {
+  const second = generate((id) => (found.has(callOf(id)) && drawn.get(id)?.text) || undefined);
+  const indirect = usesIn(first, earlier, history, (field, document, path, view) => {
     const other = view(second.documents.get(document.key)?.fields.get(path) ?? field);
     return varyingWords(field, other).map((span) => ({ ...span, id: field.slice(span.start, span.end) }));
   });
   const words = keptValues(indirect);
-  const last = await withOldWords(render, first, second, indirect, words);
+  const last = withOldWords(render, first, second, indirect, words);
   return finish(last, [...values, ...indirect.map((use) => ({ use, text: words.get(use.id) ?? use.id }))], inherited);
 }
 
-async function run(
+function run(
   render: Render,
   known: Revision["generated"],
-  make: (generator: Generator, draws: Draws, fragment: number) => string | Promise<string>,
+  make: (generator: Generator, draws: Draws, fragment: number) => string,
   remainsOf?: (id: string) => string | undefined,
-): Promise<Run> {
+): Run {
   const texts = new Map<string, string>();
   const draws: (Part[][] | undefined)[] = [];
   let ranScript = false;
-  const revision = await render(async ({ text, generator }) => {
+  const revision = render(({ text, generator }) => {
     if (!generator) return text;
     const { key } = generator;
     if (texts.has(key)) return texts.get(key) ?? "";
@@ -91,7 +91,7 @@ async function run(
       const remains = [0, 1].map((part) => remainsOf?.(`${fragment}/${call}/${part}`));
       return remains.some(Boolean) ? remains : undefined;
     });
-    const made = known?.[key] ?? (await make(generator, calls, fragment));
+    const made = known?.[key] ?? make(generator, calls, fragment);
     texts.set(key, made);
     ranScript ||= !generator.trace && known?.[key] === undefined;
     draws.push(known?.[key] === undefined ? calls.made : undefined);
@@ -132,32 +132,33 @@ function spansOfParts(field: string, parts: ReadonlyMap<string, Part>): NamedSpa
   });
 }
 
-async function usesIn(
+function usesIn(
   { documents }: Run,
   earlierDocuments: EarlierDocuments,
-  { isApplied }: ClusterHistory,
+  { isApplied }: KnownHistory,
   spansIn: (field: string, document: Document, path: string, view: (text: string) => string) => NamedSpan[],
-): Promise<Use[]> {
-  const uses: Use[] = [];
-  for (const document of documents.values()) {
-    for (const [path, raw] of document.fields) {
+): Use[] {
+  const places = [...documents.values()].flatMap((document) =>
+    [...document.fields].flatMap(([path, raw]) => {
       const view = (text: string): string => (decoded(raw) && decoded(text)) ?? text;
       const spans = spansIn(view(raw), document, path, view);
-      if (spans.length === 0) continue;
-      const before = await earlierDocuments.of(document);
-      const { text, isRenamed } = before ? earlierField(path, document.fields, before) : { text: "", isRenamed: false };
-      const values = text ? earlierValues(view(raw), spans, view(text)) : [];
-      // A release's record does not say which patches it was given.
-      const absent = before?.isLive && path.startsWith(".patches[") ? "lost" : "new";
-      for (const [index, { id }] of spans.entries()) {
-        const value = values[index] ?? absent;
-        const earlier = before?.isRotated ? "rotated" : value === "lost" && text && isRenamed ? "new" : value;
-        const isSafe = text !== "" && (earlier === "new" || (isApplied && !before?.isLive));
-        uses.push({ id, document, path, earlier, isSafe });
-      }
-    }
-  }
-  return uses;
+      return spans.length > 0 ? [{ document, path, raw, view, spans }] : [];
+    }),
+  );
+  const befores = earlierDocuments.of([...new Set(places.map(({ document }) => document))]);
+  return places.flatMap(({ document, path, raw, view, spans }) => {
+    const before = befores.get(document);
+    const { text, isRenamed } = before ? earlierField(path, document.fields, before) : { text: "", isRenamed: false };
+    const values = text ? earlierValues(view(raw), spans, view(text)) : [];
+    // A release's record does not say which patches it was given.
+    const absent = before?.isLive && path.startsWith(".patches[") ? "lost" : "new";
+    return spans.map(({ id }, index): Use => {
+      const value = values[index] ?? absent;
+      const earlier = before?.isRotated ? "rotated" : value === "lost" && text && isRenamed ? "new" : value;
+      const isSafe = text !== "" && (earlier === "new" || (isApplied && !before?.isLive));
+      return { id, document, path, earlier, isSafe };
+    });
+  });
 }
 
 /** A value that is rotated in one place is rotated in all. */
@@ -184,7 +185,7 @@ function withOldWords(
   second: Run,
   uses: readonly Use[],
   words: ReadonlyMap<string, string>,
-): Promise<Run> | Run {
+): Run {
   if (words.size === 0) return first;
   const replacements = new Map(words);
   const encodingsOf = ({ id, document, path }: Use): [string, string][] => {
@@ -250,7 +251,11 @@ function atRisk({ document, path }: Use, why: string): ReconcileError {
 }
 
 /** The same templates have run with stubs, so a value that was put back is at fault. */
-function asRisk(error: unknown): never {
-  if (!(error instanceof ReconcileError) || error.reason !== "TemplateInvalid") throw error;
-  throw new ReconcileError("GeneratedValueAtRisk", `${error.message}; ${ROTATION_HINT}`);
+function blamingKept(generate: () => Run): Run {
+  try {
+    return generate();
+  } catch (error) {
+    if (!(error instanceof ReconcileError) || error.reason !== "TemplateInvalid") throw error;
+    throw new ReconcileError("GeneratedValueAtRisk", `${error.message}; ${ROTATION_HINT}`);
+  }
 }

@@ -1,7 +1,8 @@
-/** A chart repository's index.yaml. */
+/** A chart repository's index.yaml. This runs in a worker. */
+import { inflateSync } from "node:zlib";
 import { load } from "js-yaml";
-import { z } from "zod";
 import { ReconcileError } from "../../api/failure.ts";
+import { type Fields, isMapping } from "../../api/json.ts";
 import { STRINGS_AND_NULL } from "../../api/yaml.ts";
 
 export interface Offer {
@@ -11,29 +12,40 @@ export interface Offer {
   readonly digest?: string;
 }
 
-const index = z.object({ entries: z.record(z.string(), z.unknown()).nullable() });
-const entry = z.object({
-  version: z.string(),
-  urls: z.custom<[string]>((urls) => Array.isArray(urls) && typeof urls[0] === "string"),
-  digest: z.string().nullish(),
-});
+/** For what is parsed in one piece: one chart's entries, or all of an index from which they cannot be cut out. */
+const parseLimits = { bytes: 32 * 2 ** 20, nodes: 2_500_000, versions: 20_000 } as const;
 
-/** Entries that lack a version or a URL are skipped, as Helm skips them. */
-export function offersIn(text: string, name: string, origin: string): Offer[] {
-  const excerpt = excerptFor(text, name);
-  // An excerpt can fail alone, by an alias to something outside it.
-  const parsed = (excerpt === undefined ? undefined : parse(excerpt)) ?? parse(text);
-  if (!parsed) throw new ReconcileError("SourceUnavailable", `${origin} is not the index of a chart repository`);
-  const listed = parsed.entries?.[name];
-  const offers = (Array.isArray(listed) ? listed : []).flatMap((each) => {
-    const { data } = entry.safeParse(each);
-    return data ? [{ version: data.version, location: data.urls[0], digest: data.digest || undefined }] : [];
-  });
-  // The parser's strings are slices, and one slice would keep the whole text in memory.
-  return structuredClone(offers);
+/** `size` is that of the index before it was deflated. */
+export function offersInDeflated(deflated: Uint8Array, size: number, name: string, origin: string): Offer[] {
+  return offersIn(inflateSync(deflated, { chunkSize: Math.max(size + 1, 64) }), name, origin);
 }
 
-/** Parsing tens of megabytes would stop everything else for seconds, so the one chart's lines are cut out first. */
+/** Entries that lack a version or a URL are skipped, as Helm skips them. */
+export function offersIn(index: Buffer, name: string, origin: string): Offer[] {
+  // Read as Latin-1, a large text stays outside the heap, and takes one byte for each of the file's.
+  const excerpt = excerptFor(index.toString("latin1"), Buffer.from(name).toString("latin1"));
+  // An excerpt can fail alone, by an alias to something outside it.
+  const entries = (excerpt && entriesIn(Buffer.from(excerpt, "latin1"), origin)) || entriesIn(index, origin);
+  if (!entries) throw new ReconcileError("SourceUnavailable", `${origin} is not the index of a chart repository`);
+  const listed = entries[name];
+  const offers = (Array.isArray(listed) ? listed : []).flatMap(offerOf);
+  // Aliases can repeat one long text in every entry.
+  const characters = offers.reduce(
+    (sum, offer) => sum + offer.version.length + offer.location.length + (offer.digest?.length ?? 0),
+    0,
+  );
+  if (offers.length <= parseLimits.versions && characters <= parseLimits.bytes) return offers;
+  throw tooLarge(origin, `${parseLimits.versions} versions or ${parseLimits.bytes / 2 ** 20} MiB`);
+}
+
+function offerOf(entry: unknown): Offer[] {
+  const { version, urls, digest = null } = isMapping(entry) ? entry : ({} as Fields);
+  const location: unknown = Array.isArray(urls) ? urls[0] : undefined;
+  if (typeof version !== "string" || typeof location !== "string") return [];
+  return digest === null || typeof digest === "string" ? [{ version, location, digest: digest || undefined }] : [];
+}
+
+/** Parsing tens of megabytes takes seconds and many times their size in memory, so the one chart's lines are cut out first. */
 function excerptFor(text: string, name: string): string | undefined {
   const start = /^entries: *\r?\n(?=( +)[^\s#])/m.exec(text);
   if (!start) return undefined;
@@ -48,10 +60,27 @@ function excerptFor(text: string, name: string): string | undefined {
   return `entries:\n${from === undefined ? "" : body.slice(from)}`;
 }
 
-function parse(text: string): z.infer<typeof index> | undefined {
+/** Undefined if it is no index. */
+function entriesIn(bytes: Buffer, origin: string): Fields | undefined {
+  if (bytes.length > parseLimits.bytes) throw tooLarge(origin, `${parseLimits.bytes / 2 ** 20} MiB`);
+  let nodes = 0;
+  const listener = (event: string): void => {
+    if (event === "open" && ++nodes > parseLimits.nodes)
+      throw tooLarge(origin, `${parseLimits.nodes.toLocaleString("en")} keys and values`);
+  };
   try {
-    return index.safeParse(load(text, { schema: STRINGS_AND_NULL, json: true })).data;
-  } catch {
+    const index = load(bytes.toString(), { schema: STRINGS_AND_NULL, json: true, listener });
+    const entries = isMapping(index) ? index.entries : undefined;
+    return entries === null ? {} : isMapping(entries) ? entries : undefined;
+  } catch (error) {
+    if (error instanceof ReconcileError) throw error;
     return undefined;
   }
+}
+
+function tooLarge(origin: string, limit: string): ReconcileError {
+  return new ReconcileError(
+    "TooLarge",
+    `${origin}: finding the chart in it means reading more than the limit of ${limit}`,
+  );
 }

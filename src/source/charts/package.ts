@@ -1,4 +1,4 @@
-/** A chart as files, and as the .tgz that Helm installs. */
+/** A chart as files, and as the .tgz that Helm installs. This runs in a worker. */
 import { crc32 } from "node:zlib";
 import { load } from "js-yaml";
 import { RE2JS } from "re2js";
@@ -8,7 +8,7 @@ import { STRINGS } from "../../api/yaml.ts";
 import type { Chart, ChartInfo } from "../chart.ts";
 import { maxDownloadBytes } from "../download.ts";
 import { isGzip, readArchive, type Tree, writeArchive } from "../tar.ts";
-import { subtree } from "../tree.ts";
+import { subtree, unpack } from "../tree.ts";
 
 const text = z
   .string()
@@ -21,6 +21,44 @@ const metadata = z.object({ name: fileName, version: fileName, appVersion: text,
 
 export type Dependency = z.infer<typeof dependency>;
 
+/** Charts with 200 dependencies stay far below it. */
+const maxMetadataBytes = 2 ** 20;
+
+export interface ChartPlace {
+  /** An archive in base64: the packaged chart itself, unless `inside` says where in it the chart is. */
+  readonly blob: string;
+  readonly inside?: { readonly root: string; readonly written: string; readonly origin: string };
+}
+
+/** A packaged chart keeps its bytes, unless archives are `added` to it, by path and in base64. */
+export async function chartAt(place: ChartPlace, added: ReadonlyMap<string, string>, origin: string): Promise<Chart> {
+  const { files, archive } = await open(place, origin);
+  const all = new Map(files);
+  for (const [path, blob] of added) all.set(path, Buffer.from(blob, "base64"));
+  return archive && all.size === files.size ? { info: infoOf(files, origin), archive } : packChart(all, origin);
+}
+
+export async function dependenciesAt(
+  place: ChartPlace,
+  origin: string,
+): Promise<{ present: ChartInfo[]; dependencies: readonly Dependency[] }> {
+  const { files } = await open(place, origin);
+  return { present: await subchartsOf(files, origin), dependencies: chartDependencies(files, origin) };
+}
+
+async function open({ blob, inside }: ChartPlace, origin: string): Promise<{ files: Tree; archive?: string }> {
+  if (!inside) return { files: await openChart(Buffer.from(blob, "base64"), origin), archive: blob };
+  const tree = await unpack({ blob }, inside.origin);
+  const packaged = tree.get(inside.root);
+  if (packaged) {
+    checkSize(packaged.length, origin);
+    return { files: await openChart(packaged, origin), archive: Buffer.from(packaged).toString("base64") };
+  }
+  const directory = subtree(tree, inside.root);
+  if (directory.size > 0) return { files: withoutIgnored(directory, origin) };
+  throw new ReconcileError("SourceNotFound", `${inside.origin} has no files at path "${inside.written}"`);
+}
+
 /** The files of a packaged chart, by their paths from its Chart.yaml. */
 export async function openChart(archive: Uint8Array, origin: string): Promise<Tree> {
   const bytes = Buffer.from(archive);
@@ -31,18 +69,18 @@ export async function openChart(archive: Uint8Array, origin: string): Promise<Tr
   return directory ? subtree(tree, directory) : new Map();
 }
 
-export function infoOf(files: Tree, origin: string): ChartInfo {
+function infoOf(files: Tree, origin: string): ChartInfo {
   const { name, version, appVersion, icon } = readYaml(files, "Chart.yaml", metadata, origin);
   return { name, version, ...(appVersion && { appVersion }), ...(icon && { icon }) };
 }
 
-export function chartDependencies(files: Tree, origin: string): readonly Dependency[] {
+function chartDependencies(files: Tree, origin: string): readonly Dependency[] {
   const file = files.has("requirements.yaml") ? "requirements.yaml" : "Chart.yaml";
   return readYaml(files, file, requirements.nullish(), origin)?.dependencies ?? [];
 }
 
 /** The charts that are already under `charts/`, packaged or not. */
-export async function subchartsOf(files: Tree, origin: string): Promise<ChartInfo[]> {
+async function subchartsOf(files: Tree, origin: string): Promise<ChartInfo[]> {
   const found: ChartInfo[] = [];
   for (const [path, bytes] of files) {
     const [, directory] = /^(charts\/[^/._][^/]*)\/Chart\.yaml$/.exec(path) ?? [];
@@ -53,21 +91,26 @@ export async function subchartsOf(files: Tree, origin: string): Promise<ChartInf
   return found;
 }
 
-export function withoutIgnored(files: Tree, origin: string): Tree {
+function withoutIgnored(files: Tree, origin: string): Tree {
   const isIgnored = parseHelmignore(new TextDecoder().decode(files.get(".helmignore")), origin);
   return new Map([...files].filter(([path]) => !isIgnored(path)));
 }
 
-export function packChart(files: Tree, origin: string): Chart {
+function packChart(files: Tree, origin: string): Chart {
   const info = infoOf(files, origin);
+  checkSize(
+    [...files.values()].reduce((sum, { length }) => sum + length, 0),
+    origin,
+  );
   const tar = writeArchive(new Map([...files].map(([path, bytes]) => [`${info.name}/${path}`, bytes])));
-  if (tar.length > maxDownloadBytes) {
-    throw new ReconcileError(
-      "TooLarge",
-      `${origin}: the chart is larger than ${maxDownloadBytes} bytes; see to its .helmignore`,
-    );
-  }
+  checkSize(tar.length, origin);
   return { info, archive: gzipStored(tar).toString("base64") };
+}
+
+function checkSize(bytes: number, origin: string): void {
+  if (bytes <= maxDownloadBytes) return;
+  const problem = `the chart is larger than ${maxDownloadBytes} bytes; see to its .helmignore`;
+  throw new ReconcileError("TooLarge", `${origin}: ${problem}`);
 }
 
 /** Gzip without compression. zlib's output differs between its versions, and new bytes would upgrade every release. */
@@ -89,6 +132,8 @@ function gzipStored(bytes: Buffer): Buffer {
 function readYaml<T>(files: Tree, path: string, schema: z.ZodType<T>, origin: string): T {
   const invalid = (problem: string): Error => new ReconcileError("SourceInvalid", `${origin}: ${path} ${problem}`);
   if (!files.has(path)) throw invalid("is missing, so this is not a chart");
+  if ((files.get(path)?.length ?? 0) > maxMetadataBytes)
+    throw new ReconcileError("TooLarge", `${origin}: ${path} is larger than ${maxMetadataBytes} bytes`);
   let value: unknown;
   try {
     value = load(new TextDecoder().decode(files.get(path)), { schema: STRINGS, json: true });

@@ -1,15 +1,22 @@
 /** The two kinds of chart repository behind one interface. */
 import { posix } from "node:path";
-import { promisify } from "node:util";
-import { deflate, inflate } from "node:zlib";
 import { digestOf } from "../../api/digest.ts";
 import { ReconcileError } from "../../api/failure.ts";
 import type { Clock } from "../../runtime/clock.ts";
-import { type Access, checkDigest, describeUrl, type Downloader, requireHttp, StatusError } from "../download.ts";
+import {
+  type Access,
+  bodyOf,
+  checkDigest,
+  describeUrl,
+  type Downloader,
+  requireHttp,
+  StatusError,
+} from "../download.ts";
+import { inIndexWorker } from "../jobs/in-worker.ts";
 import { Memo } from "../memo.ts";
 import { listLayers, listTags, pullLayer } from "../oci.ts";
 import { isOci, parseReference, Registry, type RegistryAccess } from "../registry.ts";
-import { type Offer, offersIn } from "./index-file.ts";
+import type { Offer } from "./index-file.ts";
 import { isExactVersion, pickVersion } from "./versions.ts";
 
 /** One chart in one repository, as seen with one set of credentials. */
@@ -30,6 +37,7 @@ interface Download {
 /** Many charts share an index, so it is kept whole but compressed, and a chart is looked up in it once. */
 interface Index {
   readonly deflated: Buffer;
+  readonly size: number;
   readonly offers: Memo<Offer[]>;
 }
 
@@ -37,6 +45,7 @@ interface Index {
 export const rangeFreshnessMs = 15_000;
 
 const MiB = 1024 * 1024;
+const CACHED_INDEX_BYTES = 32 * MiB;
 const CHART_LAYERS = ["application/vnd.cncf.helm.chart.content.v1.tar+gzip", "application/tar+gzip"];
 const PROVENANCE_LAYER = "application/vnd.cncf.helm.chart.provenance.v1.prov";
 
@@ -54,7 +63,7 @@ export class Repositories {
     private readonly downloader: Downloader,
     private readonly clock: Clock,
   ) {
-    this.#indexes = new Memo(clock, 32 * MiB, ({ deflated }) => deflated.length);
+    this.#indexes = new Memo(clock, CACHED_INDEX_BYTES, ({ deflated }) => deflated.length);
     this.#tags = new Memo(clock, 100_000, (offers) => offers.length);
     this.#searches = new Memo(clock, 1);
   }
@@ -123,14 +132,19 @@ export class Repositories {
     const url = within(listing.repositoryURL, "index.yaml").href;
     const loadIndex = async (): Promise<Index> => {
       onFetch();
-      const body = await this.downloader.get(url, { ...listing.access, maxBytes: 100 * MiB });
-      const deflated = await promisify(deflate)(body, { level: 1 });
-      return { deflated, offers: new Memo(this.clock, 20_000, (offers) => offers.length) };
+      const limits = { maxBytes: 100 * MiB, maxDeflatedBytes: CACHED_INDEX_BYTES };
+      const answer = await this.downloader.request(url, { ...listing.access, ...limits });
+      return {
+        deflated: bodyOf(answer, url),
+        size: answer.size,
+        offers: new Memo(this.clock, 20_000, (offers) => offers.length),
+      };
     };
-    const { deflated, offers } = await this.#indexes.get(indexKey(listing), loadIndex, maxAgeMs);
+    const subject = describeUrl(url);
+    const { deflated, size, offers } = await this.#indexes.get(indexKey(listing), loadIndex, maxAgeMs);
     try {
-      return await offers.get(listing.name, async () =>
-        offersIn((await promisify(inflate)(deflated)).toString(), listing.name, describeUrl(url)),
+      return await offers.get(listing.name, () =>
+        inIndexWorker("offersInDeflated", [deflated, size, listing.name, subject], { subject }),
       );
     } catch (error) {
       this.forgetIndex(listing);

@@ -5,12 +5,12 @@ import { dirname, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { Kustomize } from "../../../src/render/kustomize.ts";
 import { runProcess, withScratch } from "../../../src/runtime/process.ts";
+import { blobOf } from "../../support/content-server.ts";
 import { contentTools } from "../../support/planes.ts";
-import { treeOf } from "../../support/trees.ts";
 
 async function build(files, request = {}) {
   const kustomize = new Kustomize((await contentTools()).kustomize);
-  return kustomize.build({ digest: "d", origin: "ConfigMap shop/app", tree: async () => treeOf(files), ...request });
+  return kustomize.build({ digest: "d", origin: "ConfigMap shop/app", blob: blobOf(files), ...request });
 }
 
 /** What the binary does when nothing stands in its way. */

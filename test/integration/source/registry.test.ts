@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { withScratch } from "../../../src/runtime/process.ts";
 import { manifestFiles } from "../../../src/source/tree.ts";
-import { tarball, treeOf } from "../../support/content-server.ts";
+import { tarball, blobOf } from "../../support/content-server.ts";
 import { contentTools } from "../../support/planes.ts";
 import { registryLogin, startRegistry } from "../../support/registry.ts";
 import { failure, startReaders, times } from "../../unit/source/fixtures.ts";
@@ -46,7 +46,7 @@ test("Helm reads a chart that was packed from a directory", async () => {
     big: "x".repeat(200_000),
     [long]: 'size: {{ len (.Files.Get "big") }}',
   };
-  const { archive } = await startReaders().charts.fromTree(treeOf(files), ".", "it");
+  const { archive } = await startReaders().charts.fromArchive(blobOf(files), ".", "it");
   const { helm } = await contentTools();
 
   const output = await withScratch(async (cwd) => {

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { Kustomize } from "../../../src/render/kustomize.ts";
 import { confine } from "../../../src/render/kustomize/confine.ts";
+import { blobOf } from "../../support/content-server.ts";
 import { treeOf } from "../../support/trees.ts";
 
 const plugin = (kind, fields) => `{apiVersion: builtin, kind: ${kind}, metadata: {name: p}, ${fields}}`;
@@ -98,20 +99,24 @@ async function scripted(script, limits) {
   const install = (text) => writeFile(binary, `#!/bin/sh\necho >> "$0.starts"\n${text}`, { mode: 0o755 });
   if (script) await install(script);
   const kustomize = new Kustomize(binary, limits);
-  const tree = async () => treeOf({ "kustomization.yaml": "{}" });
+  const blob = blobOf({ "kustomization.yaml": "{}" });
   return {
     install,
     starts: async () => (await readFile(`${binary}.starts`)).length,
-    build: (request) => kustomize.build({ digest: "d", origin: "one", tree, ...request }).catch((error) => error),
+    build: (request) => kustomize.build({ digest: "d", origin: "one", blob, ...request }).catch((error) => error),
   };
 }
 
 test("builds each input once, however many ask, and one caller's broken source fails no other", async () => {
   const { build, starts } = await scripted("echo built");
-  const broken = () => Promise.reject("unreachable");
+  const broken = btoa("no archive");
 
-  expect(await Promise.all([build({ tree: broken }), build(), build()])).toEqual(["unreachable", "built\n", "built\n"]);
-  expect(await build({ tree: broken })).toBe("built\n");
+  expect(await Promise.all([build({ blob: broken }), build(), build()])).toEqual([
+    expect.objectContaining({ reason: "SourceInvalid" }),
+    "built\n",
+    "built\n",
+  ]);
+  expect(await build({ blob: broken })).toBe("built\n");
   expect(await starts()).toBe(1);
   await build({ digest: "other" });
   expect(await starts()).toBe(2);
@@ -119,10 +124,10 @@ test("builds each input once, however many ask, and one caller's broken source f
 
 test("remembers a failed build, tells each origin in its own name, and quotes nothing of a Secret", async () => {
   const { build, starts } = await scripted("echo 'Error: hunter2' >&2; exit 1");
-  const tree = async () => new Map([["secret.env", Buffer.from("password=hunter2")]]);
+  const blob = blobOf({ "secret.env": "password=hunter2" });
 
   expect(await build()).toMatchObject({ reason: "KustomizeFailed", message: "one: kustomize build failed: hunter2" });
-  expect((await build({ origin: "two", sensitive: true, tree })).message).toBe("two: kustomize build failed: ***");
+  expect((await build({ origin: "two", sensitive: true, blob })).message).toBe("two: kustomize build failed: ***");
   expect(await starts()).toBe(1);
 });
 
@@ -135,7 +140,7 @@ test("a missing binary, a crash and a timeout can be retried; too much output ca
   await install("exit 2");
   expect(await build()).toMatchObject({ reason: "InternalError", message: expect.stringContaining("crashed") });
   await install("yes");
-  expect(await build()).toMatchObject({ reason: "KustomizeFailed", message: expect.stringContaining("100 bytes") });
+  expect(await build()).toMatchObject({ reason: "TooLarge", message: expect.stringContaining("100 bytes") });
 });
 
 test("a resource whose text is damaged is refused by name, and one in UTF-16 is not", () => {

@@ -58,7 +58,6 @@ test.each([
   ["- {op: test, path: /spec/type, value: hunter22}", {}, "holds something else"],
   ["- {op: move, from: /spec, path: /spec/x}", {}, "the parent"],
   ["- {op: remove, path: /metadata/name}", {}, "in the result, metadata.name is missing"],
-  [Array.from({ length: 40 }, (_, n) => ({ op: "copy", from: "/spec", path: `/spec/${n}` })), {}, "copies too much"],
   [Array.from({ length: 120 }, () => ({ op: "copy", from: "/spec", path: "/spec/x" })), {}, "nested too deeply"],
   ["kind: Service\nspec: {type: hunter2}", {}, "needs kind and metadata.name"],
   ['a: "hunter2', {}, "a quote is never closed"],

@@ -2,7 +2,6 @@ import { digestOf } from "../../../src/api/digest.ts";
 import { contentSpecOf, resolveVersion, versionDigest } from "../../../src/revision/profile-version.ts";
 import { Renderer } from "../../../src/revision/renderer.ts";
 import { revisionDigest } from "../../../src/revision/revision.ts";
-import { Templates } from "../../../src/revision/templates.ts";
 import { systemClock } from "../../../src/runtime/clock.ts";
 import { objectKey } from "../../../src/source/objects.ts";
 import { sourceKey } from "../../../src/source/sources.ts";
@@ -28,9 +27,9 @@ export function cluster(name = "oslo", { namespace = "east", labels = {}, type =
   return { type, namespace, name, uid: name, object };
 }
 
-export function newRenderer(deps = {}) {
+export function newRenderer(deps = {}, worker?) {
   const chartStore = { pin: async ({ name, version }) => ({ name, version, digest: "v1-chart" }) };
-  return new Renderer({ clock: systemClock, templates: new Templates(), chartStore, ...deps });
+  return new Renderer({ clock: systemClock, chartStore, ...deps }, worker);
 }
 
 export async function gather(spec, things, { on = cluster(), owner = profile, renderer = newRenderer() } = {}) {

@@ -2,7 +2,7 @@ import { X509Certificate } from "node:crypto";
 import { compareSync } from "bcryptjs";
 import { afterAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { annotations } from "../../../src/api/labels.ts";
-import { sprigForLua } from "../../../src/render/template/functions/index.ts";
+import { sprigForLua } from "../../../src/render/template/functions/libraries.ts";
 import { revisionDigest } from "../../../src/revision/revision.ts";
 import { Scripts } from "../../../src/script/scripts.ts";
 import { cluster, gather, newRenderer, ref, revisionOf, source } from "./fixtures.ts";

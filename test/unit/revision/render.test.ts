@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { annotations } from "../../../src/api/labels.ts";
-import { MAX_OBJECTS } from "../../../src/revision/render.ts";
+import { MAX_OBJECTS } from "../../../src/revision/worker/render.ts";
 import { revisionDigest, secrecyOf } from "../../../src/revision/revision.ts";
 import { ref, revisionOf, source } from "./fixtures.ts";
 

@@ -50,7 +50,7 @@ test("endless runs hold up neither other scripts nor other input, and end with c
   await scripts.close();
   for (const error of [...(await Promise.all(endless)), await failure(loopIfAsked)]) {
     expect(error).not.toBeInstanceOf(ScriptError);
-    expect(error.message).toBe("the script thread has stopped");
+    expect(error.message).toBe("the worker thread has stopped");
   }
 });
 

@@ -5,7 +5,7 @@ import { openChart } from "../../../src/source/charts/package.ts";
 import { rangeFreshnessMs } from "../../../src/source/charts/repositories.ts";
 import { isSameVersion } from "../../../src/source/charts/versions.ts";
 import { failureMemoryMs } from "../../../src/source/memo.ts";
-import { basicAuth, chartArchive, startContentServer, treeOf } from "../../support/content-server.ts";
+import { basicAuth, chartArchive, startContentServer, blobOf } from "../../support/content-server.ts";
 import { failure, startReaders, times } from "./fixtures.ts";
 
 const login = { username: "user", password: "hunter2" };
@@ -152,13 +152,13 @@ test("an index is read in any layout, and only for the chart that is wanted", ()
   ];
 
   for (const text of [...layouts, dump({ entries: { app: shared, web: shared } })]) {
-    expect([offersIn(text, "web", "it"), offersIn(text, "db", "it")]).toEqual([
+    expect([offersIn(Buffer.from(text), "web", "it"), offersIn(Buffer.from(text), "db", "it")]).toEqual([
       [{ version: "1.10", location: "w.tgz" }],
       [],
     ]);
   }
-  expect(offersIn(dump(index).replace("  app:", "  app: [}"), "web", "it")).toHaveLength(1);
-  expect(() => offersIn("<html>", "web", "it")).toThrow("it is not the index of a chart repository");
+  expect(offersIn(Buffer.from(dump(index).replace("  app:", "  app: [}")), "web", "it")).toHaveLength(1);
+  expect(() => offersIn(Buffer.from("<html>"), "web", "it")).toThrow("it is not the index of a chart repository");
 });
 
 test("a directory is packed the same every time, without what .helmignore names", async () => {
@@ -169,15 +169,21 @@ test("a directory is packed the same every time, without what .helmignore names"
   );
   Object.assign(files, { "web/Chart.yaml": chartYaml("web"), "web/.helmignore": "# c\n*.ba[jk]\n/top.txt\ndocs/\n" });
 
-  const chart = await charts.fromTree(treeOf(files), "./web/", "it");
+  const chart = await charts.fromArchive(blobOf(files), "./web/", "it");
 
   expect(await namesIn(chart)).toEqual(kept);
-  expect(await charts.fromTree(new Map([...treeOf({ ...files, other: "x" })].reverse()), "web", "it")).toEqual(chart);
-  expect(await charts.fromTree(treeOf({ "w.tgz": Buffer.from(chart.archive, "base64") }), "w.tgz", "it")).toEqual(
+  expect(
+    await charts.fromArchive(
+      blobOf(Object.fromEntries(Object.entries({ ...files, other: "x" }).reverse())),
+      "web",
+      "it",
+    ),
+  ).toEqual(chart);
+  expect(await charts.fromArchive(blobOf({ "w.tgz": Buffer.from(chart.archive, "base64") }), "w.tgz", "it")).toEqual(
     chart,
   );
-  expect(await failure(charts.fromTree(treeOf(files), "db", "it"))).toMatch(/^SourceNotFound/);
-  expect(await failure(charts.fromTree(treeOf(files), "web/sub", "it"))).toMatch(/Chart.yaml is missing/);
+  expect(await failure(charts.fromArchive(blobOf(files), "db", "it"))).toMatch(/^SourceNotFound/);
+  expect(await failure(charts.fromArchive(blobOf(files), "web/sub", "it"))).toMatch(/Chart.yaml is missing/);
 });
 
 test("dependencyUpdate adds only what is missing, and never reads outside the source", async () => {
@@ -189,7 +195,7 @@ test("dependencyUpdate adds only what is missing, and never reads outside the so
       "app/charts/db/Chart.yaml": chartYaml("db"),
       "lib/Chart.yaml": chartYaml("lib"),
     };
-    return charts.fromTree(treeOf(files), "app", "it", { dependencyUpdate: true });
+    return charts.fromArchive(blobOf(files), "app", "it", { dependencyUpdate: true });
   };
   server.addChart({ name: "top", version: "1.0.0", files: { "Chart.yaml": chartYaml("top", [remote]) } });
 

@@ -3,7 +3,7 @@ import { queryMetrics } from "../../../src/apply/health/metrics.ts";
 import { refusePrivate } from "../../../src/source/address.ts";
 import { guardClusterSecrets } from "../../../src/source/cluster-secrets.ts";
 import { sourceKey } from "../../../src/source/source.ts";
-import { startContentServer, treeOf } from "../../support/content-server.ts";
+import { startContentServer, blobOf } from "../../support/content-server.ts";
 import { failure, startReaders } from "./fixtures.ts";
 
 const REFUSED = "--profile-allowed-hosts";
@@ -38,7 +38,7 @@ test("a host that a Profile may use cannot lead it on to one that it may not", a
     () => urls.read({ kind: "URL", url: `oci://${host}/app`, plainHTTP: true, confined }),
     () => charts.fetch(chart("needy")),
     () => charts.fetch(chart("linked")),
-    () => charts.fromTree(treeOf({ "Chart.yaml": needy }), "", "it", { dependencyUpdate: true, confined }),
+    () => charts.fromArchive(blobOf({ "Chart.yaml": needy }), "", "it", { dependencyUpdate: true, confined }),
     () => {
       const check = { metricSource: { url: closed.url }, metricQueries: [{ name: "up", query: "up" }] };
       return queryMetrics(undefined, check, undefined, refusePrivate([host]));

@@ -1,7 +1,7 @@
 /** JSON and YAML. Sveltos replaces Sprig's `toJson` and `fromJson` with forms that do not fail. */
 import { ReconcileError } from "../../../api/failure.ts";
 import { dumpYaml, parseYamlDocuments } from "../../yaml.ts";
-import { type Budget, TemplateError } from "../budget.ts";
+import { type Budget, TemplateError, TemplateTooLarge } from "../budget.ts";
 import { type Callable, define } from "../callable.ts";
 import { decode, encode, Opaque, entriesByKey, toJson, type Value } from "../values.ts";
 import { type FunctionFamily, withMustForms } from "./family.ts";
@@ -91,7 +91,7 @@ const readYaml: Reader = (text, budget) => {
     return fromParsed(parseYamlDocuments(decode(text), "the YAML text")[0]?.value, budget);
   } catch (error) {
     if (!(error instanceof ReconcileError)) throw error;
-    throw new (error.reason === "TooLarge" ? TemplateError : FormatError)(error.message);
+    throw new (error.reason === "TooLarge" ? TemplateTooLarge : FormatError)(error.message);
   }
 };
 

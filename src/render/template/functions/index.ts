@@ -43,6 +43,3 @@ export const nameFunctions: Functions = new Map(
 );
 
 export const contentFunctions: Functions = new Map([...nameFunctions, ...Object.entries(resourceFunctions)]);
-
-/** For `Scripts`, to give Lua its `sprig` module. */
-export const sprigForLua = new URL(import.meta.url.endsWith(".js") ? "./lua.js" : "./lua.ts", import.meta.url);

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { objectsIn } from "../../../../src/apply/helm/documents.ts";
+import { objectsIn } from "../../../../src/apply/helm/output.ts";
 import { complaintIn } from "../../../../src/apply/helm/errors.ts";
 import { argumentsFor, checkReleases } from "../../../../src/apply/helm/options.ts";
 import { patchRendered } from "../../../../src/apply/helm/post-renderer.ts";
@@ -23,22 +23,22 @@ test.each([
   expect(() => checkReleases([release(), release({ name: "other", ...fields }), release()])).toThrow(message);
 });
 
-test("patches leave other documents as Helm wrote them, and hooks too under nohooks", () => {
+test("patches leave other documents as Helm wrote them, and hooks too under nohooks", async () => {
   const job = "apiVersion: batch/v1\nkind: Job\nmetadata: {generateName: a-}\nspec: {big: 9223372036854775807}\n";
   const hook = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a, annotations: {helm.sh/hook: pre-install}}\n";
   const patches = [{ patch: "[{op: add, path: /data, value: {a: b}}]", target: { kind: "ConfigMap" }, location: "p" }];
   const text = `---\n${job}---\n${hook}`;
 
-  expect(patchRendered(text, release({ patches, options: { postRenderStrategy: "nohooks" } }))).toBe(text);
-  expect(patchRendered(text, release({ patches }))).toContain(`${job}---\napiVersion: v1\ndata:\n  a: b\n`);
+  expect(await patchRendered(text, release({ patches, options: { postRenderStrategy: "nohooks" } }))).toBe(text);
+  expect(await patchRendered(text, release({ patches }))).toContain(`${job}---\napiVersion: v1\ndata:\n  a: b\n`);
 });
 
-test("a chart's long integers and repeated keys are no obstacle to reading or patching it", () => {
+test("a chart's long integers and repeated keys are no obstacle to reading or patching it", async () => {
   const text = "apiVersion: v1\nkind: A\nmetadata: {name: a}\nmax: 9223372036854775807\nb: 1\nb: 2\n";
   const patches = [{ patch: "[{op: add, path: /c, value: 3}]", target: { kind: "A" }, location: "p" }];
 
-  expect(patchRendered(text, release({ patches }))).toContain("b: 2\nc: 3\nkind: A\nmax: 9223372036854775807\n");
-  expect(objectsIn(text, "chart")).toMatchObject([{ max: 2 ** 63, b: 2 }]);
+  expect(await patchRendered(text, release({ patches }))).toContain("b: 2\nc: 3\nkind: A\nmax: 9223372036854775807\n");
+  expect(await objectsIn(text, "chart")).toMatchObject([{ max: 2 ** 63, b: 2 }]);
 });
 
 test("what Helm says is shown without its warnings and without the secret values", () => {

@@ -37,7 +37,7 @@ function failureOf(text) {
     run(text);
     return undefined;
   } catch (error) {
-    expect(error).toMatchObject({ reason: "TemplateInvalid" });
+    expect(error).toMatchObject({ reason: /\d (steps|MiB)/.test(error.message) ? "TooLarge" : "TemplateInvalid" });
     expect(error.cause).toBeUndefined();
     return error.message;
   }

@@ -1,5 +1,5 @@
 import { afterAll, expect, test } from "vitest";
-import { sprigForLua } from "../../../../../src/render/template/functions/index.ts";
+import { sprigForLua } from "../../../../../src/render/template/functions/libraries.ts";
 import { Scripts } from "../../../../../src/script/scripts.ts";
 
 const scripts = new Scripts({}, { extension: sprigForLua });
