@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { createHash, hash } from "node:crypto";
 
 /**
  * Stored digests are compared with fresh ones to decide whether to deploy, so whatever feeds a digest must keep
@@ -10,15 +10,16 @@ const SCHEME = "v1";
 export function canonicalJson(value: unknown): string {
   if (Array.isArray(value)) return `[${value.map((item) => canonicalJson(item ?? null)).join(",")}]`;
   if (typeof value !== "object" || value === null) return JSON.stringify(value);
-  const fields = Object.entries(value)
-    .filter(([, field]) => field !== undefined)
-    .sort(([a], [b]) => (a < b ? -1 : 1))
-    .map(([key, field]) => `${JSON.stringify(key)}:${canonicalJson(field)}`);
-  return `{${fields.join(",")}}`;
+  const fields = value as Readonly<Record<string, unknown>>;
+  let text = "";
+  for (const key of Object.keys(fields).sort()) {
+    if (fields[key] !== undefined) text += `${text && ","}${JSON.stringify(key)}:${canonicalJson(fields[key])}`;
+  }
+  return `{${text}}`;
 }
 
 export function sha256(data: string | Uint8Array): string {
-  return createHash("sha256").update(data).digest("hex");
+  return hash("sha256", data);
 }
 
 /** Identifies a JSON value. The result is valid in a label and in an object's name. */
@@ -28,34 +29,29 @@ export function digestOf(value: unknown): string {
 
 /** Gives what `digestOf` gives without building the whole text. `known` has the canonical JSON of parts of the value. */
 export function digestOfParts(value: unknown, known: ReadonlyMap<unknown, string>): string {
-  const hash = createHash("sha256");
+  const hasher = createHash("sha256");
   let pending = "";
-  const write = (text: string): void => {
-    pending += text;
-    if (pending.length < 2 ** 16) return;
-    hash.update(pending);
-    pending = "";
-  };
-  const visit = (item: unknown): void => {
-    if (typeof item !== "object" || item === null) return write(JSON.stringify(item ?? null));
-    const json = known.get(item);
-    if (json !== undefined) return write(json);
-    const isList = Array.isArray(item);
-    const fields = item as Readonly<Record<string, unknown>>;
-    const keys = isList
-      ? Object.keys(item)
-      : Object.keys(item)
-          .filter((key) => fields[key] !== undefined)
-          .sort();
-    write(isList ? "[" : "{");
-    for (const [index, key] of keys.entries()) {
-      write((index > 0 ? "," : "") + (isList ? "" : `${JSON.stringify(key)}:`));
-      visit(fields[key]);
+  const visit = (lead: string, item: unknown): void => {
+    if (pending.length > 2 ** 16) {
+      hasher.update(pending);
+      pending = "";
     }
-    write(isList ? "]" : "}");
+    const json = typeof item === "object" && item !== null ? known.get(item) : JSON.stringify(item ?? null);
+    if (json !== undefined) pending += lead + json;
+    else if (Array.isArray(item)) {
+      pending += `${lead}[`;
+      item.forEach((each, index) => visit(index > 0 ? "," : "", each));
+      pending += "]";
+    } else {
+      const fields = item as Readonly<Record<string, unknown>>;
+      const keys = Object.keys(fields).filter((key) => fields[key] !== undefined);
+      pending += `${lead}{`;
+      keys.sort().forEach((key, index) => visit(`${index > 0 ? "," : ""}${JSON.stringify(key)}:`, fields[key]));
+      pending += "}";
+    }
   };
-  visit(value);
-  return `${SCHEME}-${hash.update(pending).digest("hex").slice(0, 40)}`;
+  visit("", value);
+  return `${SCHEME}-${hasher.update(pending).digest("hex").slice(0, 40)}`;
 }
 
 /** Enough of a digest for a message. */

@@ -9,6 +9,7 @@ export const revisionLimits = {
   sourceCharacters: 64 * MIB,
   /** Of every file, value and patch, or of what it expands to if that is more. */
   characters: 16 * MIB,
+  files: 20_000,
   /** Keys and values in that text. */
   nodes: 1_000_000,
   templateActions: 100_000,
@@ -26,6 +27,7 @@ type Resource = keyof typeof revisionLimits;
 const UNITS: Readonly<Record<Resource, string>> = {
   sourceCharacters: "characters of sources",
   characters: "characters of text",
+  files: "files",
   nodes: "keys and values",
   templateActions: "template actions",
   templateSteps: "template steps",
@@ -56,8 +58,13 @@ export class RenderBudget {
 
   /** `location` is blamed if this is what passes the limit. */
   spend(resource: Resource, amount: number, location: string): void {
+    this.check(resource, amount, location);
     this.#spent[resource] = (this.#spent[resource] ?? 0) + amount;
-    if (this.#left(resource) >= 0) return;
+  }
+
+  /** Throws as `spend` would, for work that is under way and is charged when it ends. */
+  check(resource: Resource, amount: number, location: string): void {
+    if (amount <= this.#left(resource)) return;
     const limit = `${(revisionLimits[resource] * this.scale).toLocaleString("en")} ${UNITS[resource]}`;
     throw new ReconcileError("TooLarge", `${location}: with this, ${this.whole} is over the limit of ${limit}`);
   }

@@ -30,7 +30,7 @@ export class ManifestCache {
     const found: LocatedManifest[] = [];
     let linesBefore = 0;
     for (const document of documentsIn(text)) {
-      const parsed = this.#parse(document, origin, document.length === text.length);
+      const parsed = this.#parse(document, origin, budget, document.length === text.length);
       // A mistake is reported by its line in the file, and a document may depend on a directive before it.
       if (!parsed) return parseWhole(text, origin, budget);
       budget.spend("nodes", parsed.nodes, origin);
@@ -40,13 +40,13 @@ export class ManifestCache {
     return found;
   }
 
-  #parse(document: string, origin: string, isWhole: boolean): Parsed | undefined {
+  #parse(document: string, origin: string, budget: RenderBudget, isWhole: boolean): Parsed | undefined {
     const key = sha256(document);
     const known = this.#documents.get(key);
     if (known) return known;
     try {
       // Parsed strings are slices, and a slice of the file would keep all of it in memory.
-      const parsed = parse(isWhole ? document : structuredClone(document), origin);
+      const parsed = parse(isWhole ? document : structuredClone(document), origin, budget);
       this.#documents.set(key, parsed);
       return parsed;
     } catch (error) {
@@ -56,8 +56,8 @@ export class ManifestCache {
   }
 }
 
-function parse(text: string, origin: string): Parsed {
-  const counter = new YamlBudget();
+function parse(text: string, origin: string, budget: RenderBudget): Parsed {
+  const counter = new YamlBudget((nodes) => budget.check("nodes", nodes, origin));
   const manifests = parseManifests(text, origin, counter);
   const nodes = DOCUMENT_NODES + counter.built;
   // A renderer keeps each manifest's JSON for as long as the manifest lives.
@@ -66,7 +66,7 @@ function parse(text: string, origin: string): Parsed {
 }
 
 function parseWhole(text: string, origin: string, budget: RenderBudget): readonly LocatedManifest[] {
-  const { manifests, nodes } = parse(text, origin);
+  const { manifests, nodes } = parse(text, origin, budget);
   budget.spend("nodes", nodes, origin);
   return manifests;
 }

@@ -5,17 +5,26 @@ export interface Size {
   readonly characters: number;
 }
 
-/** JSON spells each of these with six characters. */
-const ESCAPED = /[^\t\n\r -\u{D7FF}\u{E000}-\u{10FFFF}]/u;
+/** JSON spells each of these, and a lone surrogate, with six characters. */
+const CONTROL = /[^\t\n\r -\uFFFF]/;
 
-/** It stops counting soon after `maxNodes` or `maxCharacters`, so its cost is bounded by those. */
+const measured = new WeakMap<object, Size>();
+
+/**
+ * It stops counting soon after `maxNodes` or `maxCharacters`, so its cost is bounded by those. The size of an object is
+ * remembered, so it must not change afterwards.
+ */
 export function sizeOf(value: unknown, maxNodes: number, maxCharacters: number): Size {
+  const isObject = typeof value === "object" && value !== null;
+  const known = isObject && measured.get(value);
+  if (known) return known;
   let nodes = 0;
   let characters = 0;
   const visit = (item: unknown): void => {
     if (item === undefined || nodes > maxNodes || characters > maxCharacters) return;
     nodes++;
-    if (typeof item === "string") characters += ESCAPED.test(item) ? 6 * item.length : item.length;
+    if (typeof item === "string")
+      characters += CONTROL.test(item) || !item.isWellFormed() ? 6 * item.length : item.length;
     else if (Array.isArray(item)) item.forEach(visit);
     else if (typeof item === "object" && item !== null) {
       for (const key of Object.keys(item)) {
@@ -27,5 +36,7 @@ export function sizeOf(value: unknown, maxNodes: number, maxCharacters: number):
     }
   };
   visit(value);
-  return { nodes, characters };
+  const size = { nodes, characters };
+  if (isObject && nodes <= maxNodes && characters <= maxCharacters) measured.set(value, size);
+  return size;
 }

@@ -39,7 +39,7 @@ export function parseLocatedDocuments(text: string, origin: string, budget: Yaml
 
 /** Documents that are empty or hold only comments are left out. */
 export function parseYamlDocuments(text: string, origin: string, budget?: RenderBudget): YamlDocument[] {
-  const counter = new YamlBudget();
+  const counter = new YamlBudget((nodes) => budget?.check("nodes", nodes, origin));
   const documents = parseLocatedDocuments(text, origin, counter);
   budget?.spend("nodes", counter.built, origin);
   return documents.map(({ value, line }) => ({ value, line }));

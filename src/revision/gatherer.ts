@@ -6,7 +6,8 @@ import { describeObject, type KubeObject, type ObjectName, type StringMap } from
 import type { ObjectReference } from "../api/resources/common.ts";
 import type { TemplateResourceRef } from "../api/spec/references.ts";
 import type { Cluster } from "../cluster/cluster.ts";
-import { RenderBudget } from "../render/budget.ts";
+import { RenderBudget, revisionLimits } from "../render/budget.ts";
+import { sizeOf } from "../render/size.ts";
 import { confinementOf, type Scope } from "../source/scope.ts";
 import { describeSource, type Source, type SourceId, sourceKey } from "../source/sources.ts";
 import type { Context, Expansion, FragmentInput, TemplateInput, Text } from "./job.ts";
@@ -48,6 +49,7 @@ export class Gatherer {
   #budget = new RenderBudget();
   #costKey: string;
   #context: Context | undefined;
+  #resourcesDigest: string | undefined;
   #hasSecrets = false;
 
   constructor(
@@ -78,6 +80,10 @@ export class Gatherer {
     return this.#own.length > 0 ? digestOf(this.#own) : undefined;
   }
 
+  get resourcesDigest(): string {
+    return (this.#resourcesDigest ??= digestOf(Object.fromEntries(this.resources)));
+  }
+
   /** Whether a template may have read a Secret. */
   get hasSecrets(): boolean {
     return this.#hasSecrets;
@@ -103,8 +109,12 @@ export class Gatherer {
 
   async readResources(): Promise<void> {
     for (const [index, ref] of (this.content.version.spec.templateResourceRefs ?? []).entries()) {
-      const resource = await this.named(ref.resource, `spec.templateResourceRefs[${index}].resource`);
+      const field = `spec.templateResourceRefs[${index}]`;
+      const resource = await this.named(ref.resource, `${field}.resource`);
       const object = await readResource({ ...ref, resource }, this.scope, this.reader);
+      const { nodes, characters } = sizeOf(object, revisionLimits.nodes, revisionLimits.characters);
+      this.#budget.spend("nodes", nodes, field);
+      this.#budget.spend("characters", characters, field);
       if (object) this.resources.set(ref.identifier, object);
       this.#own.push(object && { ...object, status: undefined, metadata: undefined });
       this.#hasSecrets ||= resource.kind === "Secret";
@@ -171,6 +181,7 @@ export class Gatherer {
   }
 
   async #fragment(content: string, text: Text, location: string, isTemplate: boolean): Promise<FragmentInput> {
+    this.#budget.spend("files", 1, location);
     this.#budget.spend("characters", location.length + content.length, location);
     if (!isTemplate || !content.includes("{{")) return { location, text, isBlank: !/\S/.test(content) };
     return { location, text, context: await this.#contextFor(content), sensitive: this.#hasSecrets, written: text };

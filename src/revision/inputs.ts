@@ -102,9 +102,8 @@ async function manifestInput(
   if (isTemplate || !(annotations.lua in found.source.annotations)) return [{ ...found, ref, fragments }];
 
   const resources = Object.fromEntries(gatherer.resources);
-  const digest = digestOf(resources);
-  gatherer.note(digest);
-  gatherer.noteCost(digest);
+  gatherer.note(gatherer.resourcesDigest);
+  gatherer.noteCost(gatherer.resourcesDigest);
   if (Object.values(files.files).some(mayUseChance)) gatherer.noteChance();
   return [{ ...found, ref, fragments, lua: { resources, hasSecrets: gatherer.hasSecrets } }];
 }

@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import { digestOf, sha256 } from "../api/digest.ts";
 import { ReconcileError } from "../api/failure.ts";
 import type { Fields } from "../api/json.ts";
@@ -30,6 +31,8 @@ export class LuaSources {
 
   /** Once for all clusters. There is no output if the script uses chance or time. `key` covers all that it is given. */
   async evaluate(script: Script, budget: RenderBudget): Promise<{ key: string; output: string | undefined }> {
+    // Each key hashes all the resources again, and a known result waits for nothing.
+    await setImmediate();
     const key = sha256(digestOf([script.location, script.text, script.resources]));
     return { key, output: charged(await this.#runs.get(key, () => this.#run(script, true)), script, budget) };
   }

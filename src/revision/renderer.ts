@@ -123,9 +123,8 @@ function sizeOf(files: StringMap): number {
 async function refuseBlanked({ manifests }: Inputs, history: ClusterHistory): Promise<void> {
   const blank = manifests.flatMap(({ fragments }) => fragments).filter((fragment) => fragment.isBlank);
   const objects = (blank.length > 0 && (await history.previous())?.objects) || [];
-  const emptied = blank.find(({ location }) =>
-    objects.some((object) => object.location.startsWith(`${location}, line `)),
-  );
+  const filled = new Set(objects.map(({ location }) => location.replace(/, line \d+$/, "")));
+  const emptied = blank.find(({ location }) => filled.has(location));
   if (!emptied) return;
   const message = `${emptied.location} held objects and is now blank; to remove them, take the key or the reference away`;
   throw new ReconcileError("SourceInvalid", message);

@@ -16,6 +16,9 @@ export class YamlBudget {
   #built = 0;
   #characters = 0;
 
+  /** `onProgress` is told now and then how many keys and values have been read, and may throw. */
+  constructor(private readonly onProgress?: (nodes: number) => void) {}
+
   get built(): number {
     return this.#built;
   }
@@ -26,6 +29,7 @@ export class YamlBudget {
 
   /** Each of these returns the limit that was passed, if any. */
   countWritten(): keyof typeof yamlLimits | undefined {
+    if (this.#written % 10_000 === 0) this.onProgress?.(this.#written);
     return ++this.#written > yamlLimits.nodes ? "nodes" : undefined;
   }
 

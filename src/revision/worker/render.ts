@@ -27,17 +27,23 @@ export function renderRevision(job: RenderJob, pass: Pass): Revision {
   const patching = patchingOf(job.patches, pass);
   // Compiled even where there are only releases, so that a bad patch is found before any cluster is touched.
   const patch = compilePatches(patching.patches, pass.budget);
-  const rendered = job.objects.flatMap((input) => objectsOf(input, pass));
-  const finished = rendered.flatMap((object): RevisionObject[] => {
-    const manifest = patch(object.manifest);
-    if (!manifest) return [];
-    const sensitive = object.sensitive ?? (patching.sensitive || undefined);
-    const result = { ...object, manifest: withExtras(manifest, spec), sensitive };
-    pass.budget.spendOnResult(result, object.location);
-    const values = new Set(patching.sensitive && manifest !== object.manifest ? valuesIn(manifest) : []);
-    const patchedIn = values.size > 0 ? patching.secrets.filter((text) => values.has(text)) : [];
-    pass.budget.spendOnResult(patchedIn, object.location);
-    return [{ ...result, secrets: sensitive && [...(object.secrets ?? []), ...patchedIn] }];
+  const finished = job.objects.flatMap((input) => {
+    return objectsOf(input, pass).flatMap((object): RevisionObject[] => {
+      const patched = patch(object.manifest);
+      if (!patched) return [];
+      const { location } = object;
+      const manifest = withExtras(patched, spec);
+      pass.budget.spendOnResult(manifest, location);
+      pass.budget.spendOnResult(input.fields, location);
+      pass.budget.spendOnResult(location, location);
+      if (!object.sensitive && !patching.sensitive)
+        return [manifest === object.manifest ? object : { ...object, manifest }];
+      const values = new Set(patched === object.manifest ? [] : valuesIn(patched));
+      const patchedIn = values.size > 0 ? patching.secrets.filter((text) => values.has(text)) : [];
+      const secrets = [...(object.secrets ?? []), ...patchedIn];
+      pass.budget.spendOnResult(secrets, location);
+      return [{ ...object, manifest, sensitive: true, secrets }];
+    });
   });
   const objects = inOrder(withoutRepeats(finished));
   const chartPatching = withExtrasPatch(patching, spec);
@@ -108,8 +114,9 @@ function withoutRepeats(objects: readonly RevisionObject[]): RevisionObject[] {
   const tierOf = ({ tier = DEFAULT_TIER }: RevisionObject): number => tier;
   for (const object of objects.toSorted((a, b) => tierOf(a) - tierOf(b))) {
     const { manifest, location } = object;
-    const earlier = first.get(documentKey(object));
-    if (!earlier) first.set(documentKey(object), object);
+    const key = documentKey(object);
+    const earlier = first.get(key);
+    if (!earlier) first.set(key, object);
     else if (
       tierOf(earlier) === tierOf(object) &&
       !sameJson(withoutNamespace(earlier.manifest), withoutNamespace(manifest))
@@ -118,7 +125,8 @@ function withoutRepeats(objects: readonly RevisionObject[]): RevisionObject[] {
       throw new ReconcileError("ManifestInvalid", `${location}: ${name} is defined differently in ${earlier.location}`);
     }
   }
-  return objects.filter((object) => first.get(documentKey(object)) === object);
+  const kept = new Set(first.values());
+  return objects.filter((object) => kept.has(object));
 }
 
 function withoutNamespace(manifest: Manifest): Manifest {
@@ -134,7 +142,13 @@ function objectsOf(input: ObjectsInput, pass: Pass): RevisionObject[] {
     const fragment = pass.read({ ...each, ...template });
     const sensitive = (fragment.sensitive && !isSecret) || undefined;
     return manifests.parse(fragment.text, fragment.location, pass.budget).map(({ manifest, line }) => ({
-      ...fields,
+      // Spelt out, since spreading them takes longer than all else that an unchanged object costs.
+      feature: fields.feature,
+      source: fields.source,
+      tier: fields.tier,
+      local: fields.local,
+      skipNamespaceCreation: fields.skipNamespaceCreation,
+      subresources: fields.subresources,
       manifest: namespace ? { ...manifest, metadata: { ...manifest.metadata, namespace } } : manifest,
       location: `${fragment.location}, line ${line}`,
       sensitive,

@@ -156,3 +156,15 @@ test("a resource whose text is damaged is refused by name, and one in UTF-16 is 
   expect(withResource(Buffer.from("city: Zürich", "latin1"))).toThrow("a.yaml: line 1 is not valid UTF-8");
   expect(withResource(Buffer.from("\uFEFFcity: Zürich", "utf16le"))).not.toThrow();
 });
+
+test("resources that are too large together are refused before Kustomize starts", async () => {
+  const { build, starts } = await scripted("echo built");
+  const text = `a: ${"x".repeat(9e6)}`;
+  const blob = blobOf({ "kustomization.yaml": "resources: [a.yaml, b.yaml]", "a.yaml": text, "b.yaml": text });
+
+  expect(await build({ blob })).toMatchObject({
+    reason: "TooLarge",
+    message: expect.stringMatching(/^one: b.yaml: .*limit/),
+  });
+  await expect(starts()).rejects.toThrow("ENOENT");
+});

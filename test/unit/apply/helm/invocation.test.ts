@@ -46,3 +46,13 @@ test("what Helm says is shown without its warnings and without the secret values
 
   expect(complaintIn(stderr, ["hunter2"])).toBe('UPGRADE FAILED: "***": context deadline exceeded');
 });
+
+test("a patch that multiplies what a chart rendered is TooLarge", async () => {
+  const text = "---\napiVersion: v1\nkind: A\nmetadata: {name: a}\n".repeat(100);
+  const patches = [{ patch: `[{op: add, path: /a, value: ${"x".repeat(1e6)}}]`, target: { kind: "A" }, location: "p" }];
+
+  await expect(patchRendered(text, release({ patches }))).rejects.toMatchObject({
+    reason: "TooLarge",
+    message: expect.stringMatching(/^the output of .*web.*characters when rendered/),
+  });
+});
