@@ -82,7 +82,8 @@ export class Inspection {
     if (state.type === "taken") return watchSet.keep(new Set([records]));
     if (state.type === "intact") {
       this.repairs.calm(subject);
-      const { watches, isAnyUnwatched } = await this.#objects(watchSet, releaseObjects(release, history), release);
+      const objects = await releaseObjects(release, history);
+      const { watches, isAnyUnwatched } = await this.#objects(watchSet, objects, release);
       records.isDue ||= isAnyUnwatched;
       return watchSet.keep(new Set([records, ...watches]));
     }
