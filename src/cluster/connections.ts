@@ -37,12 +37,21 @@ export interface ConnectionOptions {
   /** Whether a kubeconfig from a Secret may run programs and read the controller's files. */
   readonly trustKubeconfigs: boolean;
   readonly requestTimeoutMs: number;
+  readonly memoryLimitBytes: number;
 }
+
+/** What an open connection takes, most of it in OpenSSL and nghttp2. */
+const CONNECTION_BYTES = 100_000;
+const MEMORY_SHARE = 0.15;
 
 /** In place of a tenant's user name. */
 const NO_TENANT = "";
 
-/** One kept-alive connection for each cluster and identity, always made from its Secret's current contents. */
+/**
+ * One connection for each cluster and identity, always made from its Secret's current contents. As many as fit in their
+ * share of memory stay open between requests. The first to ask keep their places, since every cluster is probed in turn,
+ * and closing the least recently used would close each just before its next use.
+ */
 export class Connections {
   /** Fires when a cluster or one of its tenants gets different credentials, which may cure what was failing there. */
   readonly replacements = new Listeners<[cluster: ClusterId]>();
@@ -50,6 +59,7 @@ export class Connections {
   readonly #entries = new Map<string, Map<string, Entry>>();
   /** By user. */
   readonly #local = new Map<string, Connection>();
+  readonly #kept = new Set<KubeClient>();
   readonly #mutex = new KeyedMutex();
   readonly #stopListening: () => void;
   #closed = false;
@@ -82,10 +92,12 @@ export class Connections {
         entry.wasRejected = true;
       };
       const concurrency = [...entries.values()][0]?.client.concurrency ?? new Concurrency();
-      const connection = this.#connect(await this.#parse(kubeconfig), { onUnauthorized, concurrency });
+      const mayStayConnected = (): boolean => this.keepsOpen(entry.client);
+      const connection = this.#connect(await this.#parse(kubeconfig), { onUnauthorized, mayStayConnected, concurrency });
       const entry: Entry = { ...connection, fingerprint, wasRejected: false };
       this.#entries.set(cluster.key, entries.set(user, entry));
       if (old) {
+        this.#kept.delete(old.client);
         old.client.closeWhenIdle();
         this.replacements.notify(cluster);
       }
@@ -113,11 +125,21 @@ export class Connections {
     return connection;
   }
 
+  /** Whether the client has a place among those that stay connected. One that is free becomes its own. */
+  keepsOpen(client: KubeClient): boolean {
+    const room = Math.floor((this.options.memoryLimitBytes * MEMORY_SHARE) / CONNECTION_BYTES);
+    if (this.#kept.size < room && client.isOpen) this.#kept.add(client);
+    return this.#kept.has(client);
+  }
+
   /** Its tenants' connections too. */
   close(cluster: ClusterId): Promise<void> {
     const key = clusterKey(cluster);
     return this.#mutex.take(key, async () => {
-      for (const { client } of this.#entries.get(key)?.values() ?? []) client.close();
+      for (const { client } of this.#entries.get(key)?.values() ?? []) {
+        this.#kept.delete(client);
+        client.close();
+      }
       this.#entries.delete(key);
     });
   }
@@ -132,6 +154,7 @@ export class Connections {
     }
     this.#entries.clear();
     this.#local.clear();
+    this.#kept.clear();
   }
 
   /** The labels do not say which type of cluster is meant. */

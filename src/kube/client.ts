@@ -114,6 +114,11 @@ export class KubeClient {
     return this.#requester.concurrency;
   }
 
+  /** False once it has been told to close, at once or when idle. */
+  get isOpen(): boolean {
+    return this.#requester.isOpen;
+  }
+
   /** Aborts every call in flight. Later calls fail. */
   close(): void {
     this.#requester.close();

@@ -69,6 +69,10 @@ export interface ManagerOptions {
   readonly observer?: Metrics;
 }
 
+export function memoryLimitOf({ memoryLimitBytes }: Pick<ManagerOptions, "memoryLimitBytes">): number {
+  return memoryLimitBytes ?? 2 ** 30;
+}
+
 export function timingsOf({ timings }: Pick<ManagerOptions, "timings">): Timings {
   return { ...defaultTimings, ...timings };
 }

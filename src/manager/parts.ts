@@ -24,7 +24,7 @@ import { refusePrivate } from "../source/address.ts";
 import { chartDigest } from "../source/chart.ts";
 import type { Readers } from "../source/create.ts";
 import type { Caches } from "./caches.ts";
-import { type ManagerOptions, timingsOf } from "./options.ts";
+import { type ManagerOptions, memoryLimitOf, timingsOf } from "./options.ts";
 
 export interface Parts extends ManagerOptions, Caches, Pick<Readers, "sources" | "objects"> {
   readonly scripts: Scripts;
@@ -45,6 +45,7 @@ export function createConnections(options: ManagerOptions, secrets: Caches["secr
     management,
     trustKubeconfigs,
     requestTimeoutMs: timingsOf(options).requestTimeoutMs,
+    memoryLimitBytes: memoryLimitOf(options),
   });
 }
 
@@ -74,7 +75,7 @@ export function createParts(
   });
   const connections = createConnections(options, caches.secrets);
   const apiReader = new ApiReader(client, profiles, policies, sets);
-  const helm = new Helm(charts, clock, tools?.helm, options.memoryLimitBytes);
+  const helm = new Helm(charts, clock, memoryLimitOf(options), tools?.helm);
   return {
     ...options,
     ...caches,

@@ -59,6 +59,11 @@ export class FaultProxy {
     return this.#listener.accepted;
   }
 
+  /** How many HTTP/2 connections are open now. */
+  get openConnections(): number {
+    return this.#listener.open;
+  }
+
   /** A kubeconfig that leads through this proxy, as admin unless a token is given. */
   kubeconfig(token = this.server.token): string {
     return this.server.kubeconfig({ server: this.url, token });

@@ -73,8 +73,8 @@ export class Helm {
   constructor(
     private readonly charts: BlobStore<Chart>,
     clock: Clock,
+    memoryBytes: number,
     private readonly program = "helm",
-    memoryBytes = HELM_LIMITS.memoryBytes,
   ) {
     this.#throttle = new Throttle(clock, { ...HELM_LIMITS, memoryBytes });
   }

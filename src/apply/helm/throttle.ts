@@ -30,7 +30,7 @@ export interface HelmLimits {
   readonly memoryBytes: number;
 }
 
-export const HELM_LIMITS: HelmLimits = { busy: 4, patienceMs: 5000, memoryBytes: 1024 * MIB };
+export const HELM_LIMITS: Omit<HelmLimits, "memoryBytes"> = { busy: 4, patienceMs: 5000 };
 
 export interface MemoryGauge {
   own(): number;
@@ -68,7 +68,7 @@ export class Throttle {
 
   constructor(
     private readonly clock: Clock,
-    private readonly limits: HelmLimits = HELM_LIMITS,
+    private readonly limits: HelmLimits,
     private readonly gauge: MemoryGauge = systemGauge,
   ) {}
 

@@ -33,7 +33,7 @@ export interface ProbeTimings {
 
 interface Dependencies {
   readonly clusters: Pick<Clusters, "changes" | "list" | "get" | "healthOf" | "recordHealth">;
-  readonly connections: Pick<Connections, "open" | "close">;
+  readonly connections: Pick<Connections, "open" | "close" | "keepsOpen">;
   readonly secrets: Pick<ContentCache<Secret>, "onChange">;
   /** The clusters to probe and stay connected to. All by default. */
   readonly covers?: (cluster: Cluster) => boolean;
@@ -47,6 +47,8 @@ const DEFAULT_THRESHOLD = 3;
 /** Connecting to a large fleet takes seconds of CPU. Changes made while we were down get a head start on it. */
 const HEAD_START_MS = 5000;
 const LARGE_FLEET = 100;
+/** How much less often a cluster is probed if every probe costs a handshake. */
+const UNCONNECTED_FACTOR = 5;
 
 /**
  * Asks every cluster for its version, and keeps its health up to date.
@@ -134,7 +136,7 @@ export class Prober {
     }
 
     this.#secretReaders.add(key, keyOf(kubeconfigSecretOf(cluster)));
-    const result = await this.#probe(cluster);
+    const { result, client } = await this.#probe(cluster);
     if (signal.aborted) return;
 
     const threshold = isSveltosCluster(cluster.object) ? cluster.object.spec?.consecutiveFailureThreshold : undefined;
@@ -146,12 +148,17 @@ export class Prober {
       if (!isNotFound(error)) throw error;
     }
 
-    if (result.type === "answered") return { requeueAfterMs: timings.healthyIntervalMs, priority: "change" };
+    if (client && connections.keepsOpen(client))
+      return { requeueAfterMs: timings.healthyIntervalMs, priority: "change" };
+    if (client) return { requeueAfterMs: timings.healthyIntervalMs * UNCONNECTED_FACTOR };
     return { requeueAfterMs: health.connectionStatus === "Down" ? timings.downIntervalMs : timings.suspectIntervalMs };
   }
 
-  /** Throws only if the management cluster failed us, which says nothing about this cluster. */
-  async #probe(cluster: Cluster): Promise<ProbeResult> {
+  /**
+   * With the client, if it got an answer. Throws only if the management cluster failed us, which says nothing about
+   * this cluster.
+   */
+  async #probe(cluster: Cluster): Promise<{ readonly result: ProbeResult; readonly client?: KubeClient }> {
     const sveltos = isSveltosCluster(cluster.object) ? cluster.object : undefined;
     try {
       if (sveltos) refuseUnsupported(sveltos);
@@ -162,9 +169,10 @@ export class Prober {
       // Only an outage or a new address can have put another cluster in its place.
       const isSame = known.endpoint === endpoint && !known.connectionFailures;
       const clusterID = (isSame ? known.clusterID : undefined) ?? (await this.#identify(client));
-      return { type: "answered", version, endpoint, clusterID, warning: sveltos && warningFor(sveltos) };
+      const warning = sveltos && warningFor(sveltos);
+      return { result: { type: "answered", version, endpoint, clusterID, warning }, client };
     } catch (error) {
-      if (error instanceof ReconcileError) return { type: "failed", failure: error };
+      if (error instanceof ReconcileError) return { result: { type: "failed", failure: error } };
       throw error;
     }
   }

@@ -19,6 +19,8 @@ export interface ClientOptions {
   readonly userAgent?: string;
   /** Called on every 401, before the request fails. */
   readonly onUnauthorized?: () => void;
+  /** Asked whenever the last request ends. By default the connection stays open for the next. */
+  readonly mayStayConnected?: () => boolean;
   /**
    * For a workload cluster, shared by all its identities. With it, a request that is throttled gets more time while
    * the server is completing others.
@@ -56,7 +58,7 @@ const maxResends = 3;
 const minThrottleMs = 50;
 const maxExtensions = 4;
 /** Long enough that the requests of one reconcile, sent one after another, share a connection. */
-const lingerMs = 1000;
+const lingerMs = 2000;
 
 export class Requester {
   readonly concurrency: Concurrency;
@@ -77,6 +79,10 @@ export class Requester {
     this.#timeoutMs = timeoutMs;
     this.#prefix = new URL(endpoint.server).pathname.replace(/\/$/, "");
     this.#transport = new Transport(endpoint, { timeoutMs, pingIntervalMs });
+  }
+
+  get isOpen(): boolean {
+    return this.#state === "open";
   }
 
   json<R>(call: Call, options: CallOptions): Promise<R> {
@@ -125,11 +131,12 @@ export class Requester {
 
   closeWhenIdle(): void {
     if (this.#state === "open") this.#state = "retired";
-    this.#disconnectIfRetired();
+    this.#disconnectIfSpare();
   }
 
-  #disconnectIfRetired(): void {
-    if (this.#state !== "retired" || this.#inFlight.size > 0) return;
+  #disconnectIfSpare(): void {
+    if (this.#state === "closed" || this.#inFlight.size > 0) return;
+    if (this.#state === "open" && (this.#options.mayStayConnected?.() ?? true)) return;
     clearTimeout(this.#linger);
     this.#linger = setTimeout(() => this.#transport.disconnect(), lingerMs).unref();
   }
@@ -226,7 +233,7 @@ export class Requester {
       clearTimeout(timer);
       signal?.removeEventListener("abort", onCallerAbort);
       this.#inFlight.delete(abort);
-      this.#disconnectIfRetired();
+      this.#disconnectIfSpare();
     }
   }
 

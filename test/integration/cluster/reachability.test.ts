@@ -75,3 +75,20 @@ test("more hanging clusters than there are workers do not hold up a healthy one"
 
   await expect.poll(() => oslo.names("ConfigMap")).toEqual(["a"]);
 });
+
+test("only as many connections stay open as fit in memory, and the other clusters are still served", async () => {
+  // Room for one.
+  const controller = { memoryLimitBytes: 1_000_000, timings: { probe: { healthyIntervalMs: 600_000 } } };
+  const fleet = await startFleet({ clusters: { oslo: {}, lima: {} }, controller });
+  const clusters = [fleet.cluster("oslo"), fleet.cluster("lima")];
+  const open = () => clusters.filter(({ proxy }) => proxy.openConnections > 0);
+  await expect.poll(() => open().length).toBe(1);
+  const [kept] = open();
+  const handshakes = kept.proxy.connections;
+
+  await fleet.deploy("web", fleet.configMap("a"));
+  await fleet.ready("web");
+  for (const cluster of clusters) expect(await cluster.names("ConfigMap")).toEqual(["a"]);
+  await expect.poll(() => open().length).toBe(1);
+  expect([kept.proxy.openConnections, kept.proxy.connections]).toEqual([1, handshakes]);
+});

@@ -33,6 +33,10 @@ export class Listener {
       });
   }
 
+  get open(): number {
+    return this.#sessions.size;
+  }
+
   async listen(): Promise<number> {
     await once(this.#server.listen(0, "127.0.0.1"), "listening");
     return (this.#server.address() as AddressInfo).port;

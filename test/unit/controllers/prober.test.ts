@@ -42,6 +42,7 @@ test("while a fleet takes minutes to connect to, no connection is left to go idl
     connections: {
       open: async ({ key }) => ({ client: { server: key, version: () => version(key), find: async () => undefined } }),
       close: async () => {},
+      keepsOpen: () => true,
     },
     secrets: { onChange: () => () => {} },
     timings,
