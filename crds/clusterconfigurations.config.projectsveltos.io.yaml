@@ -70,43 +70,10 @@ spec:
                             resources:
                               description: The deployed objects.
                               type: array
+                              x-kubernetes-list-type: atomic
                               items:
                                 type: object
-                                required:
-                                  - group
-                                  - version
-                                  - kind
-                                  - name
-                                properties:
-                                  group:
-                                    description: The object's API group; empty for the core group.
-                                    type: string
-                                  version:
-                                    description: Its API version.
-                                    type: string
-                                    minLength: 1
-                                  kind:
-                                    description: Its kind.
-                                    type: string
-                                    minLength: 1
-                                  namespace:
-                                    description: Its namespace, if it has one.
-                                    type: string
-                                  name:
-                                    description: Its name.
-                                    type: string
-                                    minLength: 1
-                                  deploymentType:
-                                    description: Remote is the matched cluster; Local is the management cluster.
-                                    type: string
-                                    default: Remote
-                                    enum:
-                                      - Local
-                                      - Remote
-                                  lastAppliedTime:
-                                    description: When it was first applied, or last applied with a change.
-                                    type: string
-                                    format: date-time
+                                x-kubernetes-preserve-unknown-fields: true
                             charts:
                               description: The deployed Helm releases.
                               type: array
@@ -179,43 +146,10 @@ spec:
                             resources:
                               description: The deployed objects.
                               type: array
+                              x-kubernetes-list-type: atomic
                               items:
                                 type: object
-                                required:
-                                  - group
-                                  - version
-                                  - kind
-                                  - name
-                                properties:
-                                  group:
-                                    description: The object's API group; empty for the core group.
-                                    type: string
-                                  version:
-                                    description: Its API version.
-                                    type: string
-                                    minLength: 1
-                                  kind:
-                                    description: Its kind.
-                                    type: string
-                                    minLength: 1
-                                  namespace:
-                                    description: Its namespace, if it has one.
-                                    type: string
-                                  name:
-                                    description: Its name.
-                                    type: string
-                                    minLength: 1
-                                  deploymentType:
-                                    description: Remote is the matched cluster; Local is the management cluster.
-                                    type: string
-                                    default: Remote
-                                    enum:
-                                      - Local
-                                      - Remote
-                                  lastAppliedTime:
-                                    description: When it was first applied, or last applied with a change.
-                                    type: string
-                                    format: date-time
+                                x-kubernetes-preserve-unknown-fields: true
                             charts:
                               description: The deployed Helm releases.
                               type: array

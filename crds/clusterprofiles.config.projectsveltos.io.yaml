@@ -1804,31 +1804,11 @@ spec:
                 matchingClusters:
                   description: The matched clusters, sorted. The list stops at 1,000.
                   type: array
+                  x-kubernetes-list-type: atomic
                   items:
                     type: object
                     x-kubernetes-map-type: atomic
-                    properties:
-                      apiVersion:
-                        description: The object's group and version.
-                        type: string
-                      kind:
-                        description: The object's kind.
-                        type: string
-                      namespace:
-                        description: The object's namespace.
-                        type: string
-                      name:
-                        description: The object's name.
-                        type: string
-                      uid:
-                        description: Plays no part in finding the object.
-                        type: string
-                      resourceVersion:
-                        description: Plays no part in finding the object.
-                        type: string
-                      fieldPath:
-                        description: Plays no part in finding the object.
-                        type: string
+                    x-kubernetes-preserve-unknown-fields: true
                 updatingClusters:
                   description: Clusters that are taking the current version.
                   type: object
@@ -1840,31 +1820,11 @@ spec:
                     clusters:
                       description: The clusters.
                       type: array
+                      x-kubernetes-list-type: atomic
                       items:
                         type: object
                         x-kubernetes-map-type: atomic
-                        properties:
-                          apiVersion:
-                            description: The object's group and version.
-                            type: string
-                          kind:
-                            description: The object's kind.
-                            type: string
-                          namespace:
-                            description: The object's namespace.
-                            type: string
-                          name:
-                            description: The object's name.
-                            type: string
-                          uid:
-                            description: Plays no part in finding the object.
-                            type: string
-                          resourceVersion:
-                            description: Plays no part in finding the object.
-                            type: string
-                          fieldPath:
-                            description: Plays no part in finding the object.
-                            type: string
+                        x-kubernetes-preserve-unknown-fields: true
                 updatedClusters:
                   description: Clusters that have taken the current version.
                   type: object
@@ -1876,31 +1836,11 @@ spec:
                     clusters:
                       description: The clusters.
                       type: array
+                      x-kubernetes-list-type: atomic
                       items:
                         type: object
                         x-kubernetes-map-type: atomic
-                        properties:
-                          apiVersion:
-                            description: The object's group and version.
-                            type: string
-                          kind:
-                            description: The object's kind.
-                            type: string
-                          namespace:
-                            description: The object's namespace.
-                            type: string
-                          name:
-                            description: The object's name.
-                            type: string
-                          uid:
-                            description: Plays no part in finding the object.
-                            type: string
-                          resourceVersion:
-                            description: Plays no part in finding the object.
-                            type: string
-                          fieldPath:
-                            description: Plays no part in finding the object.
-                            type: string
+                        x-kubernetes-preserve-unknown-fields: true
                 failedClusters:
                   description: Clusters that failed, one by one.
                   type: array

@@ -68,6 +68,7 @@ spec:
                 - clusterNamespace
                 - clusterName
                 - clusterType
+              x-kubernetes-map-type: atomic
               properties:
                 clusterNamespace:
                   description: The cluster's namespace.
@@ -1490,6 +1491,7 @@ spec:
             status:
               description: What has become of it.
               type: object
+              x-kubernetes-map-type: atomic
               properties:
                 observedGeneration:
                   description: The metadata.generation that this describes.
@@ -1586,60 +1588,7 @@ spec:
                   x-kubernetes-list-type: atomic
                   items:
                     type: object
-                    required:
-                      - featureID
-                      - group
-                      - version
-                      - kind
-                      - name
-                    properties:
-                      featureID:
-                        description: Resources stands for policyRefs, Helm for helmCharts and Kustomize for kustomizationRefs.
-                        type: string
-                        enum:
-                          - Resources
-                          - Helm
-                          - Kustomize
-                      group:
-                        description: The object's API group; empty for the core group.
-                        type: string
-                      version:
-                        description: Its API version.
-                        type: string
-                      kind:
-                        description: Its kind.
-                        type: string
-                      namespace:
-                        description: Its namespace, if it has one.
-                        type: string
-                      name:
-                        description: Its name.
-                        type: string
-                      local:
-                        description: Whether it is in the management cluster, from a reference with deploymentType Local.
-                        type: boolean
-                      pending:
-                        description: 'Set while it is changing hands: it waits here for the next revision, or another owner has it.'
-                        type: boolean
-                      chart:
-                        description: 'For a Helm release: the chart that is deployed, or until there is one, the chart that is being installed.'
-                        type: object
-                        required:
-                          - repoURL
-                          - chartVersion
-                        properties:
-                          repoURL:
-                            description: The chart's repository.
-                            type: string
-                          chartVersion:
-                            description: Its version.
-                            type: string
-                          appVersion:
-                            description: The version of the application in it.
-                            type: string
-                          icon:
-                            description: The address of its icon.
-                            type: string
+                    x-kubernetes-preserve-unknown-fields: true
                 featureSummaries:
                   description: The state of each feature.
                   type: array

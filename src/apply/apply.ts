@@ -7,6 +7,7 @@ import { namespaces } from "../api/resources/builtin.ts";
 import { ApiError, isConflict, isInvalid, isNotFound } from "../kube/errors.ts";
 import { secretsOf } from "../revision/revision.ts";
 import { sleep } from "../runtime/clock.ts";
+import { whenLoopHasRoom } from "../runtime/event-loop.ts";
 import { failureOf } from "../runtime/failure.ts";
 import type { ApplyContext } from "./context.ts";
 import { objectionToReplacing } from "./deletion/decide.ts";
@@ -157,7 +158,7 @@ async function send(target: Target, step: Apply, shared: Shared): Promise<KubeOb
 /** The resourceVersion keeps a live value that has changed since it was copied from being put back. */
 function applyOnLiveValues({ client }: Target, { type, manifest, live, excluded = [] }: Apply): Promise<KubeObject> {
   const options = { fieldManager: FIELD_MANAGER, metadataOnly: true };
-  if (!live || excluded.length === 0) return client.apply(type, manifest, options);
+  if (!live || excluded.length === 0) return whenLoopHasRoom(() => client.apply(type, manifest, options));
   return pRetry(async (attempt) => {
     const current = attempt === 1 ? live : await client.find(type, manifest.metadata);
     if (!current) return client.apply(type, manifest, options);

@@ -21,6 +21,7 @@ import type { DriftExclusion } from "../api/spec/patches.ts";
 import { DEFAULT_TIER } from "../api/spec/references.ts";
 import { sameJson } from "../kube/equal.ts";
 import type { Revision, RevisionObject } from "../revision/revision.ts";
+import { whenLoopHasRoom } from "../runtime/event-loop.ts";
 import type { ApplyContext } from "./context.ts";
 import { planRemovals, type Pruning, type Removal } from "./deletion/decide.ts";
 import { refusalOf, withLocalHint } from "./errors.ts";
@@ -84,13 +85,15 @@ export async function planObjects(
     .flatMap(({ items }) => items);
   const observed = await observe(target, ordered, excludes ? target.exclusions : undefined);
   const observations = await withOwners(context, revision, observed);
-  return planDeployment(target.pair, observations, {
+  const options = {
     tier: revision.tier,
     continueOnConflict,
     holders: await holdersOf(context, observations),
     rollout: (typeof preview === "object" ? preview : desired.assignment)?.rollout,
     isRepair: !preview && stageOf(summary) === "Healthy",
-  });
+  };
+  // It hashes every manifest.
+  return whenLoopHasRoom(() => planDeployment(target.pair, observations, options));
 }
 
 async function withOwners(

@@ -93,7 +93,11 @@ export class Connections {
       };
       const concurrency = [...entries.values()][0]?.client.concurrency ?? new Concurrency();
       const mayStayConnected = (): boolean => this.keepsOpen(entry.client);
-      const connection = this.#connect(await this.#parse(kubeconfig), { onUnauthorized, mayStayConnected, concurrency });
+      const connection = this.#connect(await this.#parse(kubeconfig), {
+        onUnauthorized,
+        mayStayConnected,
+        concurrency,
+      });
       const entry: Entry = { ...connection, fingerprint, wasRejected: false };
       this.#entries.set(cluster.key, entries.set(user, entry));
       if (old) {

@@ -15,6 +15,12 @@ const indexes = {
   role: ({ metadata }: KubeObject): string[] => (metadata.labels ? [metadata.namespace ?? ""] : []),
 };
 
+interface ContentCacheOptions {
+  readonly log: Logger;
+  /** An object that it leaves out is read live every time, and its changes are not announced. */
+  readonly labelSelector?: string;
+}
+
 export class ContentCache<T extends KubeObject> {
   readonly #client: KubeClient;
   readonly #type: ResourceType<T>;
@@ -25,10 +31,10 @@ export class ContentCache<T extends KubeObject> {
     sizeCalculation: (object) => JSON.stringify(object).length,
   });
 
-  constructor(client: KubeClient, type: ResourceType<T>, { log }: { readonly log: Logger }) {
+  constructor(client: KubeClient, type: ResourceType<T>, options: ContentCacheOptions) {
     this.#client = client;
     this.#type = type;
-    this.#reflector = new Reflector<KubeObject>(client, type, identityOf, { log, metadataOnly: true, indexes });
+    this.#reflector = new Reflector<KubeObject>(client, type, identityOf, { ...options, metadataOnly: true, indexes });
     this.onChange((key) => {
       // A request that is under way may predate this change, so later readers must not share it.
       this.#requests.delete(key);

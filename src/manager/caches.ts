@@ -1,5 +1,6 @@
 /** What is known of the management cluster, and the watches that keep it so. */
 import { summaryIndexes } from "../api/identity.ts";
+import { labels } from "../api/labels.ts";
 import { configMaps, customResourceDefinitions, type Secret, secrets } from "../api/resources/builtin.ts";
 import { type ClusterConfiguration, clusterConfigurations } from "../api/resources/cluster-configuration.ts";
 import { type ClusterReport, clusterReports } from "../api/resources/cluster-report.ts";
@@ -50,7 +51,8 @@ export function createCaches(options: ManagerOptions): Caches {
   const reports = new CachedClient(client, clusterReports, { log });
   const contents = {
     configMaps: new ContentCache(client, configMaps, { log }),
-    secrets: new ContentCache(client, secrets, { log }),
+    // Stored revisions are most of the Secrets of a templated fleet, and have a cache of their own.
+    secrets: new ContentCache(client, secrets, { log, labelSelector: `!${labels.digest}` }),
   };
   const { fetchTimeoutMs } = timingsOf(options);
   return {

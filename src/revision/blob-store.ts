@@ -10,6 +10,7 @@ import type { KubeClient } from "../kube/client.ts";
 import { isConflict } from "../kube/errors.ts";
 import { KeyedMutex } from "../kube/keyed-mutex.ts";
 import type { Clock } from "../runtime/clock.ts";
+import { whenLoopHasRoom } from "../runtime/event-loop.ts";
 import { FADING } from "../runtime/fading.ts";
 import { type Delta, DeltaBase } from "./delta.ts";
 
@@ -73,7 +74,7 @@ export class BlobStore<T extends object> {
   save(digest: string, value: T, family?: string): Promise<void> {
     return this.#mutex.take(digest, async () => {
       if (this.#isFresh(digest)) return;
-      const json = JSON.stringify(value);
+      const json = await whenLoopHasRoom(() => JSON.stringify(value));
       if (json.length > MAX_STORED_BYTES) {
         const message = `the ${this.options.noun} is over ${MAX_STORED_BYTES / 2 ** 20} MiB; split the profile`;
         throw new ReconcileError("TooLarge", message);
@@ -223,8 +224,8 @@ export class BlobStore<T extends object> {
       const bytes = Buffer.concat(parts.map(({ data }) => Buffer.from(data?.part ?? "", "base64")));
       const text = (await promisify(gunzip)(bytes, { maxOutputLength: 4 * MAX_STORED_BYTES })).toString();
       const json = base ? base.apply(JSON.parse(text) as Delta, MAX_STORED_BYTES) : text;
-      const value = JSON.parse(json) as T;
-      if (this.options.digestOf(value) !== digest) return undefined;
+      const value = await whenLoopHasRoom(() => JSON.parse(json) as T);
+      if ((await whenLoopHasRoom(() => this.options.digestOf(value))) !== digest) return undefined;
       this.#values.set(digest, value, { size: json.length });
       return { value, json, parts };
     } catch {

@@ -6,6 +6,8 @@ export type Delta = readonly (string | readonly [offset: number, length: number]
 
 const MIN_BLOCK = 32;
 const MAX_BLOCKS = 65_536;
+/** Strings compare many times faster than their characters do one by one. */
+const STRIDE = 2048;
 const STEPS_BETWEEN_YIELDS = 500_000;
 
 export class DeltaBase {
@@ -33,6 +35,9 @@ export class DeltaBase {
       }
       let [back, ahead] = [0, this.#block];
       while (at - back > written && text.charCodeAt(found - back - 1) === target.charCodeAt(at - back - 1)) back++;
+      const isSame = (length: number): boolean =>
+        text.slice(found + ahead, found + ahead + length) === target.slice(at + ahead, at + ahead + length);
+      while (at + ahead + STRIDE < target.length && isSame(STRIDE)) ahead += STRIDE;
       // Past either end the code is NaN, which equals nothing.
       while (text.charCodeAt(found + ahead) === target.charCodeAt(at + ahead)) ahead++;
       pieces.push(target.slice(written, at - back), [found - back, back + ahead]);

@@ -4,6 +4,7 @@ import { canonicalJson, shortDigest } from "../api/digest.ts";
 import { isRetriable } from "../api/failure.ts";
 import { type ClusterId, clusterKey, describeCluster, parseClusterKey, referenceTo } from "../api/identity.ts";
 import { isTerminating, keyOf } from "../api/object.ts";
+import type { ObjectReference } from "../api/resources/common.ts";
 import type { ClusterCounts, FailureGroup, ProfileStatus } from "../api/resources/profile.ts";
 import { counted } from "../api/wording.ts";
 import { sameJson } from "../kube/equal.ts";
@@ -16,6 +17,8 @@ import { activityOf, soakOf, stoppageOf } from "./rollout-conditions.ts";
 
 /** A status write costs the API server 150 ms at this size, and fails at ten times as many. */
 const MAX_LISTED = 1000;
+/** Up to this size, the list adds little to the cost of a write. */
+export const CHEAP_TO_LIST = 250;
 const MAX_GROUPS = 20;
 const MAX_BRIEF = 200;
 
@@ -50,11 +53,27 @@ export function profileStatus(
     waiting: listed(
       groups(clusterStatuses.filter(({ condition }) => stateOf(condition) === "waiting")).map(failureGroup),
     ),
-    matchingClusters: listed(joined.map(({ cluster }) => referenceTo(cluster))),
+    matchingClusters: listed(matchingClusters(joined, statuses, previous)),
     failedClusters: failedClusters(troubled, previous, now),
     reconciliationSuspended: paused || undefined,
     suspensionReason: paused ? PROFILE_PAUSED.message : undefined,
   };
+}
+
+/**
+ * Every report of progress carries the list, and so does every read by someone who waits for the profile. So a long one
+ * grows only once each cluster has been looked at.
+ */
+function matchingClusters(
+  joined: readonly ClusterStatus[],
+  { isComplete }: ClusterStatuses,
+  previous: ProfileStatus | undefined,
+): ObjectReference[] {
+  const references = joined.map(({ cluster }) => referenceTo(cluster));
+  if (isComplete || references.length <= CHEAP_TO_LIST) return references;
+  const nameOf = ({ kind, namespace, name }: ObjectReference): string => `${kind}/${namespace}/${name}`;
+  const known = new Set(previous?.matchingClusters?.map(nameOf));
+  return references.filter((reference) => known.has(nameOf(reference)));
 }
 
 /** As in Sveltos, these two lists exist only while `maxUpdate` paces a rollout. */

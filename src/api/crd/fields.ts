@@ -57,6 +57,14 @@ export function atomicList<Item extends z.ZodType>(item: Item, description: stri
   return list(item, description).meta({ "x-kubernetes-list-type": "atomic" });
 }
 
+/**
+ * A long list that only the controller writes. The CRD leaves out the schema of its items, because checking thousands
+ * of them against it was two thirds of what a write cost the API server.
+ */
+export function uncheckedList<Item extends z.ZodObject>(item: Item, description: string): Optional<z.ZodArray<Item>> {
+  return atomicList(item.meta({ "x-kubernetes-preserve-unknown-fields": true }), description);
+}
+
 /** A list whose items are unique by `key`, and which server-side apply merges item by item. */
 export function keyedList<Item extends z.ZodObject>(
   item: Item,
@@ -66,7 +74,7 @@ export function keyedList<Item extends z.ZodObject>(
   return list(item, description).meta({ "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": [key] });
 }
 
-/** An object that server-side apply replaces whole. */
+/** An object that server-side apply replaces whole. It takes one entry in `managedFields`, not one for each field. */
 export function atomicObject<Fields extends z.ZodRawShape>(fields: Fields): z.ZodObject<Fields> {
   return z.object(fields).meta({ "x-kubernetes-map-type": "atomic" });
 }

@@ -50,7 +50,7 @@ export function crdOf(definition: Definition): Manifest {
           storage: true,
           ...(hasStatus(definition) && { subresources: { status: {} } }),
           additionalPrinterColumns: columns,
-          schema: { openAPIV3Schema: openApiSchemaOf(definition) },
+          schema: { openAPIV3Schema: withoutUnchecked(openApiSchemaOf(definition)) },
         },
       ],
     },
@@ -65,6 +65,18 @@ export function openApiSchemaOf({ schema, description }: Definition): OpenApiSch
   const own = structural(z.toJSONSchema(schema, { target: "openapi-3.0", io: "input" }) as OpenApiSchema);
   const standard = { apiVersion: { type: "string" }, kind: { type: "string" }, metadata: { type: "object" } };
   return { description, ...own, properties: { ...standard, ...own.properties } };
+}
+
+/** See `uncheckedList`. */
+function withoutUnchecked(schema: OpenApiSchema): OpenApiSchema {
+  const { properties, items, required, ...rest } = schema;
+  if (schema["x-kubernetes-preserve-unknown-fields"]) return rest;
+  const fields = Object.entries(properties ?? {}).map(([name, each]) => [name, withoutUnchecked(each)]);
+  return {
+    ...schema,
+    ...(items && { items: withoutUnchecked(items) }),
+    ...(properties && { properties: Object.fromEntries(fields) }),
+  };
 }
 
 /** Takes out what zod says and Kubernetes refuses or has no use for, and puts the nested parts last for the reader. */

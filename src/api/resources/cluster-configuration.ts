@@ -1,6 +1,6 @@
 /** ClusterConfiguration: what all profiles together have put on one cluster. */
 import { z } from "zod";
-import { list, nonEmpty, optional, type Shape, stringMap, text, dateTime } from "../crd/fields.ts";
+import { list, nonEmpty, optional, type Shape, stringMap, text, dateTime, uncheckedList } from "../crd/fields.ts";
 import type { KubeObject, ResourceType } from "../object.ts";
 import { deploymentType, featureID } from "./common.ts";
 
@@ -26,7 +26,7 @@ const chart = z.object({
 
 const feature = z.object({
   featureID,
-  resources: list(resource, "The deployed objects."),
+  resources: uncheckedList(resource, "The deployed objects."),
   charts: list(chart, "The deployed Helm releases."),
 });
 

@@ -2,6 +2,7 @@
 import { z } from "zod";
 import {
   atomicList,
+  atomicObject,
   bareFlag,
   bytes,
   integer,
@@ -12,6 +13,7 @@ import {
   type Shape,
   text,
   dateTime,
+  uncheckedList,
 } from "../crd/fields.ts";
 import type { KubeObject, ResourceType } from "../object.ts";
 import { secretReference } from "../spec/references.ts";
@@ -20,7 +22,7 @@ import { profileSpec } from "./profile.ts";
 
 export type FeatureID = Shape<typeof featureID>;
 
-const summarySpec = z.object({
+const summarySpec = atomicObject({
   clusterNamespace: z.string().describe("The cluster's namespace."),
   clusterName: z.string().describe("The cluster's name."),
   clusterType: z.string().describe("Sveltos for a SveltosCluster, Capi for a Cluster API Cluster."),
@@ -101,7 +103,7 @@ const releaseSummary = z.object({
 
 export type ReleaseSummary = Shape<typeof releaseSummary>;
 
-const summaryStatus = z.object({
+const summaryStatus = atomicObject({
   observedGeneration,
   conditions,
   revision: text("The revision that this status is about."),
@@ -119,7 +121,7 @@ const summaryStatus = z.object({
   contested: text("Set while repairs of drift keep being undone: the object, and the field manager that does it."),
   unrepaired: text("Set while drift cannot be looked for or put back: the object, and what is in the way."),
   retrigger: text("The last projectsveltos.io/retrigger annotation that was acted on."),
-  inventory: atomicList(
+  inventory: uncheckedList(
     inventoryEntry,
     "Objects and Helm releases that may exist in the cluster. Each is listed before it is applied.",
   ),

@@ -12,6 +12,7 @@ import {
   type Shape,
   stringMap,
   text,
+  uncheckedList,
   dateTime,
 } from "../crd/fields.ts";
 import { annotations } from "../labels.ts";
@@ -92,7 +93,7 @@ export type FailureGroup = Shape<typeof failureGroup>;
 
 const clustersAtVersion = z.object({
   hash: bytes("Identifies the version of the profile."),
-  clusters: list(objectReference, "The clusters."),
+  clusters: uncheckedList(objectReference, "The clusters."),
 });
 
 const failedCluster = z.object({
@@ -116,7 +117,7 @@ const profileStatus = z.object({
   clusters: optional(clusterCounts, "Exact counts of the matched clusters, by state."),
   failures: list(failureGroup, "What is failing, grouped by cause."),
   waiting: list(failureGroup, "What clusters are waiting for, grouped by cause."),
-  matchingClusters: list(objectReference, "The matched clusters, sorted. The list stops at 1,000."),
+  matchingClusters: uncheckedList(objectReference, "The matched clusters, sorted. The list stops at 1,000."),
   updatingClusters: optional(clustersAtVersion, "Clusters that are taking the current version."),
   updatedClusters: optional(clustersAtVersion, "Clusters that have taken the current version."),
   failedClusters: list(failedCluster, "Clusters that failed, one by one."),

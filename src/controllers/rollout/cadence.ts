@@ -5,8 +5,8 @@ const REPORTS_PER_INTERVAL = 4;
 
 /** Spaces out reports of mere progress: those of one snapshot by the interval, and those of many by taking turns. */
 export class Cadence<ProfileSnapshot extends object> {
-  readonly #reportedAt = new WeakMap<ProfileSnapshot, number>();
-  readonly #mutex = new WeakMap<ProfileSnapshot, number>();
+  readonly #restsUntil = new WeakMap<ProfileSnapshot, number>();
+  readonly #turns = new WeakMap<ProfileSnapshot, number>();
   #nextTurn = -Infinity;
 
   constructor(
@@ -15,27 +15,28 @@ export class Cadence<ProfileSnapshot extends object> {
   ) {}
 
   hasReported(snapshot: ProfileSnapshot): boolean {
-    return this.#reportedAt.has(snapshot);
+    return this.#restsUntil.has(snapshot);
   }
 
-  noteReport(snapshot: ProfileSnapshot): void {
-    this.#reportedAt.set(snapshot, this.clock.now());
-    this.#mutex.delete(snapshot);
+  /** A report that costs as much as several small ones is followed by as many intervals. */
+  noteReport(snapshot: ProfileSnapshot, cost = 1): void {
+    this.#restsUntil.set(snapshot, this.clock.now() + Math.max(cost, 1) * this.intervalMs);
+    this.#turns.delete(snapshot);
   }
 
   /** How long the snapshot's next report must wait. Once its own interval is over, asking books it a turn. */
   waitMs(snapshot: ProfileSnapshot): number {
-    const reportedAt = this.#reportedAt.get(snapshot);
-    if (reportedAt === undefined) return 0;
+    const restsUntil = this.#restsUntil.get(snapshot);
+    if (restsUntil === undefined) return 0;
     const now = this.clock.now();
-    const restMs = reportedAt + this.intervalMs - now;
-    return restMs > 0 ? restMs : Math.max((this.#mutex.get(snapshot) ?? this.#book(snapshot, now)) - now, 0);
+    const restMs = restsUntil - now;
+    return restMs > 0 ? restMs : Math.max((this.#turns.get(snapshot) ?? this.#book(snapshot, now)) - now, 0);
   }
 
   #book(snapshot: ProfileSnapshot, now: number): number {
     const turn = Math.max(now, this.#nextTurn);
     this.#nextTurn = turn + this.intervalMs / REPORTS_PER_INTERVAL;
-    this.#mutex.set(snapshot, turn);
+    this.#turns.set(snapshot, turn);
     return turn;
   }
 }

@@ -15,7 +15,7 @@ import { gatheredAt, type WithdrawalRules } from "../../rollout/withdrawals.ts";
 import { timestamp } from "../../runtime/clock.ts";
 import { Controller, type Result } from "../../runtime/controller.ts";
 import type { ClusterStatuses, FleetStatus } from "../../status/cluster-status-cache.ts";
-import { profileStatus } from "../../status/profile-status.ts";
+import { CHEAP_TO_LIST, profileStatus } from "../../status/profile-status.ts";
 import type { Profiles } from "../profile/profiles.ts";
 import type { ProfileSnapshots } from "../profile/snapshots.ts";
 import { withStopOnRecord } from "../profile/stops.ts";
@@ -121,7 +121,7 @@ export class RolloutReconciler {
       const governance = govern(snapshot, current.status, statuses.members(), holderOf, this.#time());
       return profileStatus(snapshot, statuses, { ...current.status, ...governance }, timestamp(clock));
     });
-    this.#cadence.noteReport(snapshot);
+    this.#cadence.noteReport(snapshot, (written.status?.matchingClusters?.length ?? 0) / CHEAP_TO_LIST);
 
     const condition = conditionIn(written.status?.conditions);
     const isNewStage = snapshot.policy && epochOf(written.status?.rollout) !== epochOf(before.status?.rollout);

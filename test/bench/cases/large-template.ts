@@ -1,8 +1,9 @@
 /** A large source of which one value differs between clusters. */
 import { createHash } from "node:crypto";
+import type { Manifest } from "../../../src/api/object.ts";
 import { configMap } from "../../support/manifests.ts";
 import type { Case } from "../case.ts";
-import { clusterName, ownPayload, putSource } from "../content.ts";
+import { clusterName, putSource } from "../content.ts";
 import { clockNote, measure, newProfiles, storage, withEachController, withFigures } from "../deployment.ts";
 
 const vocabulary = 3000;
@@ -11,7 +12,7 @@ const wordsPerObject = 22_222;
 
 export const largeTemplate: Case = {
   name: "large-template",
-  description: "a template of 200 kB objects that all clusters share, and one small object that differs",
+  description: "a template of 200 kB objects that differ between clusters only in their names",
   sizes: { clusters: [200], objects: [5] },
   notes: [
     clockNote,
@@ -20,12 +21,13 @@ export const largeTemplate: Case = {
   ],
 
   run(settings) {
-    const shared = Array.from({ length: settings.size.objects! }, (_, index) =>
-      configMap(`dashboard-${index}`, { text: textOf(index) }, "default"),
-    );
+    const texts = Array.from({ length: settings.size.objects! }, (_, index) => textOf(index));
+    // Clusters on one server would overwrite each other's objects if these had the same names.
+    const objectsFor = (cluster: string): Manifest[] =>
+      texts.map((text, index) => configMap(`dashboard-${index}-${cluster}`, { text }, "default"));
     return withEachController(settings, async (bed, controller) => {
-      const spec = await putSource(bed, "source", [...shared, ownPayload(clusterName)], { isTemplate: true });
-      const change = newProfiles(bed, [spec], (cluster) => [...shared, ownPayload(cluster)]);
+      const spec = await putSource(bed, "source", objectsFor(clusterName), { isTemplate: true });
+      const change = newProfiles(bed, [spec], objectsFor);
       settings.record(withFigures(await measure(bed, controller, change), await storage(bed)));
     });
   },

@@ -32,3 +32,11 @@ test("fifty busy plans share four reports an interval, evenly", async () => {
 
   expect(snapshots.map(({ reports }) => reports)).toEqual(snapshots.map(() => 4));
 });
+
+test("a large report is followed by a longer rest", () => {
+  const cadence = new Cadence(new ManualClock(), 2000);
+  const [large, tiny] = [{}, {}];
+  cadence.noteReport(large, 4);
+  cadence.noteReport(tiny, 0.01);
+  expect([cadence.waitMs(large), cadence.waitMs(tiny)]).toEqual([8000, 2000]);
+});

@@ -47,6 +47,20 @@ test("lists are sorted and stop at 1,000, while counts stay exact", () => {
   expect(status.failures).toMatchObject([{ count: 1200, clusters: { length: 50 } }]);
 });
 
+test("a long list of matches grows only once every cluster has been looked at, and shrinks at once", () => {
+  const fleet = fleetWith(Array(300).fill("Provisioned"));
+  const before = statusOf(fleet);
+  fleet.statuses.expect(clusterId("c0000"), false);
+  fleet.statuses.expect(clusterId("late"), true);
+  const during = statusOf(fleet, before);
+  expect(during.matchingClusters).toEqual(before.matchingClusters?.slice(1));
+  expect(during.clusters?.matched).toBe(300);
+
+  fleet.statuses.record(clusterId("c0000"), undefined);
+  fleet.statuses.record(clusterId("late"), { matched: true, condition: { reason: "Provisioning", message: "" } });
+  expect(statusOf(fleet, during).matchingClusters?.at(-1)?.name).toBe("late");
+});
+
 test("failures are grouped by message, largest first, and by reason alone when messages are too many", () => {
   const reasons = Array(30).fill("APIError");
   const few = statusOf(fleetWith(reasons, (index) => (index < 10 ? "rare" : "common")));
