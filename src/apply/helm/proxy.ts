@@ -112,14 +112,16 @@ class ApiProxy {
   #forward(request: HttpRequest & { readonly body: Buffer }, response: ServerResponse): Promise<void> {
     const { connection, timeoutMs } = this.options;
     const hangUp = new AbortController();
-    response.on("close", () => hangUp.abort());
+    response.on("close", () => response.writableFinished || hangUp.abort());
     const { length } = request.body;
     const sent =
       length > 0
         ? { ...request, headers: { ...request.headers, "content-length": String(length) } }
         : { ...request, body: undefined };
     return connection.client.forward(sent, { signal: hangUp.signal, timeoutMs }, ({ status, headers, body }) => {
-      response.writeHead(status, only(RESPONSE_HEADERS, headers)).flushHeaders();
+      response.writeHead(status, only(RESPONSE_HEADERS, headers));
+      // Only a watch may have nothing to say yet. Other headers go out with the body, in one write.
+      if (!headers["content-length"]) response.flushHeaders();
       return pipeline(body, response);
     });
   }
