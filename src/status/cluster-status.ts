@@ -73,7 +73,14 @@ export function pauseOf(cluster: Cluster, annotated: KubeObject): Condition | un
 
 /** What the summary itself says of the work that it was last given. */
 function reportedBy(summary: ClusterSummary): Condition | undefined {
-  return desiredStateOf(summary).type === "preview" ? (previewOf(summary) ?? PREVIEWING) : observedConditionOf(summary);
+  return desiredStateOf(summary).type === "preview" ? (previewOf(summary) ?? PREVIEWING) : deploymentOf(summary);
+}
+
+/** The result of the summary's deployment, unless drift has undone it since. */
+export function deploymentOf(summary: ClusterSummary): Condition | undefined {
+  const observed = observedConditionOf(summary);
+  const message = summary.status?.unrepaired;
+  return message && isReady(observed) ? { reason: "DriftNotRepaired", message } : observed;
 }
 
 /** These pass by themselves, or can be read off the cluster. A summary that fails with `APIError` cannot be written. */

@@ -49,7 +49,7 @@ export class Inspection {
   isUnfinished = false;
   /** What could not be read or put back. */
   readonly failures: Condition[] = [];
-  /** False if something has not had its first look, so that a failure from before a restart may still stand. */
+  /** False if something has not had its first look, or lost a race, so that an earlier failure may still stand. */
   isComplete = true;
 
   constructor(
@@ -192,7 +192,10 @@ export class Inspection {
       return undefined;
     } catch (error) {
       this.isUnfinished = true;
-      if (isConflict(error)) return undefined;
+      if (isConflict(error)) {
+        this.isComplete = false;
+        return undefined;
+      }
       const isOwn = error instanceof ReconcileError && error.reason !== "ClusterUnreachable";
       return (isOwn ? error : refusalOf(error, "ApplyFailed", subject, secrecy)).message;
     }

@@ -8,7 +8,7 @@ import { contentSpecOf } from "../../revision/profile-version.ts";
 import type { Start } from "../../rollout/directive.ts";
 import { requestOf } from "../../rollout/slots.ts";
 import { isDryRun, isGoverned } from "../../rollout/snapshot.ts";
-import { PROFILE_PAUSED, PROVISIONING } from "../../status/cluster-status.ts";
+import { deploymentOf, PROFILE_PAUSED, PROVISIONING } from "../../status/cluster-status.ts";
 import type { Proposal } from "./assigner.ts";
 import { carries, recalled, renewed, started, termsFor, updateOn } from "./cluster-summary.ts";
 import { decideUpdate, mayEmpty, type ObservedUpdate, runs, type UpdateDecision } from "./decide.ts";
@@ -113,9 +113,8 @@ async function standAside(
 }
 
 function conditionOf(summary: ClusterSummary | undefined): Condition {
-  const observed = (summary && observedConditionOf(summary)) ?? PROVISIONING;
-  const { unrepaired, contested: message } = summary?.status ?? {};
-  if (unrepaired && isReady(observed)) return { reason: "DriftNotRepaired", message: unrepaired };
+  const observed = (summary && deploymentOf(summary)) ?? PROVISIONING;
+  const message = summary?.status?.contested;
   return message && isReady(observed) ? { reason: "DriftContested", message } : observed;
 }
 
