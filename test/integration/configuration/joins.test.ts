@@ -1,6 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { expect, test } from "vitest";
+import { clusterConfigurations } from "../../../src/api/resources/cluster-configuration.ts";
 import { ClusterConfigurations } from "../../../src/controllers/placement/cluster-configuration.ts";
+import { Listings } from "../../../src/controllers/placement/listings.ts";
+import { CachedClient } from "../../../src/kube/cached-client.ts";
 import { profileOwners } from "../../../src/status/configuration-entry.ts";
 import { Admin } from "../../support/admin.ts";
 import { connect, keepRunning } from "../../support/kube.ts";
@@ -15,7 +18,9 @@ async function setUp() {
   const proxy = await startProxy(server);
   const cluster = { type: "Sveltos", namespace: uniqueName("joins"), name: "oslo" } as const;
   await new Admin(server.client, cluster.namespace).createNamespace();
-  const configurations = new ClusterConfigurations(await connect(proxy.kubeconfig()), new Logs().logger);
+  const cache = new CachedClient(await connect(proxy.kubeconfig()), clusterConfigurations, { log: new Logs().logger });
+  // These entries are small, and name no revision, so nothing is stored.
+  const configurations = new ClusterConfigurations(cache, new Listings({}, {}));
   await keepRunning(configurations.cache).whenSynced();
   const uids = new Map(names.map((name) => [name, randomUUID()]));
   const pair = (name: string) => ({ profile: { kind: "ClusterProfile", name } as const, cluster });

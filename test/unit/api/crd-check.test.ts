@@ -30,16 +30,18 @@ test.each([{ served: false }, { name: "v1alpha1" }])(
 test("missing fields are named by their outermost path, inside lists too", () => {
   const problem = problemAfter(({ status }) => {
     delete status.properties.conditions;
-    delete status.properties.inventory.items.properties.kind;
+    delete status.properties.featureSummaries.items.properties.hash;
   });
 
-  expect(problem).toBe(`${SUBJECT} is out of date: it lacks status.conditions, status.inventory[].kind`);
+  expect(problem).toBe(`${SUBJECT} is out of date: it lacks status.conditions, status.featureSummaries[].hash`);
 });
 
 test("a missing enum value is named", () => {
-  const problem = problemAfter(({ status }) => status.properties.inventory.items.properties.featureID.enum.pop());
+  const problem = problemAfter(({ status }) =>
+    status.properties.featureSummaries.items.properties.featureID.enum.pop(),
+  );
 
-  expect(problem).toBe(`${SUBJECT} is out of date: it lacks value Kustomize of status.inventory[].featureID`);
+  expect(problem).toBe(`${SUBJECT} is out of date: it lacks value Kustomize of status.featureSummaries[].featureID`);
 });
 
 test("a missing status subresource is named", () => {
@@ -55,7 +57,7 @@ test("a long list of gaps is cut short", () => {
 test("a newer CRD with more fields and values will do", () => {
   const problem = problemAfter(({ status }) => {
     status.properties.novelty = { type: "string" };
-    status.properties.inventory.items.properties.featureID.enum.push("Novelty");
+    status.properties.featureSummaries.items.properties.featureID.enum.push("Novelty");
   });
 
   expect(problem).toBeUndefined();

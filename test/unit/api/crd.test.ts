@@ -1,6 +1,14 @@
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { atomicObject, flag, keyedList, optional, rules, stringMap } from "../../../src/api/crd/fields.ts";
+import {
+  atomicObject,
+  flag,
+  keyedList,
+  optional,
+  rules,
+  stringMap,
+  uncheckedList,
+} from "../../../src/api/crd/fields.ts";
 import { crdOf, openApiSchemaOf } from "../../../src/api/crd/generate.ts";
 import { profileSpec } from "../../../src/api/resources/profile.ts";
 
@@ -94,5 +102,16 @@ test("CEL rules and merge keys reach the CRD through wrappers and descriptions",
     "x-kubernetes-list-type": "map",
     "x-kubernetes-list-map-keys": ["id"],
     items: ownershipKeys,
+  });
+});
+
+test("the items of an unchecked list have a schema for readers, and none for the API server", () => {
+  const field = uncheckedList(z.object({ id: z.string() }), "Many.");
+  const [{ schema }] = crdOf(widgets({ field })).spec.versions;
+
+  expect(schemaOf(field).items.properties).toEqual({ id: { type: "string" } });
+  expect(schema.openAPIV3Schema.properties.field.items).toEqual({
+    type: "object",
+    "x-kubernetes-preserve-unknown-fields": true,
   });
 });
