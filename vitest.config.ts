@@ -14,6 +14,8 @@ export default defineConfig({
           // A worker keeps its modules, and with them its control planes, from one file to the next.
           isolate: false,
           sequence: { groupOrder: 1 },
+          // The API servers inherit this, and otherwise spend a good part of their time collecting garbage.
+          env: { GOGC: "300" },
           // The first test to need a control plane waits for it, and on a new machine for its binaries.
           testTimeout: 180_000,
           hookTimeout: 180_000,

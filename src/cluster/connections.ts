@@ -42,7 +42,7 @@ export interface ConnectionOptions {
 
 /** What an open connection takes, most of it in OpenSSL and nghttp2. */
 const CONNECTION_BYTES = 100_000;
-const MEMORY_SHARE = 0.15;
+const MEMORY_SHARE = 0.1;
 
 /** In place of a tenant's user name. */
 const NO_TENANT = "";

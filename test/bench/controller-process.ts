@@ -31,6 +31,8 @@ export async function withController<R>(
   const ports = [await reservePort(), await reservePort()];
   const [health, diagnostics] = ports.map(({ number }) => `${loopback}:${number}`) as [string, string];
   const args = [
+    // What Node allows itself in a container with the shipped limit of 1 GiB.
+    "--max-old-space-size=512",
     ...(cpuProf ? ["--cpu-prof", `--cpu-prof-dir=${cpuProf}`] : []),
     packagePath("dist/cli/main.js"),
     "controller",

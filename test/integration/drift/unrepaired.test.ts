@@ -17,7 +17,7 @@ test("a profile is not Ready while drift cannot be put back, not even across a r
   await fleet.start();
   await expect.poll(() => oslo.proxy.writes({ resource: "configmaps" }).length).toBeGreaterThan(6);
   expect(fleet.proxy.writes({ resource: "clustersummaries" })).toEqual([]);
-  expect((await oslo.summary("web")).status.featureSummaries).toMatchObject([{ status: "Provisioned" }]);
+  expect((await fleet.summary("web", "oslo")).status.featureSummaries).toMatchObject([{ status: "Provisioned" }]);
 
   await oslo.delete("ConfigMap", "settings");
   await fleet.ready("web");
