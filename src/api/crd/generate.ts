@@ -69,7 +69,7 @@ export function openApiSchemaOf({ schema, description }: Definition): OpenApiSch
 
 /** See `uncheckedList`. */
 function withoutUnchecked(schema: OpenApiSchema): OpenApiSchema {
-  const { properties, items, required, ...rest } = schema;
+  const { properties, items, required: _required, ...rest } = schema;
   if (schema["x-kubernetes-preserve-unknown-fields"]) return rest;
   const fields = Object.entries(properties ?? {}).map(([name, each]) => [name, withoutUnchecked(each)]);
   return {
