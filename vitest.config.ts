@@ -4,6 +4,7 @@ export default defineConfig({
   test: {
     // Each integration worker runs up to four API servers.
     maxWorkers: 2,
+    globalSetup: "test/support/build.ts",
     projects: [
       // The limit only ends a test that hangs. The default of 5 s would fail property tests on a busy machine.
       { test: { name: "unit", include: ["test/unit/**/*.test.ts"], testTimeout: 60_000 } },
@@ -19,7 +20,7 @@ export default defineConfig({
           // The first test to need a control plane waits for it, and on a new machine for its binaries.
           testTimeout: 180_000,
           hookTimeout: 180_000,
-          expect: { poll: { timeout: 30_000, interval: 25 } },
+          expect: { poll: { timeout: 30_000, interval: 75 } },
         },
       },
       { test: { name: "faults", include: ["test/faults/*.test.ts"], testTimeout: 900_000, hookTimeout: 180_000 } },

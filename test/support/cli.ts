@@ -23,7 +23,7 @@ export interface CliResult {
 /** Await it for the result. Until then, `output` holds what has been printed so far. */
 export type CliRun = Promise<CliResult> & { output: { stdout: string; stderr: string }; interrupt(): void };
 
-export const MAIN = fileURLToPath(new URL("../../src/cli/main.ts", import.meta.url));
+export const MAIN = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
 
 /** With `terminal`, the command takes its streams for a terminal's. */
 export function cli(args: readonly string[], options: CliOptions & { terminal?: boolean } = {}): CliRun {
@@ -46,9 +46,9 @@ export function cli(args: readonly string[], options: CliOptions & { terminal?: 
   return Object.assign(result, { output, interrupt: () => stop.abort(new CliError("", { exitCode: 130 })) });
 }
 
-/** From source, which takes a second or two to start. `main` is another path to the entry point. */
+/** `main` is another path to the entry point. */
 export function cliProcess(args: readonly string[], options: CliOptions & { main?: string } = {}): CliRun {
-  const child = spawn(process.execPath, ["--import", "tsx", options.main ?? MAIN, ...args], {
+  const child = spawn(process.execPath, [options.main ?? MAIN, ...args], {
     env: environment(options),
   });
   const output = { stdout: "", stderr: "" };

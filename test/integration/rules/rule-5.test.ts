@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import { eventually } from "../../support/eventually.ts";
 import { type Fleet, startFleet } from "../../support/fleet.ts";
 import { applyPolicy } from "../../support/fleet/rollouts.ts";
+import { type Exchange, matches } from "../../support/proxy/exchange.ts";
 import { uniqueName } from "../../support/unique-name.ts";
 
 const PROFILES = ["a", "b", "c"];
@@ -101,9 +102,13 @@ describe("rule 5: a cap is never counted from a cache", () => {
     const fleet = await startFleet({ clusters: { oslo: {}, lima: {} } });
     await applyPolicy(fleet, { maxConcurrent: 1 });
     await fleet.settled();
-    fleet.proxy.loseResponse({ verb: "update", resource: "rolloutpolicies" }, { times: 1 });
-    const desired = fleet.proxy.hang({ verb: "update", resource: "clustersummaries", subresource: "" });
+    // Both kinds are also written for other reasons, such as to say why a cluster waits.
+    const carrying = (resource: string, text: string) => (exchange: Exchange) =>
+      matches(exchange, { verb: "update", resource }) && exchange.bytes.includes(text);
+    const lost = fleet.proxy.loseResponse(carrying("rolloutpolicies", "web-sveltos-"), { times: 1 });
+    const desired = fleet.proxy.hang(carrying("clustersummaries", '"fleetwright.io/revision"'));
     await fleet.deploy("web", fleet.configMap("settings"));
+    await lost.hit();
     await desired.hit();
     await fleet.kill();
     fleet.proxy.heal();

@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { expect, onTestFinished, test } from "vitest";
 import { leases } from "../../../src/runtime/lease-lock.ts";
+import { MAIN } from "../../support/cli.ts";
 import { eventually } from "../../support/eventually.ts";
 import type { LogLine } from "../../support/logs.ts";
 import { privateManagement } from "../../support/planes.ts";
@@ -21,7 +22,7 @@ test("the controller serves probes and metrics, refuses a port in use, and steps
 
   function launch(health: string, diagnostics: string) {
     const flags = [`--kubeconfig=${kubeconfig}`, `--health-addr=${health}`, `--diagnostics-address=${diagnostics}`];
-    const child = spawn(process.execPath, ["--import", "tsx", "src/cli/main.ts", "controller", ...flags], { env: {} });
+    const child = spawn(process.execPath, [MAIN, "controller", ...flags], { env: {} });
     onTestFinished(() => void child.kill("SIGKILL"));
     const output = { lines: [] as LogLine[], stderr: "" };
     createInterface(child.stdout).on("line", (line) => output.lines.push(JSON.parse(line)));

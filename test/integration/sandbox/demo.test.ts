@@ -6,8 +6,7 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { findBinaries } from "../../../src/sandbox/binaries.ts";
-import { packagePath } from "../../../src/sandbox/shipped.ts";
-import { cli } from "../../support/cli.ts";
+import { cli, MAIN } from "../../support/cli.ts";
 
 const run = promisify(execFile);
 const timeout = 240_000;
@@ -15,7 +14,7 @@ vi.setConfig({ testTimeout: timeout });
 
 async function startDemo(...flags) {
   const temporary = await mkdtemp(join(tmpdir(), "demo-test-"));
-  const demo = spawn(process.execPath, ["--import=tsx", packagePath("src/cli/main.ts"), "demo", ...flags], {
+  const demo = spawn(process.execPath, [MAIN, "demo", ...flags], {
     env: { ...process.env, TMPDIR: temporary },
   });
   onTestFinished(async () => {

@@ -10,7 +10,7 @@ import { createProgram } from "../../../src/cli/program.ts";
 import { cli, cliProcess, MAIN } from "../../support/cli.ts";
 
 function fleetwright(...args: string[]) {
-  return spawnSync(process.execPath, ["--import", "tsx", "src/cli/main.ts", ...args], { encoding: "utf8" });
+  return spawnSync(process.execPath, [MAIN, ...args], { encoding: "utf8" });
 }
 
 test("--version prints the package's version", () => {
@@ -80,7 +80,7 @@ test.each([
 });
 
 test("a reader that goes away gets no stack trace", async () => {
-  const child = spawn(process.execPath, ["--import", "tsx", MAIN, "--help"]);
+  const child = spawn(process.execPath, [MAIN, "--help"]);
   let stderr = "";
   child.stderr.on("data", (text) => (stderr += text));
   child.stdout.destroy();
