@@ -1,4 +1,5 @@
 /** What can be said about one version of an object, and the form in which it is cached. */
+import { LRUCache } from "lru-cache";
 import { isTerminating, type KubeObject, LAST_APPLIED } from "../api/object.ts";
 
 /** Built-in kinds and CRDs number their versions in order. An aggregated API may use any text, or none. */
@@ -42,8 +43,27 @@ export function metadataOf<T extends KubeObject>(object: T): T {
   return { apiVersion, kind, metadata: contents === undefined ? metadata : { ...metadata, annotations } } as T;
 }
 
+/**
+ * The records of a fleet repeat the same digests, names and messages, which would be half of the cache if each had its
+ * own copy. So equal strings are made one on the way.
+ */
 export function deepFreeze<T>(value: T): T {
   if (typeof value !== "object" || value === null || Object.isFrozen(value)) return value;
-  for (const child of Object.values(value)) deepFreeze(child);
+  const fields = value as Record<string, unknown>;
+  for (const key of Object.keys(fields)) {
+    const child = fields[key];
+    if (typeof child === "string") fields[key] = interned(child);
+    else deepFreeze(child);
+  }
   return Object.freeze(value);
+}
+
+const recentStrings = new LRUCache<string, string>({ max: 10_000 });
+const MAX_INTERNED_LENGTH = 256;
+
+function interned(text: string): string {
+  if (text.length > MAX_INTERNED_LENGTH) return text;
+  const known = recentStrings.get(text);
+  if (known === undefined) recentStrings.set(text, text);
+  return known ?? text;
 }
