@@ -112,7 +112,7 @@ test("three replicas share the shards, and killing a follower and then the leade
   await second.stop();
   const remaining = await fleet.admin.list(leases, fleet.management.namespace);
   expect(remaining.map(({ spec }) => spec?.holderIdentity)).toEqual(Array(33).fill(""));
-}, 90_000);
+});
 
 /** Deploys without shards, then restarts with one controller for the empty key and one for lima's. */
 async function splitByKey() {
