@@ -32,6 +32,7 @@ import type { CachedClient } from "../kube/cached-client.ts";
 import type { ClaimFinder } from "../revision/claimant.ts";
 import { Collector } from "../revision/collector.ts";
 import type { Backoff } from "../runtime/backoff.ts";
+import { isLoopBusy } from "../runtime/event-loop.ts";
 import { EventRecorder } from "../runtime/events.ts";
 import { ClusterStatusCaches } from "../status/cluster-status-cache.ts";
 import type { ClusterSeries } from "./cluster-series.ts";
@@ -135,7 +136,8 @@ export function claimantsIn(
 
 function proberIn(parts: Parts, connections: Connections, covers: Share["covers"]): Prober {
   const { clusters, secrets, clock, log, observer } = parts;
-  return new Prober({ clusters, connections, secrets, covers, timings: timingsOf(parts).probe, clock, log, observer });
+  const timings = timingsOf(parts).probe;
+  return new Prober({ clusters, connections, secrets, covers, isBusy: isLoopBusy, timings, clock, log, observer });
 }
 
 function backoffOf(parts: Parts): Backoff {

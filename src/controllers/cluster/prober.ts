@@ -20,7 +20,7 @@ import type { ContentCache } from "../../kube/content-cache.ts";
 import { sameJson } from "../../kube/equal.ts";
 import { ApiError, ConnectionError, isNotFound } from "../../kube/errors.ts";
 import type { Clock } from "../../runtime/clock.ts";
-import { Controller, type ControllerObserver, type Result } from "../../runtime/controller.ts";
+import { Controller, type ControllerObserver, type Priority, type Result } from "../../runtime/controller.ts";
 import { Subscriptions } from "../../runtime/subscriptions.ts";
 
 export interface ProbeTimings {
@@ -37,6 +37,8 @@ interface Dependencies {
   readonly secrets: Pick<ContentCache<Secret>, "onChange">;
   /** The clusters to probe and stay connected to. All by default. */
   readonly covers?: (cluster: Cluster) => boolean;
+  /** Whether the process has enough to do without probes that can wait. */
+  readonly isBusy: () => boolean;
   readonly timings: ProbeTimings;
   readonly clock: Clock;
   readonly log: Logger;
@@ -49,6 +51,8 @@ const HEAD_START_MS = 5000;
 const LARGE_FLEET = 100;
 /** How much less often a cluster is probed if every probe costs a handshake. */
 const UNCONNECTED_FACTOR = 5;
+/** The same at most, while the process is busy. Handshakes grow with the fleet, and so does the work that they slow. */
+const BUSY_FACTOR = 15;
 
 /**
  * Asks every cluster for its version, and keeps its health up to date.
@@ -61,6 +65,8 @@ export class Prober {
   readonly #secretReaders = new Subscriptions();
   /** What we last recorded, to tell the echo of our own write from someone else's edit. */
   readonly #recorded = new Map<string, Health>();
+  /** When each healthy cluster that is not kept connected last answered, unless something has cast doubt on it since. */
+  readonly #answeredAt = new Map<string, number>();
   /** The connections that have been refused the cluster's identity. */
   readonly #anonymous = new WeakSet<KubeClient>();
   readonly #stopListening: () => void;
@@ -78,10 +84,10 @@ export class Prober {
       observer,
     });
     clusters.changes.add((id, current, previous) => {
-      if (this.#needsProbe(current, previous)) this.#controller.enqueue(clusterKey(id), previous ? "change" : "resync");
+      if (this.#needsProbe(current, previous)) this.#enqueue(clusterKey(id), previous ? "change" : "resync");
     });
     this.#stopListening = secrets.onChange((secret) => {
-      for (const key of this.#secretReaders.keysFor(secret)) this.#controller.enqueue(key);
+      for (const key of this.#secretReaders.keysFor(secret)) this.#enqueue(key);
     });
   }
 
@@ -91,7 +97,7 @@ export class Prober {
 
   /** Probes a cluster now. */
   suspect(cluster: ClusterId): void {
-    this.#controller.enqueue(clusterKey(cluster));
+    this.#enqueue(clusterKey(cluster));
   }
 
   async run(signal: AbortSignal): Promise<void> {
@@ -111,6 +117,18 @@ export class Prober {
     this.#stopListening();
   }
 
+  #enqueue(key: string, priority?: Priority): void {
+    this.#answeredAt.delete(key);
+    this.#controller.enqueue(key, priority);
+  }
+
+  /** A probe that comes early was asked for while the last one ran. */
+  #canWait(key: string): boolean {
+    const { clock, timings, isBusy } = this.deps;
+    const intervals = (clock.now() - (this.#answeredAt.get(key) ?? -Infinity)) / timings.healthyIntervalMs;
+    return intervals >= 1 && intervals < BUSY_FACTOR && isBusy();
+  }
+
   #covers(cluster: Cluster | undefined): boolean {
     return cluster !== undefined && (this.deps.covers?.(cluster) ?? true);
   }
@@ -126,7 +144,9 @@ export class Prober {
   }
 
   async #reconcile(key: string, signal: AbortSignal): Promise<Result> {
-    const { clusters, connections, timings } = this.deps;
+    const { clusters, connections, timings, clock } = this.deps;
+    if (this.#canWait(key)) return { requeueAfterMs: timings.healthyIntervalMs };
+    this.#answeredAt.delete(key);
     const id = parseClusterKey(key);
     const cluster = clusters.get(id);
     this.#secretReaders.clear(key);
@@ -148,10 +168,13 @@ export class Prober {
       if (!isNotFound(error)) throw error;
     }
 
-    if (client && connections.keepsOpen(client))
-      return { requeueAfterMs: timings.healthyIntervalMs, priority: "change" };
-    if (client) return { requeueAfterMs: timings.healthyIntervalMs * UNCONNECTED_FACTOR };
-    return { requeueAfterMs: health.connectionStatus === "Down" ? timings.downIntervalMs : timings.suspectIntervalMs };
+    if (!client)
+      return {
+        requeueAfterMs: health.connectionStatus === "Down" ? timings.downIntervalMs : timings.suspectIntervalMs,
+      };
+    if (connections.keepsOpen(client)) return { requeueAfterMs: timings.healthyIntervalMs, priority: "change" };
+    this.#answeredAt.set(key, clock.now());
+    return { requeueAfterMs: timings.healthyIntervalMs * UNCONNECTED_FACTOR };
   }
 
   /**

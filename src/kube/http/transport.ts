@@ -21,6 +21,8 @@ export class Transport {
   #http1: Http1Pool | undefined;
   /** What the connections that take requests have presented. */
   #certificate: Pick<KubeCredentials, "cert" | "key"> = {};
+  /** Resuming it spares both ends the certificates, which counts for a client that does not stay connected. */
+  #session: Buffer | undefined;
 
   constructor(endpoint: Endpoint, options: TransportOptions) {
     this.#endpoint = endpoint;
@@ -57,6 +59,7 @@ export class Transport {
   #present({ cert, key }: KubeCredentials): void {
     if (cert === this.#certificate.cert) return;
     this.#certificate = { cert, key };
+    this.#session = undefined;
     for (const connection of this.#connections) connection.retire();
     this.#http1?.retire();
     if (this.#http1) this.#useHttp1();
@@ -90,14 +93,20 @@ export class Transport {
     this.#connections = [...this.#connections, connection];
   }
 
-  #dial(ALPNProtocols: string[], signal: AbortSignal): Promise<Socket> {
+  async #dial(ALPNProtocols: string[], signal: AbortSignal): Promise<Socket> {
     const { server, proxyUrl, tlsServerName, ca, insecureSkipTlsVerify } = this.#endpoint;
-    const { cert, key } = this.#certificate;
-    return dial(new URL(server), {
+    const presented = this.#certificate;
+    const session = this.#session;
+    // Used once, so that a session which a server chokes on cannot fail every later attempt.
+    this.#session = undefined;
+    const socket = await dial(new URL(server), {
       proxy: proxyUrl ? new URL(proxyUrl) : undefined,
       serverName: tlsServerName,
-      tls: { ca, cert, key, rejectUnauthorized: !insecureSkipTlsVerify, ALPNProtocols },
+      tls: { ...presented, ca, session, rejectUnauthorized: !insecureSkipTlsVerify, ALPNProtocols },
       signal,
+    });
+    return socket.on("session", (next: Buffer) => {
+      if (presented === this.#certificate) this.#session = next;
     });
   }
 

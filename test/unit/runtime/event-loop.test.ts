@@ -12,7 +12,7 @@ test("work that arrives together is spread over passes of the event loop, in ord
     ticker = setImmediate(tick);
   });
   const work = () => {
-    now += 15;
+    now += 6;
     return pass;
   };
 
