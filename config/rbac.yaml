@@ -66,6 +66,10 @@ rules:
   - apiGroups: [""]
     resources: [configmaps, secrets]
     verbs: [get, list, watch]
+  # A renewed token is stored in its cluster's kubeconfig Secret.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [patch]
   - apiGroups: ["", events.k8s.io]
     resources: [events]
     verbs: [create, patch]
@@ -96,7 +100,7 @@ rules:
   # Stored revisions.
   - apiGroups: [""]
     resources: [secrets]
-    verbs: [create, patch, delete]
+    verbs: [create, delete]
   # Leader election.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]

@@ -448,7 +448,7 @@ spec:
               type: object
               properties:
                 ready:
-                  description: Whether the cluster has ever answered. An outage shows in connectionStatus.
+                  description: Whether the cluster has ever answered and passed its readiness checks. An outage shows in connectionStatus.
                   type: boolean
                 connectionStatus:
                   description: Whether the cluster answers now.
@@ -473,10 +473,17 @@ spec:
                   description: A fixed word for why the cluster is Down.
                   type: string
                 failureMessage:
-                  description: Why the cluster is Down, or a warning about its spec.
+                  description: Why the cluster is Down, which check is failing, or why its token is not renewed.
                   type: string
                 lastReconciledTokenRequestAt:
                   description: When the token was last renewed.
+                  type: string
+                tokenExpiresAt:
+                  description: When the token that is being renewed runs out.
+                  type: string
+                  format: date-time
+                tokenRenewalFailure:
+                  description: Why the last renewal failed, until one succeeds.
                   type: string
                 nextPause:
                   description: When the active window next closes.

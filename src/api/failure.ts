@@ -29,6 +29,7 @@ const retryHelps = {
   HelmFailed: true,
   CheckFailed: true,
   ClusterUnreachable: true,
+  ClusterCheckFailed: true,
   UnknownKind: true,
   ApplyFailed: true,
   PruneFailed: true,

@@ -9,11 +9,16 @@ export const labels = {
   clusterType: "projectsveltos.io/cluster-type",
   serviceAccountName: "projectsveltos.io/serviceaccount-name",
   serviceAccountNamespace: "projectsveltos.io/serviceaccount-namespace",
+  /** On a SveltosCluster: its Kubernetes version, as vX.Y.Z. */
+  kubernetesVersion: "projectsveltos.io/k8s-version",
   /** On a Secret that holds part of a revision or rollout: its digest. */
   digest: "fleetwright.io/digest",
   /** On a summary, while sharding is on: the shard of its cluster. */
   shard: "fleetwright.io/shard",
 } as const;
+
+/** On what the command line creates. */
+export const MANAGED_BY = { "app.kubernetes.io/managed-by": "fleetwright" } as const;
 
 export const annotations = {
   /** On a profile: stop matching, passing on spec changes, and deleting. */

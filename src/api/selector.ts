@@ -1,6 +1,7 @@
 import { ReconcileError } from "./failure.ts";
 import type { StringMap } from "./object.ts";
 import type { LabelSelector } from "./resources/common.ts";
+import type { LabelFilters } from "./spec/checks.ts";
 
 /** A label selector that has been checked. With no requirements it matches everything. */
 export interface Selector {
@@ -84,4 +85,21 @@ function checkedRequirement(field: string, key: string, operator: string, values
     default:
       throw invalid(`unknown operator ${JSON.stringify(operator)}; use In, NotIn, Exists or DoesNotExist`);
   }
+}
+
+/** A check's `labelFilters` as a `labelSelector` query parameter. */
+export function queryOfFilters(filters: LabelFilters = []): string | undefined {
+  const requirements = filters.map(
+    ({ key, operation, value = "" }) =>
+      ({ Equal: `${key}=${value}`, Different: `${key}!=${value}`, Has: key, DoesNotHave: `!${key}` })[operation],
+  );
+  return requirements.join(",") || undefined;
+}
+
+export function passesFilters(filters: LabelFilters = [], labels: StringMap = {}): boolean {
+  return filters.every(({ key, operation, value = "" }) => {
+    const has = Object.hasOwn(labels, key);
+    const equals = has && labels[key] === value;
+    return { Equal: equals, Different: !equals, Has: has, DoesNotHave: !has }[operation];
+  });
 }

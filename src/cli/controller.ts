@@ -9,9 +9,9 @@ import { Manager, type ManagerOptions } from "../manager/manager.ts";
 import { systemClock } from "../runtime/clock.ts";
 import { type Address, type HttpServer, probeRoutes, type Routes, serve } from "../runtime/http-server.ts";
 import type { Metrics } from "../runtime/metrics.ts";
-import { DEFAULT_CONTROLLER_NAMESPACE } from "./common/options.ts";
+import { DEFAULT_CONTROLLER_NAMESPACE, type IdentityFlags, identityScopeOf } from "./common/options.ts";
 
-export interface ControllerFlags {
+export interface ControllerFlags extends IdentityFlags {
   readonly kubeconfig?: string;
   readonly context?: string;
   readonly namespace?: string;
@@ -57,6 +57,7 @@ export async function runController(flags: ControllerFlags, version: string): Pr
     leaderElect: flags.leaderElect,
     sharding,
     trustKubeconfigs: flags.trustKubeconfigSecrets,
+    workloadIdentity: identityScopeOf(flags),
     profileAllowedHosts: flags.profileAllowedHosts,
     capiOnboardAnnotation: flags.capiOnboardAnnotation || undefined,
     autoDeployDependencies: flags.autoDeployDependencies,

@@ -3,7 +3,7 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import { messageOf } from "../api/failure.ts";
 import { parseAddress } from "../runtime/http-server.ts";
 import type { Io } from "./common/io.ts";
-import { allowedHostsOption, parseBoolean, withExamples } from "./common/options.ts";
+import { allowedHostsOption, parseBoolean, withExamples, withIdentityOptions } from "./common/options.ts";
 import { version } from "./common/package.ts";
 import type { ControllerFlags } from "./controller.ts";
 import type { DemoOptions } from "./demo.ts";
@@ -45,6 +45,7 @@ export function addProcessCommands(program: Command, io: Io): void {
       const { runController } = await import("./controller.ts");
       await runController(flags, version);
     });
+  withIdentityOptions(controller, "the controller's");
   withExamples(controller, [
     ["Run on this machine, against a context of your kubeconfig", "controller --context management"],
   ]);

@@ -1,9 +1,9 @@
 /** A SveltosCluster and a Cluster API Cluster, seen as one kind of thing. */
 import type { Condition } from "../api/conditions.ts";
-import { type Failure, ReconcileError } from "../api/failure.ts";
+import type { Failure } from "../api/failure.ts";
 import { CLUSTER_API_GROUP, type ClusterId, clusterKey } from "../api/identity.ts";
 import { isTerminating, type KubeObject, type ResourceType, type StringMap } from "../api/object.ts";
-import type { SveltosCluster } from "../api/resources/sveltos-cluster.ts";
+import type { SveltosCluster, SveltosClusterSpec } from "../api/resources/sveltos-cluster.ts";
 import { failureIn, type Health } from "./health.ts";
 import { windowPause } from "./window.ts";
 
@@ -22,9 +22,12 @@ export interface Cluster extends ClusterId {
   readonly terminating: boolean;
   /** Why nothing can be deployed to it now; undefined when it is ready and answering. */
   readonly obstacle: Condition | undefined;
+  /** With `workloadIdentity`, the Secret is that of the certificate authority. */
   readonly kubeconfig: { readonly secret: string; readonly key?: string };
   readonly object: SveltosCluster | CapiCluster;
 }
+
+export type RegisteredCluster = Cluster & { readonly object: SveltosCluster };
 
 export interface CapiCluster extends KubeObject {
   readonly spec?: { readonly paused?: boolean };
@@ -43,6 +46,14 @@ export function isSveltosCluster(object: Cluster["object"]): object is SveltosCl
   return object.kind === "SveltosCluster";
 }
 
+export function isRegistered(cluster: Cluster | undefined): cluster is RegisteredCluster {
+  return cluster?.type === "Sveltos";
+}
+
+export function sveltosSpecOf(cluster: Cluster): SveltosClusterSpec | undefined {
+  return isRegistered(cluster) ? cluster.object.spec : undefined;
+}
+
 export function idOf(object: Cluster["object"]): ClusterId {
   const { namespace = "", name } = object.metadata;
   return { type: isSveltosCluster(object) ? "Sveltos" : "Capi", namespace, name };
@@ -52,13 +63,19 @@ export function fromSveltos(object: SveltosCluster, now: number): Cluster {
   const { spec, status = {} } = object;
   // `ready` without an endpoint was set by someone else: our own probe has yet to confirm it.
   const isProbed = status.ready === true && status.endpoint !== undefined;
+  const failure = failureIn(status);
+  const isStarting = !status.ready && (failure?.reason ?? "ClusterCheckFailed") === "ClusterCheckFailed";
+  const awaited = (isStarting && status.failureMessage) || "it has not answered a probe yet";
   return {
     ...common(object, windowPause(object, now)),
     endpoint: status.endpoint ?? "",
     identities: identitiesIn(status),
-    obstacle: failureIn(status) ?? (isProbed ? undefined : notReady("it has not answered a probe yet")),
+    obstacle: (isStarting ? undefined : failure) ?? (isProbed ? undefined : notReady(awaited)),
     kubeconfig: {
-      secret: spec?.kubeconfigName || `${object.metadata.name}-sveltos-kubeconfig`,
+      secret:
+        spec?.workloadIdentity?.caSecretRef?.name ||
+        spec?.kubeconfigName ||
+        `${object.metadata.name}-sveltos-kubeconfig`,
       key: spec?.kubeconfigKeyName || undefined,
     },
   };
@@ -108,24 +125,4 @@ function identitiesIn({ clusterID, endpoint }: Health = {}): string[] {
 
 function notReady(why: string): Condition {
   return { reason: "ClusterNotReady", message: `the cluster is not ready: ${why}` };
-}
-
-/** These decide whether or how the cluster is reached, so deploying without them would go against its owner's word. */
-export function refuseUnsupported({ spec }: SveltosCluster): void {
-  const used = Object.entries({
-    pullMode: spec?.pullMode,
-    workloadIdentity: spec?.workloadIdentity,
-    readinessChecks: spec?.readinessChecks?.length,
-    livenessChecks: spec?.livenessChecks?.length,
-  }).flatMap(([field, value]) => (value ? [`spec.${field}`] : []));
-  if (used.length > 0) {
-    throw new ReconcileError("UnsupportedField", `the SveltosCluster uses ${used.join(", ")}, which is not supported`);
-  }
-}
-
-/** The cluster works until its token runs out, so this only warns. */
-export function warningFor({ spec }: SveltosCluster): string | undefined {
-  return spec?.tokenRequestRenewalOption
-    ? "spec.tokenRequestRenewalOption is not supported: the token will not be renewed, so use one that does not expire"
-    : undefined;
 }

@@ -1,4 +1,6 @@
 import { type ClusterId, clusterKey } from "../api/identity.ts";
+import { labels } from "../api/labels.ts";
+import { withMetadata } from "../api/metadata.ts";
 import { keyOf } from "../api/object.ts";
 import type { SveltosCluster } from "../api/resources/sveltos-cluster.ts";
 import type { CachedClient } from "../kube/cached-client.ts";
@@ -68,9 +70,11 @@ export class Clusters {
     return healthIn(isSveltosCluster(object) ? object.status : this.#capiHealth.get(uid));
   }
 
+  /** The version label comes first, so that no profile is deployed to a cluster that it only selects for lack of one. */
   async recordHealth(cluster: Cluster, health: Health): Promise<void> {
     if (isSveltosCluster(cluster.object)) {
-      await this.sveltos.updateStatus(cluster.object, ({ status }) => ({ ...status, ...health }));
+      const labelled = await this.sveltos.update(cluster.object, (current) => withVersionLabel(current, health));
+      await this.sveltos.updateStatus(labelled, ({ status }) => ({ ...status, ...health }));
     } else if (this.get(cluster)?.uid === cluster.uid && !sameJson(this.healthOf(cluster), health)) {
       this.#capiHealth.set(cluster.uid, health);
       this.#update(cluster);
@@ -104,4 +108,11 @@ export class Clusters {
     this.#byKey.set(key, current);
     if (this.#synced) this.changes.notify(id, current, previous);
   }
+}
+
+/** A distribution's suffix is left out, as `+k3s1` is not allowed in a label. */
+function withVersionLabel(object: SveltosCluster, { version = "" }: Health): SveltosCluster | undefined {
+  const [, number] = /^v?(\d{1,9}\.\d{1,9}\.\d{1,9})/.exec(version) ?? [];
+  if (!number) return undefined;
+  return withMetadata(object, { labels: { ...object.metadata.labels, [labels.kubernetesVersion]: `v${number}` } });
 }

@@ -10,11 +10,18 @@ import type { ContentCache } from "../kube/content-cache.ts";
 import { Discovery } from "../kube/discovery.ts";
 import { Concurrency } from "../kube/http/concurrency.ts";
 import { KeyedMutex } from "../kube/keyed-mutex.ts";
-import { type Endpoint, KubeconfigError, parseKubeconfig } from "../kube/kubeconfig.ts";
+import { type Endpoint, endpointOf, KubeconfigError, parseKubeconfig } from "../kube/kubeconfig.ts";
 import { impersonating } from "../kube/login.ts";
 import { Listeners } from "../runtime/listeners.ts";
-import type { Cluster } from "./cluster.ts";
-import { clusterServedBy, type Kubeconfig, readKubeconfig, readTenantKubeconfig } from "./kubeconfigs.ts";
+import { CloudLogins, type IdentityScope } from "./cloud/identity.ts";
+import { type Cluster, sveltosSpecOf } from "./cluster.ts";
+import {
+  clusterServedBy,
+  type Kubeconfig,
+  readAuthority,
+  readKubeconfig,
+  readTenantKubeconfig,
+} from "./kubeconfigs.ts";
 import { ADMIN_NAME, type Tenant, userNameOf } from "./tenant.ts";
 
 export interface Connection {
@@ -31,11 +38,17 @@ interface Entry extends Connection {
   wasRejected: boolean;
 }
 
+/** The way into a cluster. Its endpoint is worked out only when its text has changed. */
+interface Access extends Pick<Kubeconfig, "text" | "origin" | "reason"> {
+  readonly endpoint: () => Promise<Endpoint>;
+}
+
 export interface ConnectionOptions {
   /** The controller's own client. `openLocal` makes its connections with the same address and credentials. */
   readonly management: KubeClient;
   /** Whether a kubeconfig from a Secret may run programs and read the controller's files. */
   readonly trustKubeconfigs: boolean;
+  readonly workloadIdentity?: IdentityScope;
   readonly requestTimeoutMs: number;
   readonly memoryLimitBytes: number;
 }
@@ -61,6 +74,7 @@ export class Connections {
   readonly #local = new Map<string, Connection>();
   readonly #kept = new Set<KubeClient>();
   readonly #mutex = new KeyedMutex();
+  readonly #cloud: CloudLogins;
   readonly #stopListening: () => void;
   #closed = false;
 
@@ -68,6 +82,7 @@ export class Connections {
     private readonly secrets: ContentCache<Secret>,
     private readonly options: ConnectionOptions,
   ) {
+    this.#cloud = new CloudLogins(options.workloadIdentity);
     this.#stopListening = secrets.onChange((_key, current, previous) => {
       for (const secret of [current, previous]) if (secret) this.#announce(secret);
     });
@@ -80,11 +95,8 @@ export class Connections {
     return this.#mutex.take(cluster.key, async () => {
       const entries = this.#entries.get(cluster.key) ?? new Map<string, Entry>();
       const old = entries.get(user);
-      const live = old?.wasRejected ?? false;
-      const kubeconfig = await (account
-        ? readTenantKubeconfig(this.secrets, cluster, account, live)
-        : readKubeconfig(this.secrets, cluster, live));
-      const fingerprint = `${cluster.uid}/${sha256(kubeconfig.text)}`;
+      const access = await this.#accessTo(cluster, account, old?.wasRejected ?? false);
+      const fingerprint = `${cluster.uid}/${sha256(access.text)}`;
       if (old) old.wasRejected = false;
       if (old?.fingerprint === fingerprint) return old;
 
@@ -93,7 +105,7 @@ export class Connections {
       };
       const concurrency = [...entries.values()][0]?.client.concurrency ?? new Concurrency();
       const mayStayConnected = (): boolean => this.keepsOpen(entry.client);
-      const connection = this.#connect(await this.#parse(kubeconfig), {
+      const connection = this.#connect(await endpointIn(access), {
         onUnauthorized,
         mayStayConnected,
         concurrency,
@@ -173,12 +185,31 @@ export class Connections {
     return { client, discovery: new Discovery(client), endpoint };
   }
 
-  async #parse({ text, origin, reason }: Kubeconfig): Promise<Endpoint> {
-    try {
-      return await parseKubeconfig(text, { trusted: this.options.trustKubeconfigs });
-    } catch (error) {
-      if (!(error instanceof KubeconfigError)) throw error;
-      throw new ReconcileError(reason, `${origin}: ${error.message}`, { cause: error });
+  async #accessTo(cluster: Cluster, account: Tenant | undefined, live: boolean): Promise<Access> {
+    const identity = sveltosSpecOf(cluster)?.workloadIdentity;
+    if (identity && !account) {
+      const server = this.#cloud.allowedServer(cluster.namespace, identity);
+      const address = { server, "certificate-authority-data": await readAuthority(this.secrets, cluster) };
+      return {
+        text: JSON.stringify([address, identity]),
+        origin: "spec.workloadIdentity",
+        reason: "KubeconfigInvalid",
+        endpoint: () => endpointOf({ cluster: address, user: {} }, async () => this.#cloud.loginFor(identity), {}),
+      };
     }
+    const kubeconfig = await (account
+      ? readTenantKubeconfig(this.secrets, cluster, account, live)
+      : readKubeconfig(this.secrets, cluster, live));
+    const trusted = this.options.trustKubeconfigs;
+    return { ...kubeconfig, endpoint: () => parseKubeconfig(kubeconfig.text, { trusted }) };
+  }
+}
+
+async function endpointIn({ endpoint, origin, reason }: Access): Promise<Endpoint> {
+  try {
+    return await endpoint();
+  } catch (error) {
+    if (!(error instanceof KubeconfigError)) throw error;
+    throw new ReconcileError(reason, `${origin}: ${error.message}`, { cause: error });
   }
 }

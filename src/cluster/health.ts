@@ -48,7 +48,8 @@ export function nextHealth(previous: Health, result: ProbeResult, threshold: num
   const { reason, message } = result.failure;
   const connectionFailures = Math.min((previous.connectionFailures ?? 0) + 1, Math.max(threshold, 1));
   const isDown = connectionFailures >= threshold || !isRetriable(result.failure) || failureIn(previous) !== undefined;
-  if (!isDown) return healthIn({ ...previous, connectionFailures });
+  const failureMessage = reason === "ClusterCheckFailed" ? message : previous.failureMessage;
+  if (!isDown) return healthIn({ ...previous, connectionFailures, failureMessage });
   return healthIn({
     ...previous,
     connectionStatus: "Down",

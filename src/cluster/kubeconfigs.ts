@@ -3,11 +3,14 @@ import { type FailureReason, ReconcileError } from "../api/failure.ts";
 import { describeObject, keyOf, type KubeObject, type ObjectName, type StringMap } from "../api/object.ts";
 import type { Secret } from "../api/resources/builtin.ts";
 import { type ContentCache, ROLE_PREFIX } from "../kube/content-cache.ts";
-import type { Cluster } from "./cluster.ts";
+import { type Cluster, sveltosSpecOf } from "./cluster.ts";
+import { isReplacedBy, renewedKeyOf } from "./renewal.ts";
 import type { Tenant } from "./tenant.ts";
 
 export interface Kubeconfig {
   readonly text: string;
+  readonly secret: Secret;
+  readonly key: string;
   /** Where it came from, for messages. */
   readonly origin: string;
   /** What a fault in it is reported as. */
@@ -42,7 +45,20 @@ export async function readKubeconfig(
   }
   const keys = Object.keys(secret.data ?? {}).sort();
   const key = cluster.kubeconfig.key ?? USUAL_KEYS.find((each) => keys.includes(each)) ?? keys[0] ?? "kubeconfig";
-  return kubeconfigIn(secret, key, "KubeconfigInvalid");
+  const named = kubeconfigIn(secret, key, "KubeconfigInvalid");
+  const renewal = sveltosSpecOf(cluster)?.tokenRequestRenewalOption;
+  const renewed = renewal && renewedKeyOf(renewal);
+  return renewed && isReplacedBy(secret, renewed, named.text) ? kubeconfigIn(secret, renewed, named.reason) : named;
+}
+
+/** For a cluster with `workloadIdentity`: its authority in base64, or undefined to trust the system's. */
+export async function readAuthority(secrets: ContentCache<Secret>, cluster: Cluster): Promise<string | undefined> {
+  if (!sveltosSpecOf(cluster)?.workloadIdentity?.caSecretRef?.name) return undefined;
+  const name = kubeconfigSecretOf(cluster);
+  const authority = (await secrets.read(name))?.data?.["ca.crt"];
+  if (authority) return authority;
+  const message = `${describeObject("Secret", name)} must hold the cluster's certificate authority, under "ca.crt"`;
+  throw new ReconcileError("KubeconfigInvalid", message);
 }
 
 export async function readTenantKubeconfig(
@@ -74,8 +90,10 @@ export async function readTenantKubeconfig(
   );
 }
 
-function kubeconfigIn({ metadata, data = {} }: Secret, key: string, reason: FailureReason): Kubeconfig {
+function kubeconfigIn(secret: Secret, key: string, reason: FailureReason): Kubeconfig {
+  const { metadata, data = {} } = secret;
   const where = describeObject("Secret", metadata);
   if (!Object.hasOwn(data, key)) throw new ReconcileError(reason, `${where} has no key "${key}"`);
-  return { text: Buffer.from(data[key] ?? "", "base64").toString(), origin: `${where}, key "${key}"`, reason };
+  const text = Buffer.from(data[key] ?? "", "base64").toString();
+  return { text, secret, key, origin: `${where}, key "${key}"`, reason };
 }

@@ -232,6 +232,11 @@ export class KubeClient {
     return this.#requester.json({ method: "POST", path, body }, options);
   }
 
+  /** For a subresource that is asked rather than stored, such as a ServiceAccount's token. */
+  postSubresource<R>(type: ResourceType, name: ObjectName, subresource: string, body: object): Promise<R> {
+    return this.#requester.json({ method: "POST", path: objectPath(type, name, subresource), body }, {});
+  }
+
   /** Fails with a 409 unless the object's resourceVersion is still the latest. */
   async update<T extends KubeObject>(type: ResourceType<T>, object: T, options: CallOptions = {}): Promise<T> {
     return this.#put(objectPath(type, object.metadata), object, options);

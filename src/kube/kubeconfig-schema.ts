@@ -72,10 +72,14 @@ const kubeconfig = z.object({
 export type ClusterEntry = Partial<z.output<typeof cluster>>;
 export type UserEntry = Partial<z.output<typeof user>>;
 
-export interface SelectedContext {
-  readonly namespace?: string;
+export interface ClusterAccess {
   readonly cluster: ClusterEntry;
   readonly user: UserEntry;
+}
+
+export interface SelectedContext extends ClusterAccess {
+  readonly namespace?: string;
+  readonly userName?: string;
 }
 
 interface CheckedKubeconfig {
@@ -96,9 +100,23 @@ export function selectContext(source: string): SelectedContext {
   if (selected.user && !namedUser) throw undefinedEntry("user");
   return {
     namespace: selected.namespace,
+    userName: selected.user,
     cluster: clusterChecker(source)(namedCluster.cluster, clusters.indexOf(namedCluster)),
     user: check(user, namedUser?.user, ["user"]),
   };
+}
+
+/** A kubeconfig with this one context, so that no other cluster's credentials travel with it. */
+export function kubeconfigOf(name: string, access: ClusterAccess): string {
+  const config = {
+    apiVersion: "v1",
+    kind: "Config",
+    "current-context": name,
+    contexts: [{ name, context: { cluster: name, user: name } }],
+    clusters: [{ name, cluster: access.cluster }],
+    users: [{ name, user: access.user }],
+  };
+  return yaml.dump(config, { lineWidth: -1, skipInvalid: true });
 }
 
 /** Every entry of a kubeconfig file, with its types checked. An error starts with `origin`. */

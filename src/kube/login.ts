@@ -32,6 +32,14 @@ export const fixedLogin: LoginFactory = async (user, { readCertificate }) => {
   return { credentials: () => credentials, invalidate: () => {} };
 };
 
+export function bearer(token: string): KubeCredentials {
+  return { headers: headersOf({}, `Bearer ${token}`, undefined) };
+}
+
+export function tokenLogin(token: string): Login {
+  return { credentials: async () => bearer(token), invalidate: () => {} };
+}
+
 /** For credentials that rotate: from files, from a plugin, or from an auth-provider of client-node's KubeConfig. */
 export const localLogin: LoginFactory = async (user, { cluster, operator, readCertificate }) => {
   const { KubeConfig } = await import("@kubernetes/client-node");
@@ -132,9 +140,9 @@ export async function readLocalFile(path: string, what: string): Promise<string>
   }
 }
 
-function headersOf(user: UserEntry, bearer: string | undefined, account: string | null | undefined): RequestHeaders {
+function headersOf(user: UserEntry, scheme: string | undefined, account: string | null | undefined): RequestHeaders {
   const basic = account && `Basic ${Buffer.from(account).toString("base64")}`;
-  const authorization = bearer?.replace(/\s+/, " ").trim() || basic;
+  const authorization = scheme?.replace(/\s+/, " ").trim() || basic;
   const headers = { ...impersonation(user), ...(authorization && { authorization }) };
   const values = Object.values(headers).flat();
   if (values.every((value) => /^[\t\x20-\x7e]*$/.test(value))) return headers;

@@ -11,6 +11,7 @@ import { ClusterSummaryReconciler } from "../controllers/cluster-summary/reconci
 import { Scrubber } from "../controllers/cluster-summary/scrubber.ts";
 import { Prober } from "../controllers/cluster/prober.ts";
 import { ClusterSetReconciler } from "../controllers/cluster/set-reconciler.ts";
+import { TokenRenewer } from "../controllers/cluster/token-renewer.ts";
 import { ActiveWindowReconciler } from "../controllers/cluster/window-reconciler.ts";
 import { DriftReconciler } from "../controllers/drift/reconciler.ts";
 import { DryRunReconciler } from "../controllers/dry-run/reconciler.ts";
@@ -95,7 +96,7 @@ export interface Share {
 
 /** They make each cluster run what its ClusterSummary says. */
 export function clusterLoops(parts: Parts, share: Share, events: EventRecorder, series?: ClusterSeries): Loop[] {
-  const { client, namespace, clock, log, observer, clusters, revisions, reports } = parts;
+  const { client, namespace, clock, log, observer, clusters, revisions, reports, secrets } = parts;
   const { summaries, connections, claimFinder, tenure, covers } = share;
   const { previewIntervalMs } = timingsOf(parts);
   const env = { clock, log, observer, events };
@@ -114,6 +115,7 @@ export function clusterLoops(parts: Parts, share: Share, events: EventRecorder, 
   return [
     connections,
     prober,
+    new TokenRenewer({ client, clusters, connections, secrets, covers, suspect: hooks.suspect, backoff }, env),
     new ClusterSummaryReconciler({ ...access, watches, ...hooks }, env),
     new DryRunReconciler({ ...access, reports, previewIntervalMs, adopter: new Adopter(client) }, env),
     new ReloadReconciler({ ...access, watches, client, namespace }, env),
@@ -135,9 +137,20 @@ export function claimantsIn(
 }
 
 function proberIn(parts: Parts, connections: Connections, covers: Share["covers"]): Prober {
-  const { clusters, secrets, clock, log, observer } = parts;
+  const { clusters, secrets, scripts, clock, log, observer } = parts;
   const timings = timingsOf(parts).probe;
-  return new Prober({ clusters, connections, secrets, covers, isBusy: isLoopBusy, timings, clock, log, observer });
+  return new Prober({
+    clusters,
+    connections,
+    secrets,
+    scripts,
+    covers,
+    isBusy: isLoopBusy,
+    timings,
+    clock,
+    log,
+    observer,
+  });
 }
 
 function backoffOf(parts: Parts): Backoff {

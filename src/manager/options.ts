@@ -1,4 +1,5 @@
 import type { Logger } from "pino";
+import type { IdentityScope } from "../cluster/cloud/identity.ts";
 import type { ProbeTimings } from "../controllers/cluster/prober.ts";
 import type { KubeClient } from "../kube/client.ts";
 import type { Clock } from "../runtime/clock.ts";
@@ -52,6 +53,7 @@ export interface ManagerOptions {
   /** Without it, the leader deploys to every cluster, whatever its shard annotation. */
   readonly sharding?: Sharding;
   readonly trustKubeconfigs: boolean;
+  readonly workloadIdentity?: IdentityScope;
   /** The loopback, private and in-cluster hosts that a namespaced Profile may fetch from, written as in NO_PROXY. */
   readonly profileAllowedHosts?: readonly string[];
   /** For a command whose user may read the Secrets anyway. Nothing is withheld from its messages and diffs. */

@@ -40,10 +40,11 @@ export interface Parts extends ManagerOptions, Caches, Pick<Readers, "sources" |
 }
 
 export function createConnections(options: ManagerOptions, secrets: Caches["secrets"]): Connections {
-  const { client: management, trustKubeconfigs } = options;
+  const { client: management, trustKubeconfigs, workloadIdentity } = options;
   return new Connections(secrets, {
     management,
     trustKubeconfigs,
+    workloadIdentity,
     requestTimeoutMs: timingsOf(options).requestTimeoutMs,
     memoryLimitBytes: memoryLimitOf(options),
   });

@@ -15,6 +15,8 @@ import { loopback } from "./ports.ts";
 
 interface ApiServerOptions {
   readonly name: string;
+  /** Further flags of kube-apiserver. */
+  readonly flags: readonly string[];
   readonly host: Host;
   readonly binaries: Binaries;
   readonly etcdUrl: string;
@@ -134,7 +136,7 @@ async function prepare(options: ApiServerOptions): Promise<Setup> {
   return { ...options, directory, port, token };
 }
 
-async function launch({ host, binaries, etcdUrl, directory, port, token }: Setup): Promise<Child> {
+async function launch({ host, binaries, etcdUrl, directory, port, token, flags }: Setup): Promise<Child> {
   const args = [
     `--etcd-servers=${etcdUrl}`,
     `--etcd-prefix=/${basename(directory)}`,
@@ -155,6 +157,7 @@ async function launch({ host, binaries, etcdUrl, directory, port, token }: Setup
     "--disable-admission-plugins=ServiceAccount",
     "--allow-privileged=true",
     "--profiling=false",
+    ...flags,
   ];
   const child = host.run(binaries.kubeApiserver, args, join(directory, "kube-apiserver.log"));
   await child.ready(async () => {

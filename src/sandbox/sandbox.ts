@@ -39,8 +39,8 @@ export class Sandbox {
   }
 
   /** A new, empty cluster. Several can be started at once. */
-  startApiServer(name: string): Promise<ApiServer> {
-    return ApiServer.start({ name, host: this.#host, binaries: this.binaries, etcdUrl: this.#etcdUrl });
+  startApiServer(name: string, flags: readonly string[] = []): Promise<ApiServer> {
+    return ApiServer.start({ name, flags, host: this.#host, binaries: this.binaries, etcdUrl: this.#etcdUrl });
   }
 
   /** Ends every program, including those still starting, and removes the directory. Safe to call again. */

@@ -35,6 +35,7 @@ const states: Partial<Record<Reason, State>> = {
   AwaitingApproval: "waiting",
   ClusterNotReady: "waiting",
   ClusterUnreachable: "unreachable",
+  ClusterCheckFailed: "unreachable",
   KubeconfigInvalid: "unreachable",
   Paused: "paused",
 };
@@ -89,6 +90,7 @@ const UNRECORDED: readonly Reason[] = [
   "Paused",
   "ClusterNotReady",
   "ClusterUnreachable",
+  "ClusterCheckFailed",
   "KubeconfigInvalid",
   "APIError",
 ];

@@ -32,7 +32,7 @@ import { sweep } from "./fleet/sweep.ts";
 import { kubectl } from "./kubectl.ts";
 import { Logs } from "./logs.ts";
 import { configMap } from "./manifests.ts";
-import { type Management, management, workloadServer } from "./planes.ts";
+import { type ApiServer, type Management, management, workloadServer } from "./planes.ts";
 import { FaultProxy } from "./proxy.ts";
 import { uniqueName } from "./unique-name.ts";
 
@@ -143,8 +143,8 @@ export class Fleet {
   }
 
   /** A proxy to the next workload server, for a cluster that the test registers itself. */
-  startProxy(): Promise<FaultProxy> {
-    return this.#clusters.startProxy();
+  startProxy(server?: ApiServer): Promise<FaultProxy> {
+    return this.#clusters.startProxy(server);
   }
 
   /** A manifest to deploy, in the target namespace. */

@@ -56,8 +56,8 @@ export function workloadServer(index = 0): Promise<ApiServer> {
 }
 
 /** A server for this test alone, to restart, break or run kube-controller-manager on. It costs a few seconds. */
-export async function privateServer(): Promise<ApiServer> {
-  const server = await startServer(uniqueName("private"));
+export async function privateServer(...flags: string[]): Promise<ApiServer> {
+  const server = await startServer(uniqueName("private"), flags);
   cleanUp(() => server.stop());
   return server;
 }
@@ -83,8 +83,8 @@ export function standIn(server: ApiServer): void {
   });
 }
 
-async function startServer(name: string): Promise<ApiServer> {
-  return (await sandbox()).startApiServer(name);
+async function startServer(name: string, flags: string[] = []): Promise<ApiServer> {
+  return (await sandbox()).startApiServer(name, flags);
 }
 
 async function install(server: ApiServer): Promise<Management> {

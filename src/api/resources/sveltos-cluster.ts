@@ -58,6 +58,8 @@ const workloadIdentity = z
   })
   .meta(rules(...providerSettings));
 
+export type WorkloadIdentity = Shape<typeof workloadIdentity>;
+
 const tokenRenewal = z.object({
   renewTokenRequestInterval: z.string().describe("How often to renew, such as 1h."),
   tokenDuration: text("How long each token lasts."),
@@ -65,6 +67,8 @@ const tokenRenewal = z.object({
   saName: text("That ServiceAccount's name."),
   kubeconfigKeyName: text("The key under which the renewed kubeconfig is stored."),
 });
+
+export type TokenRenewal = Shape<typeof tokenRenewal>;
 
 const activeWindow = z.object({
   from: nonEmpty("When the window opens, as a cron expression."),
@@ -97,15 +101,19 @@ const clusterSpec = z
 export type SveltosClusterSpec = Shape<typeof clusterSpec>;
 
 const clusterStatus = z.object({
-  ready: bareFlag("Whether the cluster has ever answered. An outage shows in connectionStatus."),
+  ready: bareFlag(
+    "Whether the cluster has ever answered and passed its readiness checks. An outage shows in connectionStatus.",
+  ),
   connectionStatus: optional(z.enum(["Healthy", "Down"]), "Whether the cluster answers now."),
   connectionFailures: z.int().default(0).describe("Failed probes in a row, counted up to the threshold."),
   version: text("The cluster's Kubernetes version."),
   endpoint: text("A digest of the address that last answered."),
   clusterID: text("The UID of the cluster's kube-system namespace, by which two registrations of it are recognised."),
   failureReason: text("A fixed word for why the cluster is Down."),
-  failureMessage: text("Why the cluster is Down, or a warning about its spec."),
+  failureMessage: text("Why the cluster is Down, which check is failing, or why its token is not renewed."),
   lastReconciledTokenRequestAt: text("When the token was last renewed."),
+  tokenExpiresAt: dateTime("When the token that is being renewed runs out."),
+  tokenRenewalFailure: text("Why the last renewal failed, until one succeeds."),
   nextPause: dateTime("When the active window next closes."),
   nextUnpause: dateTime("When the active window next opens."),
   activeWindowHash: bytes("Identifies the window that those two times come from."),

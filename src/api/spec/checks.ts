@@ -66,6 +66,7 @@ export const check = z
   );
 
 export type Check = Shape<typeof check>;
+export type LabelFilters = NonNullable<Check["labelFilters"]>;
 
 const resourceSelector = z.object({
   group: z.string().describe("The API group of the objects to collect."),
@@ -79,8 +80,12 @@ const resourceSelector = z.object({
   evaluateCEL,
 });
 
+export type ResourceSelector = Shape<typeof resourceSelector>;
+
 export const clusterCheck = z.object({
   name: z.string().describe("Names the check in messages."),
   resourceSelectors: z.array(resourceSelector).describe("The objects to collect from the cluster."),
   condition: z.string().describe("Lua that judges the collected objects together."),
 });
+
+export type ClusterCheck = Shape<typeof clusterCheck>;

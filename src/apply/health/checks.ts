@@ -1,13 +1,8 @@
 /** Runs one of a profile's lists of checks against a cluster. It writes nothing. */
-import {
-  apiVersionOf,
-  describeObject,
-  type GroupVersionKind,
-  type KubeObject,
-  type StringMap,
-} from "../../api/object.ts";
+import { apiVersionOf, describeObject, type GroupVersionKind, type KubeObject } from "../../api/object.ts";
 import type { FeatureID } from "../../api/resources/cluster-summary.ts";
-import type { Check } from "../../api/spec/checks.ts";
+import { queryOfFilters } from "../../api/selector.ts";
+import type { Check, LabelFilters } from "../../api/spec/checks.ts";
 import type { Topic } from "../../cluster/watches.ts";
 import { isNotFound } from "../../kube/errors.ts";
 import { withoutManagedFields } from "../../kube/snapshot.ts";
@@ -103,7 +98,7 @@ async function select(
   const { labelFilters } = check;
   const namespace = (type.namespaced && check.namespace) || undefined;
   try {
-    const options = { namespace, labelSelector: selectorOf(labelFilters), trim: withoutManagedFields<KubeObject> };
+    const options = { namespace, labelSelector: queryOfFilters(labelFilters), trim: withoutManagedFields<KubeObject> };
     return { items: (await client.list(type, options)).items, interest: { client, type, namespace, labelFilters } };
   } catch (error) {
     if (!isNotFound(error)) throw error;
@@ -114,7 +109,7 @@ async function select(
 }
 
 function noneMatch({ type, namespace, labelFilters }: Interest): string {
-  const selector = selectorOf(labelFilters);
+  const selector = queryOfFilters(labelFilters);
   return `there is no ${type.kind}${namespace ? ` in namespace ${namespace}` : ""}${selector ? ` with ${selector}` : ""}`;
 }
 
@@ -127,22 +122,4 @@ export interface Hold {
   readonly isDoubtful?: boolean;
   /** Its message may change without an event, as a Pod's trouble does, so it is polled as well. */
   readonly isChanging?: boolean;
-}
-
-export type LabelFilters = NonNullable<Check["labelFilters"]>;
-
-export function selectorOf(filters: LabelFilters = []): string | undefined {
-  const requirements = filters.map(
-    ({ key, operation, value = "" }) =>
-      ({ Equal: `${key}=${value}`, Different: `${key}!=${value}`, Has: key, DoesNotHave: `!${key}` })[operation],
-  );
-  return requirements.join(",") || undefined;
-}
-
-export function passesFilters(filters: LabelFilters = [], labels: StringMap = {}): boolean {
-  return filters.every(({ key, operation, value = "" }) => {
-    const has = Object.hasOwn(labels, key);
-    const equals = has && labels[key] === value;
-    return { Equal: equals, Different: !equals, Has: has, DoesNotHave: !has }[operation];
-  });
 }

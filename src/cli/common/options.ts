@@ -3,6 +3,7 @@ import { isIP } from "node:net";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { parseDuration } from "../../api/duration.ts";
 import { NAMESPACE_NAME } from "../../api/object.ts";
+import type { IdentityScope } from "../../cluster/cloud/identity.ts";
 
 export const DEFAULT_CONTROLLER_NAMESPACE = "fleetwright-system";
 
@@ -82,11 +83,36 @@ export function allowedHostsOption(description: string): Option {
   return new Option("--profile-allowed-hosts <list>", description).argParser(parseHosts);
 }
 
+export interface IdentityFlags {
+  readonly workloadIdentityNamespaces?: readonly string[];
+  readonly workloadIdentityEndpoints?: readonly string[];
+}
+
+/** Adds what `IdentityFlags` holds. `whose` says whose cloud token it is. */
+export function withIdentityOptions(command: Command, whose: string): Command {
+  const parseNamespaces = (text: string, earlier: readonly string[] = []): string[] => [
+    ...earlier,
+    ...entriesIn(text).map(parseNamespace),
+  ];
+  return command
+    .option(
+      "--workload-identity-namespaces <list>",
+      `the namespaces whose clusters may be sent ${whose} cloud token`,
+      parseNamespaces,
+    )
+    .option("--workload-identity-endpoints <list>", `the hosts that may be sent ${whose} cloud token`, parseHosts);
+}
+
+export function identityScopeOf(flags: IdentityFlags): IdentityScope {
+  return { namespaces: flags.workloadIdentityNamespaces, endpoints: flags.workloadIdentityEndpoints };
+}
+
+function entriesIn(list: string): string[] {
+  return list.split(/[\s,]+/).filter(Boolean);
+}
+
 export function parseHosts(text: string, earlier: readonly string[] = []): string[] {
-  const entries = text
-    .toLowerCase()
-    .split(/[\s,]+/)
-    .filter(Boolean);
+  const entries = entriesIn(text.toLowerCase());
   if (entries.every((entry) => HOST.test(entry) || isIP(entry.replace(/\/\d+$/, "")))) return [...earlier, ...entries];
   throw new InvalidArgumentError("Separate entries such as charts.corp, mirror.corp:8443 and 10.1.0.0/16 with commas.");
 }

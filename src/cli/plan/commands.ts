@@ -2,7 +2,14 @@
 import type { Command } from "commander";
 import { CliError, explain } from "../common/errors.ts";
 import type { Io } from "../common/io.ts";
-import { allowedHostsOption, outputOption, parseBoolean, withExamples, withGlobalOptions } from "../common/options.ts";
+import {
+  allowedHostsOption,
+  outputOption,
+  parseBoolean,
+  withExamples,
+  withGlobalOptions,
+  withIdentityOptions,
+} from "../common/options.ts";
 import type { PlanFlags } from "./plan.ts";
 import type { RenderFlags } from "./render.ts";
 
@@ -50,7 +57,7 @@ export function addPlanCommands(program: Command, io: Io): void {
 
 function withSharedOptions(command: Command): Command {
   const collect = (path: string, earlier: readonly string[] = []): string[] => [...earlier, path];
-  return withGlobalOptions(command, "the namespace of objects that name none (default: the context's)")
+  withGlobalOptions(command, "the namespace of objects that name none (default: the context's)")
     .option("-f, --filename <path>", "files or directories to lay over the live objects; - for standard input", collect)
     .option("-R, --recursive", "read directories within directories too", false)
     .option("--offline", "contact no workload cluster", false)
@@ -58,4 +65,5 @@ function withSharedOptions(command: Command): Command {
     .addOption(allowedHostsOption("as given to the controller"))
     .option("--capi-onboard-annotation <key>", "as given to the controller")
     .option("--auto-deploy-dependencies <bool>", "as given to the controller", parseBoolean, true);
+  return withIdentityOptions(command, "your");
 }

@@ -10,13 +10,13 @@ import { createParts, type Parts } from "../../manager/parts.ts";
 import { systemClock } from "../../runtime/clock.ts";
 import { withClient } from "../common/connect.ts";
 import type { Io } from "../common/io.ts";
-import type { GlobalFlags } from "../common/options.ts";
+import { type GlobalFlags, type IdentityFlags, identityScopeOf } from "../common/options.ts";
 import { type Edits, tryEdits } from "./edits.ts";
 import { readFiles } from "./files.ts";
 import { Overlay, Scratch } from "./overlay.ts";
 import { movesClusters } from "./reach.ts";
 
-export interface WorldFlags extends GlobalFlags {
+export interface WorldFlags extends GlobalFlags, IdentityFlags {
   readonly filename?: readonly string[];
   readonly recursive: boolean;
   readonly offline: boolean;
@@ -72,6 +72,7 @@ function assemble(client: KubeClient, flags: WorldFlags): Parts {
     leaderElect: false,
     // Whoever can write a Secret in the management cluster must not get to run a program on this machine.
     trustKubeconfigs: false,
+    workloadIdentity: identityScopeOf(flags),
     profileAllowedHosts: flags.profileAllowedHosts,
     showsSecrets: flags.showSecrets,
     capiOnboardAnnotation: flags.capiOnboardAnnotation,

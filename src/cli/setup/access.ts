@@ -2,24 +2,13 @@
 import { existsSync } from "node:fs";
 import { buffer } from "node:stream/consumers";
 import type { KubeConfig } from "@kubernetes/client-node";
-import { dump } from "js-yaml";
 import { decodeText } from "../../api/text.ts";
 import { firstFew } from "../../api/wording.ts";
-import {
-  type ClusterEntry,
-  KubeconfigError,
-  type SelectedContext,
-  type UserEntry,
-} from "../../kube/kubeconfig-schema.ts";
+import { type ClusterAccess, KubeconfigError, type SelectedContext } from "../../kube/kubeconfig-schema.ts";
 import { defaultPaths, loadText, selectMerged, splitPaths } from "../../kube/local-kubeconfig.ts";
 import { readLocalFile } from "../../kube/login.ts";
 import { CliError } from "../common/errors.ts";
 import type { Io } from "../common/io.ts";
-
-export interface ClusterAccess {
-  readonly cluster: ClusterEntry;
-  readonly user: UserEntry;
-}
 
 interface AccessSource {
   /** A file, a list like KUBECONFIG's, or `-`. */
@@ -52,19 +41,6 @@ export async function readAccess(
   login["client-key-data"] ??= await inline(keyFile, "client-key");
   if (tokenFile) login.token = (await readLocalFile(tokenFile, "the kubeconfig's tokenFile")).trim();
   return { cluster: address, user: login };
-}
-
-/** A kubeconfig with this one context, so that no other cluster's credentials travel with it. */
-export function kubeconfigOf(name: string, { cluster, user }: ClusterAccess): string {
-  const config = {
-    apiVersion: "v1",
-    kind: "Config",
-    "current-context": name,
-    contexts: [{ name, context: { cluster: name, user: name } }],
-    clusters: [{ name, cluster }],
-    users: [{ name, user }],
-  };
-  return dump(config, { lineWidth: -1, skipInvalid: true });
 }
 
 export function base64(text: string): string {

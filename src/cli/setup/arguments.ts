@@ -1,5 +1,6 @@
 /** Checks arguments before anything is written: a registration touches two clusters, and should not stop halfway. */
 import { InvalidArgumentError } from "commander";
+import { parseDuration } from "../../api/duration.ts";
 import type { StringMap } from "../../api/object.ts";
 
 const SUBDOMAIN = /^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$/;
@@ -34,6 +35,13 @@ function parseLabel(pair: string): [string, string] {
 export function parseServer(text: string): string {
   if (URL.canParse(text) && new URL(text).protocol === "https:") return text;
   throw new InvalidArgumentError("Use a URL such as https://10.0.0.5:6443.");
+}
+
+/** The bounds are the API server's. */
+export function parseTokenDuration(text: string): number {
+  const ms = parseDuration(text) ?? 0;
+  if (ms >= 600_000 && ms <= 2 ** 32 * 1000) return ms;
+  throw new InvalidArgumentError("Use a duration of at least 10m, such as 12h or 720h.");
 }
 
 export function parseImage(text: string): string {

@@ -2,7 +2,7 @@
 import { type Command, Option } from "commander";
 import type { Io } from "../common/io.ts";
 import { outputOption, timeoutOption, withExamples, withGlobalOptions } from "../common/options.ts";
-import { parseClusterName, parseImage, parseLabels, parseServer } from "./arguments.ts";
+import { parseClusterName, parseImage, parseLabels, parseServer, parseTokenDuration } from "./arguments.ts";
 import type { CheckFlags } from "./check.ts";
 import type { DeregisterFlags } from "./deregister.ts";
 import type { InstallFlags } from "./install.ts";
@@ -78,7 +78,13 @@ function addRegister(program: Command, io: Io): void {
       new Option(
         "--no-service-account",
         "store the kubeconfig's own credentials, and create nothing in the cluster",
-      ).conflicts("clusterRole"),
+      ).conflicts(["clusterRole", "tokenDuration", "longLivedToken"]),
+    )
+    .option("--token-duration <duration>", "how long each token lasts (default: 720h)", parseTokenDuration)
+    .addOption(
+      new Option("--long-lived-token", "store a token that never expires, and is not renewed").conflicts(
+        "tokenDuration",
+      ),
     )
     .option("--replace", "let the name pass from another cluster to this one", false)
     .option("--no-wait", "return without waiting for the controller's probe, unless a working kubeconfig is replaced")

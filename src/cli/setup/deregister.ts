@@ -1,5 +1,6 @@
 /** `fleetwright deregister`. It never connects to the cluster, which may be long gone. */
 import { describeProfile, pairOf } from "../../api/identity.ts";
+import { MANAGED_BY } from "../../api/labels.ts";
 import { clusterLabels } from "../../api/names.ts";
 import { keyOf } from "../../api/object.ts";
 import { secrets } from "../../api/resources/builtin.ts";
@@ -11,7 +12,7 @@ import { withClient } from "../common/connect.ts";
 import { CliError } from "../common/errors.ts";
 import type { Io } from "../common/io.ts";
 import type { GlobalFlags } from "../common/options.ts";
-import { ACCOUNT, MANAGED_BY } from "./account.ts";
+import { ACCOUNT } from "./account.ts";
 import { SECRET_SUFFIX } from "./arguments.ts";
 import { readRegistration, type Registration } from "./registration.ts";
 
@@ -57,7 +58,9 @@ export async function runDeregister(name: string, flags: DeregisterFlags, io: Io
     );
     for (const line of deployed) io.out.line(`  ${line}`);
     io.out.line(`If register made ServiceAccount ${keyOf(ACCOUNT)}, its token still works. To revoke it, run there:`);
-    io.out.line(`  kubectl -n ${ACCOUNT.namespace} delete serviceaccount,secret,clusterrolebinding ${ACCOUNT.name}`);
+    io.out.line(
+      `  kubectl -n ${ACCOUNT.namespace} delete serviceaccount,secret,role,rolebinding,clusterrolebinding ${ACCOUNT.name} --ignore-not-found`,
+    );
   });
 }
 

@@ -6,7 +6,6 @@ import { describeObject, keyOf } from "../../api/object.ts";
 import { customResourceDefinitions, deployments } from "../../api/resources/builtin.ts";
 import { clusterProfiles, profiles } from "../../api/resources/profile.ts";
 import { type SveltosCluster, sveltosClusters } from "../../api/resources/sveltos-cluster.ts";
-import { refuseUnsupported, warningFor } from "../../cluster/cluster.ts";
 import { refuseUnsupportedFields } from "../../controllers/profile/read.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { parseKubeconfig } from "../../kube/kubeconfig.ts";
@@ -117,7 +116,7 @@ export async function checkClusters(subject: Subject): Promise<Finding> {
   if (clusters.length === 0) return { result: "ok", message: "no SveltosCluster is registered" };
   const examined = await pLimit(16).map(clusters, async (cluster) => {
     const problem = await problemOf(cluster, subject);
-    const text = problem ?? warningFor(cluster);
+    const text = problem ?? (subject.isInstalled ? cluster.status?.failureMessage : takeoverNoteOn(cluster));
     return { isFailed: problem !== undefined, lines: text ? [`${keyOf(cluster.metadata)}: ${text}`] : [] };
   });
   const failed = examined.filter(({ isFailed }) => isFailed);
@@ -131,11 +130,12 @@ export async function checkClusters(subject: Subject): Promise<Finding> {
 }
 
 async function problemOf(cluster: SveltosCluster, { client, isInstalled }: Subject): Promise<string | undefined> {
-  const { metadata, status = {} } = cluster;
+  const { metadata, spec, status = {} } = cluster;
+  if (!isInstalled && spec?.pullMode)
+    return "Sveltos's agent does not work with Fleetwright; register it again with --pull";
   try {
-    refuseUnsupported(cluster);
     // Sveltos accepts kubeconfigs that we refuse, so the status that it wrote is not enough.
-    if (!isInstalled) {
+    if (!isInstalled && !spec?.workloadIdentity) {
       const registration = await readSecretOf(client, metadata, cluster);
       const kubeconfig = storedKubeconfig(registration);
       if (kubeconfig === undefined) return `Secret ${registration.secretName} holds no kubeconfig`;
@@ -145,7 +145,12 @@ async function problemOf(cluster: SveltosCluster, { client, isInstalled }: Subje
     return messageOf(error);
   }
   if (status.connectionStatus === "Down") return status.failureMessage ?? "it does not answer";
-  return status.ready ? undefined : "it has not answered a probe yet";
+  return status.ready ? undefined : (status.failureMessage ?? "it has not answered a probe yet");
+}
+
+function takeoverNoteOn({ spec }: SveltosCluster): string | undefined {
+  const flags = "--workload-identity-namespaces or --workload-identity-endpoints";
+  return spec?.workloadIdentity && `its workloadIdentity needs the controller to be given ${flags}`;
 }
 
 export async function checkProfiles({ client }: Subject): Promise<Finding> {

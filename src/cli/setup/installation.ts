@@ -1,13 +1,13 @@
 /** What a management cluster shows of an installation, ours or Sveltos's. */
 import { labels } from "../../api/labels.ts";
 import { groupVersionKindOf, type KubeObject, type Manifest, type ResourceType } from "../../api/object.ts";
-import { type Deployment, deployments, secrets } from "../../api/resources/builtin.ts";
+import { clusterRoleBindings } from "../../api/resources/access.ts";
+import { type Deployment, deployments, type Pod, pods, secrets } from "../../api/resources/builtin.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import type { Discovery } from "../../kube/discovery.ts";
 import { isNotFound } from "../../kube/errors.ts";
 import { CliError, isForbidden } from "../common/errors.ts";
 import { DEFAULT_CONTROLLER_NAMESPACE, type GlobalFlags } from "../common/options.ts";
-import { clusterRoleBindings, type Pod, pods } from "./kinds.ts";
 
 /** Of the Deployment, its ServiceAccount, its roles and its Lease. */
 export const CONTROLLER = "fleetwright";

@@ -1,6 +1,6 @@
 /** Has the controller probe a cluster that is being registered, and reads the result. */
 import { sha256 } from "../../api/digest.ts";
-import { annotations } from "../../api/labels.ts";
+import { annotations, MANAGED_BY } from "../../api/labels.ts";
 import { secrets } from "../../api/resources/builtin.ts";
 import { sveltosClusters, type SveltosClusterStatus } from "../../api/resources/sveltos-cluster.ts";
 import type { KubeClient } from "../../kube/client.ts";
@@ -9,7 +9,6 @@ import { CliError } from "../common/errors.ts";
 import type { Io } from "../common/io.ts";
 import type { ConnectionFlags } from "../common/options.ts";
 import { base64 } from "./access.ts";
-import { MANAGED_BY } from "./account.ts";
 import { SECRET_SUFFIX } from "./arguments.ts";
 import { type PollResult, waitFor } from "./patience.ts";
 import type { Registration } from "./registration.ts";

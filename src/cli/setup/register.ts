@@ -1,19 +1,20 @@
 /** `fleetwright register`. */
 import { messageOf } from "../../api/failure.ts";
 import { isTerminating, keyOf, type StringMap } from "../../api/object.ts";
+import { selfAccessReviews } from "../../api/resources/access.ts";
 import { namespaces } from "../../api/resources/builtin.ts";
 import { sveltosClusters } from "../../api/resources/sveltos-cluster.ts";
 import { KubeClient } from "../../kube/client.ts";
 import { ApiError, ConnectionError, isUnauthorized } from "../../kube/errors.ts";
 import { parseKubeconfig } from "../../kube/kubeconfig.ts";
+import { type ClusterAccess, kubeconfigOf } from "../../kube/kubeconfig-schema.ts";
 import { withClient } from "../common/connect.ts";
 import { CliError, isForbidden } from "../common/errors.ts";
 import type { Io } from "../common/io.ts";
 import type { GlobalFlags } from "../common/options.ts";
 import { paint } from "../common/output.ts";
-import { type ClusterAccess, kubeconfigOf, readAccess } from "./access.ts";
-import { type Account, ensureAccount } from "./account.ts";
-import { selfAccessReviews } from "./kinds.ts";
+import { readAccess } from "./access.ts";
+import { type Account, type AccountFlags, ensureAccount } from "./account.ts";
 import { waitFor } from "./patience.ts";
 import { isLoopback, judgeProbe, tryKubeconfig } from "./probe.ts";
 import {
@@ -22,23 +23,22 @@ import {
   normalServer,
   readRegistration,
   type Registration,
+  storedAccess,
   storedIdentity,
   storedKubeconfig,
   writeRegistration,
 } from "./registration.ts";
 
-export interface RegisterFlags extends GlobalFlags {
+export interface RegisterFlags extends GlobalFlags, AccountFlags {
   readonly fromKubeconfig?: string;
   readonly fromContext?: string;
   readonly self?: boolean;
   readonly label?: StringMap;
   readonly server?: string;
   readonly tlsServerName?: string;
-  readonly clusterRole?: string;
   readonly serviceAccount: boolean;
   readonly replace: boolean;
   readonly wait: boolean;
-  readonly timeout: number;
 }
 
 const IN_CLUSTER = "https://kubernetes.default.svc";
@@ -67,9 +67,14 @@ export async function runRegister(name: string, flags: RegisterFlags, io: Io): P
       io.out.line(`Registering ${target.server} (Kubernetes ${await target.version()}) as ${keyOf(registration)}`);
       const found = { server, uid: await identify(target) };
       refuseClash(registration, found, target.server, flags.replace);
+      // Another cluster's token must not be sent to this one.
+      const earlier = storedIdentity(registration);
+      const token =
+        earlier && isSameCluster(earlier, found, target.server) ? storedAccess(registration)?.user.token : undefined;
+      const stored = { token, renewal: registration.cluster?.spec?.tokenRequestRenewalOption };
       return {
         identity: found,
-        account: flags.serviceAccount ? await ensureAccount(target, flags.clusterRole, flags.timeout, io) : undefined,
+        account: flags.serviceAccount ? await ensureAccount(target, flags, stored, io) : undefined,
       };
     });
     // The probe asks only for the version, which most servers tell anyone.
@@ -80,7 +85,8 @@ export async function runRegister(name: string, flags: RegisterFlags, io: Io): P
     const isWorking = registration.cluster?.status?.connectionStatus === "Healthy";
     if (isWorking && kubeconfig !== storedKubeconfig(registration) && (flags.wait || !flags.replace))
       await tryKubeconfig(registration, { kubeconfig, server: identity.server }, flags, io);
-    const outcome = await writeRegistration(client, registration, { kubeconfig, identity, labels: flags.label ?? {} });
+    const content = { kubeconfig, identity, labels: flags.label ?? {}, renewal: account?.renewal };
+    const outcome = await writeRegistration(client, registration, content);
     io.out.line(
       `  SveltosCluster ${keyOf(registration)} ${outcome}, with its kubeconfig in Secret ${registration.secretName}`,
     );
@@ -148,6 +154,11 @@ function refuseClash(registration: Registration, next: Identity, reachedAt: stri
   const subject = keyOf(registration);
   if (registration.cluster && isTerminating(registration.cluster))
     throw new CliError(`${subject} is being deleted; register it once it is gone`);
+  const { pullMode, workloadIdentity } = registration.cluster?.spec ?? {};
+  if (pullMode || workloadIdentity)
+    throw new CliError(
+      `${subject} has ${pullMode ? "pullMode" : "workloadIdentity"}, and takes no kubeconfig; deregister it first`,
+    );
   const stored = storedIdentity(registration);
   if (replace || !stored || isSameCluster(stored, next, reachedAt)) return;
   throw new CliError(

@@ -1,14 +1,16 @@
 /** A cluster's SveltosCluster and kubeconfig Secret in the management cluster. */
+import { MANAGED_BY } from "../../api/labels.ts";
 import type { ObjectName, StringMap } from "../../api/object.ts";
 import { namespaces, type Secret, secrets } from "../../api/resources/builtin.ts";
-import { type SveltosCluster, sveltosClusters } from "../../api/resources/sveltos-cluster.ts";
+import { type SveltosCluster, sveltosClusters, type TokenRenewal } from "../../api/resources/sveltos-cluster.ts";
 import type { KubeClient } from "../../kube/client.ts";
+import { sameJson } from "../../kube/equal.ts";
 import { isConflict } from "../../kube/errors.ts";
-import { KubeconfigError, selectContext } from "../../kube/kubeconfig-schema.ts";
+import { type ClusterAccess, KubeconfigError, selectContext } from "../../kube/kubeconfig-schema.ts";
 import { isForbidden } from "../common/errors.ts";
 import type { GlobalFlags } from "../common/options.ts";
 import { base64 } from "./access.ts";
-import { MANAGED_BY } from "./account.ts";
+import { isOwnRenewal } from "./account.ts";
 import { SECRET_SUFFIX } from "./arguments.ts";
 
 export interface Registration {
@@ -58,9 +60,8 @@ export function storedKubeconfig({ secret, key }: Pick<Registration, "secret" | 
 
 /** Undefined when nothing is stored. A kubeconfig that cannot be read matches no cluster. */
 export function storedIdentity(registration: Pick<Registration, "secret" | "key">): Identity | undefined {
-  const text = storedKubeconfig(registration);
-  if (text === undefined) return undefined;
-  const server = serverIn(text) ?? "an unreadable address";
+  if (storedKubeconfig(registration) === undefined) return undefined;
+  const server = normalServer(storedAccess(registration)?.cluster.server ?? "") ?? "an unreadable address";
   const [uid, recorded] = registration.secret?.metadata.annotations?.[IDENTITY]?.split(" ") ?? [];
   return { server, uid: recorded === server ? uid : undefined };
 }
@@ -77,14 +78,23 @@ export function normalServer(server: string): string | undefined {
   return origin + pathname.replace(/\/$/, "");
 }
 
+interface Content {
+  readonly kubeconfig: string;
+  readonly identity: Identity;
+  readonly labels: StringMap;
+  readonly renewal: TokenRenewal | undefined;
+}
+
+export type Outcome = "created" | "configured" | "unchanged";
+
 /** Labels are only added or changed: dropping one could withdraw a profile. Says what became of the registration. */
 export async function writeRegistration(
   client: KubeClient,
   registration: Registration,
-  content: { readonly kubeconfig: string; readonly identity: Identity; readonly labels: StringMap },
-): Promise<"created" | "configured" | "unchanged"> {
+  content: Content,
+): Promise<Outcome> {
   const { namespace, name, cluster, secretName, secret, key } = registration;
-  const { kubeconfig, identity, labels } = content;
+  const { kubeconfig, identity, labels, renewal } = content;
   const data = { [key]: base64(kubeconfig) };
   const mark = identity.uid && `${identity.uid} ${identity.server}`;
   let isChanged = true;
@@ -97,16 +107,31 @@ export async function writeRegistration(
     const annotations = mark ? { [IDENTITY]: mark } : undefined;
     await client.create(secrets, { metadata: { namespace, name: secretName, labels: MANAGED_BY, annotations }, data });
   }
+  // The renewed token goes where this one is, so that the Secret never holds an old one.
+  const spec = renewal && { kubeconfigKeyName: key, tokenRequestRenewalOption: { ...renewal, kubeconfigKeyName: key } };
+  const removal = isOwnRenewal(cluster?.spec?.tokenRequestRenewalOption) ? { tokenRequestRenewalOption: null } : {};
+  const outcome = await writeCluster(client, registration, labels, spec ?? removal);
+  return outcome === "unchanged" && isChanged ? "configured" : outcome;
+}
+
+/** `spec` is a merge patch. */
+export async function writeCluster(
+  client: KubeClient,
+  { namespace, name, cluster }: Registration,
+  labels: StringMap,
+  spec: object,
+): Promise<Outcome> {
   if (!cluster) {
-    await client.create(sveltosClusters, { metadata: { namespace, name, labels }, spec: {} });
+    await client.create(sveltosClusters, { metadata: { namespace, name, labels }, spec });
     return "created";
   }
   const isRelabelled = Object.entries(labels).some(([label, value]) => cluster.metadata.labels?.[label] !== value);
-  if (isRelabelled) await client.mergePatch(sveltosClusters, cluster.metadata, { metadata: { labels } });
-  return isChanged || isRelabelled ? "configured" : "unchanged";
+  if (!isRelabelled && sameJson({ ...cluster.spec, ...spec }, cluster.spec ?? {})) return "unchanged";
+  await client.mergePatch(sveltosClusters, cluster.metadata, { metadata: { labels }, spec });
+  return "configured";
 }
 
-async function ensureNamespace(client: KubeClient, name: string): Promise<void> {
+export async function ensureNamespace(client: KubeClient, name: string): Promise<void> {
   try {
     if (!(await client.find(namespaces, { name }))) await client.create(namespaces, { metadata: { name } });
   } catch (error) {
@@ -115,9 +140,10 @@ async function ensureNamespace(client: KubeClient, name: string): Promise<void> 
   }
 }
 
-function serverIn(kubeconfig: string): string | undefined {
+/** Undefined unless a kubeconfig is stored and can be read. */
+export function storedAccess(registration: Pick<Registration, "secret" | "key">): ClusterAccess | undefined {
   try {
-    return normalServer(selectContext(kubeconfig).cluster.server ?? "");
+    return selectContext(storedKubeconfig(registration) ?? "");
   } catch (error) {
     if (error instanceof KubeconfigError) return undefined;
     throw error;

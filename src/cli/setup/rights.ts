@@ -2,10 +2,10 @@
 import type { V1PolicyRule, V1ResourceAttributes } from "@kubernetes/client-node";
 import pLimit from "p-limit";
 import type { Manifest } from "../../api/object.ts";
+import { accessReviews } from "../../api/resources/access.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { readBundle } from "./bundle.ts";
 import { CONTROLLER } from "./installation.ts";
-import { accessReviews } from "./kinds.ts";
 
 type Right = V1ResourceAttributes & { readonly verb: string };
 

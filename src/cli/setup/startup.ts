@@ -1,12 +1,11 @@
 /** Why the controller's pod is not running. */
 import { messageOf } from "../../api/failure.ts";
-import type { Deployment } from "../../api/resources/builtin.ts";
+import { type Deployment, type Pod, pods } from "../../api/resources/builtin.ts";
 import type { Endpoint } from "../../kube/endpoint.ts";
 import { ApiError } from "../../kube/errors.ts";
 import { readText } from "../../kube/http/body.ts";
 import { Transport } from "../../kube/http/transport.ts";
 import { objectPath, withQuery } from "../../kube/paths.ts";
-import { type Pod, pods } from "./kinds.ts";
 
 interface Obstacle {
   readonly problem: string;

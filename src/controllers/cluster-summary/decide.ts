@@ -77,6 +77,7 @@ const AT_A_GATE: readonly Reason[] = ["CheckFailed", "AwaitingHealth"];
 const INTERRUPTIONS: readonly Reason[] = [
   "Paused",
   "ClusterUnreachable",
+  "ClusterCheckFailed",
   "ClusterNotReady",
   "KubeconfigInvalid",
   "RevisionMissing",

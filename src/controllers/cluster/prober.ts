@@ -4,13 +4,9 @@ import { ReconcileError } from "../../api/failure.ts";
 import { type ClusterId, clusterKey, parseClusterKey } from "../../api/identity.ts";
 import { keyOf } from "../../api/object.ts";
 import { namespaces, type Secret } from "../../api/resources/builtin.ts";
-import {
-  type Cluster,
-  hasControlPlane,
-  isSveltosCluster,
-  refuseUnsupported,
-  warningFor,
-} from "../../cluster/cluster.ts";
+import type { SveltosCluster } from "../../api/resources/sveltos-cluster.ts";
+import { runClusterChecks } from "../../cluster/checks.ts";
+import { type Cluster, hasControlPlane, isSveltosCluster, sveltosSpecOf } from "../../cluster/cluster.ts";
 import type { Clusters } from "../../cluster/clusters.ts";
 import type { Connections } from "../../cluster/connections.ts";
 import { type Health, nextHealth, type ProbeResult } from "../../cluster/health.ts";
@@ -22,6 +18,7 @@ import { ApiError, ConnectionError, isNotFound } from "../../kube/errors.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import { Controller, type ControllerObserver, type Priority, type Result } from "../../runtime/controller.ts";
 import { Subscriptions } from "../../runtime/subscriptions.ts";
+import type { Scripts } from "../../script/scripts.ts";
 
 export interface ProbeTimings {
   readonly healthyIntervalMs: number;
@@ -35,6 +32,7 @@ interface Dependencies {
   readonly clusters: Pick<Clusters, "changes" | "list" | "get" | "healthOf" | "recordHealth">;
   readonly connections: Pick<Connections, "open" | "close" | "keepsOpen">;
   readonly secrets: Pick<ContentCache<Secret>, "onChange">;
+  readonly scripts: Scripts;
   /** The clusters to probe and stay connected to. All by default. */
   readonly covers?: (cluster: Cluster) => boolean;
   /** Whether the process has enough to do without probes that can wait. */
@@ -55,7 +53,7 @@ const UNCONNECTED_FACTOR = 5;
 const BUSY_FACTOR = 15;
 
 /**
- * Asks every cluster for its version, and keeps its health up to date.
+ * Asks every cluster for its version, runs its checks, and keeps its health up to date.
  *
  * An API server closes a connection after 90 s without a request, and a new one costs many probes. So clusters that
  * are connected go ahead of those that are not. Otherwise a backlog would lose every connection, and never clear.
@@ -159,7 +157,7 @@ export class Prober {
     const { result, client } = await this.#probe(cluster);
     if (signal.aborted) return;
 
-    const threshold = isSveltosCluster(cluster.object) ? cluster.object.spec?.consecutiveFailureThreshold : undefined;
+    const threshold = sveltosSpecOf(cluster)?.consecutiveFailureThreshold;
     const health = nextHealth(clusters.healthOf(cluster), result, threshold ?? DEFAULT_THRESHOLD);
     this.#recorded.set(key, health);
     try {
@@ -168,10 +166,7 @@ export class Prober {
       if (!isNotFound(error)) throw error;
     }
 
-    if (!client)
-      return {
-        requeueAfterMs: health.connectionStatus === "Down" ? timings.downIntervalMs : timings.suspectIntervalMs,
-      };
+    if (!client) return { requeueAfterMs: retryMsOf(result, health, timings) };
     if (connections.keepsOpen(client)) return { requeueAfterMs: timings.healthyIntervalMs, priority: "change" };
     this.#answeredAt.set(key, clock.now());
     return { requeueAfterMs: timings.healthyIntervalMs * UNCONNECTED_FACTOR };
@@ -184,11 +179,14 @@ export class Prober {
   async #probe(cluster: Cluster): Promise<{ readonly result: ProbeResult; readonly client?: KubeClient }> {
     const sveltos = isSveltosCluster(cluster.object) ? cluster.object : undefined;
     try {
-      if (sveltos) refuseUnsupported(sveltos);
-      const { client } = await this.deps.connections.open(cluster);
+      const connection = await this.deps.connections.open(cluster);
+      const { client } = connection;
       const version = await client.version({ timeoutMs: this.deps.timings.timeoutMs }).catch(asUnreachable);
       const endpoint = sha256(client.server).slice(0, 12);
       const known = this.deps.clusters.healthOf(cluster);
+      const checks = runClusterChecks(connection, this.deps.scripts, sveltos?.spec, known.ready === true);
+      const failure = await checks.catch(asUnreachable);
+      if (failure) return { result: { type: "failed", failure } };
       // Only an outage or a new address can have put another cluster in its place.
       const isSame = known.endpoint === endpoint && !known.connectionFailures;
       const clusterID = (isSame ? known.clusterID : undefined) ?? (await this.#identify(client));
@@ -211,6 +209,19 @@ export class Prober {
       return undefined;
     }
   }
+}
+
+/** A Pod that restarts fails a check for some seconds, which must not use up the threshold. */
+function retryMsOf(result: ProbeResult, { ready, connectionStatus }: Health, timings: ProbeTimings): number {
+  if (connectionStatus === "Down") return timings.downIntervalMs;
+  const isCheck = result.type === "failed" && result.failure.reason === "ClusterCheckFailed";
+  return isCheck && ready ? timings.healthyIntervalMs : timings.suspectIntervalMs;
+}
+
+/** The cluster works until its token runs out, so this only warns. */
+function warningFor({ status: { tokenRenewalFailure, tokenExpiresAt } = {} }: SveltosCluster): string | undefined {
+  const expiry = tokenExpiresAt ? `, and expires at ${tokenExpiresAt}` : "";
+  return tokenRenewalFailure && `the token is not being renewed${expiry}: ${tokenRenewalFailure}`;
 }
 
 function asUnreachable(error: unknown): never {

@@ -281,7 +281,10 @@ describe("while Sveltos is running,", () => {
 
     const { checks } = JSON.parse(await fails(run(["check", "-o", "json"])));
     expect(checks.filter(({ result }: AnyObject) => result === "failed")).toMatchObject([
-      { check: "Clusters", details: [expect.stringContaining("default/edge: the SveltosCluster uses spec.pullMode")] },
+      {
+        check: "Clusters",
+        details: [expect.stringContaining("default/edge: Sveltos's agent does not work with Fleetwright")],
+      },
       {
         check: "Profiles",
         details: [expect.stringContaining("ClusterProfile jobs: not supported: spec.validateHealths[0].jobCheck")],

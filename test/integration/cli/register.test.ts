@@ -3,6 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { load } from "js-yaml";
 import { beforeEach, describe, expect, test } from "vitest";
+import { lifetimeOf } from "../../../src/kube/tokens.ts";
 import { Admin, type AnyObject } from "../../support/admin.ts";
 import { cleanUp, sharedSetup } from "../../support/cleanup.ts";
 import { type Fleet, startFleet } from "../../support/fleet.ts";
@@ -17,7 +18,10 @@ let register: string[];
 const fromStdin = ["register", "oslo", "--from-kubeconfig", "-", "--no-service-account"];
 
 sharedSetup(async () => {
-  [target, other] = await Promise.all([privateServer(), workloadServer(0)]);
+  [target, other] = await Promise.all([
+    privateServer("--service-account-max-token-expiration=2160h"),
+    workloadServer(0),
+  ]);
   const directory = mkdtempSync(join(tmpdir(), "register-"));
   cleanUp(() => rmSync(directory, { recursive: true }));
   const path = join(directory, "cloud.json");
@@ -79,7 +83,9 @@ describe("register stores nothing", () => {
   });
 
   test("if the cluster issues no token", async () => {
-    expect(await refused([...register, "--timeout", "1ms"])).toContain("kube-controller-manager issues it");
+    expect(await refused([...register, "--long-lived-token", "--timeout", "1ms"])).toContain(
+      "kube-controller-manager issues it",
+    );
   });
 });
 
@@ -88,12 +94,38 @@ describe("with a cluster that issues tokens,", () => {
 
   const registered = () => succeeds(run([...register, "-l", `fleet=${fleet.namespace},env=prod`]));
 
-  test("register turns an exec login into a token that does not expire", async () => {
-    expect(await registered()).toMatch(/cluster-admin, which may do anything[^]*The controller reaches oslo/);
+  const hoursOf = async (name: string) => {
+    const lifetime = lifetimeOf((await stored(name)).token);
+    return lifetime && (lifetime.expiresAt - lifetime.issuedAt) / 3_600_000;
+  };
+  const renewal = async () => (await fleet.admin.get("SveltosCluster", "oslo")).spec.tokenRequestRenewalOption;
 
-    const { token, exec } = await stored("oslo");
-    expect(exec).toBeUndefined();
-    expect(JSON.parse(Buffer.from(token.split(".")[1], "base64url").toString())).not.toHaveProperty("exp");
+  test("register turns an exec login into a token that is renewed, and says how long that may stop", async () => {
+    expect(await registered()).toMatch(
+      /cluster-admin, which may do anything[^]*lasts 30 days[^]*may be down.* 29 days[^]*The controller reaches oslo/,
+    );
+
+    expect((await stored("oslo")).exec).toBeUndefined();
+    expect(await hoursOf("oslo")).toBe(720);
+    expect(await renewal()).toMatchObject({ renewTokenRequestInterval: "24h", kubeconfigKeyName: "kubeconfig" });
+  });
+
+  test("register says when the cluster grants less than was asked for", async () => {
+    const output = await succeeds(run([...register, "--token-duration", "8760h"]));
+
+    expect(output).toContain("lasts 90 days, the most that the cluster grants");
+    expect(await hoursOf("oslo")).toBe(2160);
+  });
+
+  test("a registration moves between a renewed token and one that does not expire", async () => {
+    await registered();
+
+    await succeeds(run([...register, "--long-lived-token"]));
+    expect([await hoursOf("oslo"), await renewal()]).toEqual([undefined, undefined]);
+
+    expect(await succeeds(run([...register, "--token-duration", "10m"]))).toContain("until you delete Secret");
+    expect(await hoursOf("oslo")).toBe(1 / 6);
+    expect(await renewal()).toMatchObject({ renewTokenRequestInterval: "2m30s", tokenDuration: "10m" });
   });
 
   test("register explains a loopback address that the controller cannot reach, and a second try mends it", async () => {
@@ -101,7 +133,7 @@ describe("with a cluster that issues tokens,", () => {
 
     expect(unreachable).toMatch(/is a loopback address.*--server/);
     expect(await succeeds(run(register))).toContain("The controller reaches oslo");
-    expect((await fleet.admin.get("SveltosCluster", "oslo")).metadata.labels).toEqual({ env: "prod" });
+    expect((await fleet.admin.get("SveltosCluster", "oslo")).metadata.labels).toMatchObject({ env: "prod" });
   });
 
   test("registering again changes nothing", async () => {
@@ -149,7 +181,6 @@ describe("with a cluster that issues tokens,", () => {
     const { token } = await stored("oslo");
     // Stopped first: the in-cluster address leads nowhere from here.
     await fleet.stop();
-    await succeeds(run([...fromStdin, "--replace", "--no-wait"], other.kubeconfig()));
 
     await succeeds(run([...register, "--replace", "--server", "https://kubernetes.default.svc", "--no-wait"]));
     expect(await stored("oslo")).toMatchObject({

@@ -4,7 +4,8 @@ import { delimiter, join } from "node:path";
 import { Readable } from "node:stream";
 import { dump } from "js-yaml";
 import { afterAll, expect, test } from "vitest";
-import { base64, kubeconfigOf, readAccess } from "../../../../src/cli/setup/access.ts";
+import { base64, readAccess } from "../../../../src/cli/setup/access.ts";
+import { kubeconfigOf } from "../../../../src/kube/kubeconfig-schema.ts";
 
 const directory = mkdtempSync(join(tmpdir(), "access-"));
 afterAll(() => rmSync(directory, { recursive: true }));

@@ -1,7 +1,7 @@
 import { loadAll } from "js-yaml";
 import { expect, test } from "vitest";
 import type { Deployment } from "../../../../src/api/resources/builtin.ts";
-import type { Pod } from "../../../../src/cli/setup/kinds.ts";
+import type { Pod } from "../../../../src/api/resources/builtin.ts";
 import { startupObstacle } from "../../../../src/cli/setup/startup.ts";
 import { packagePath, readKustomization } from "../../../../src/sandbox/shipped.ts";
 import { cli } from "../../../support/cli.ts";

@@ -1,0 +1,7 @@
+export interface CloudToken {
+  readonly token: string;
+  /** In milliseconds since the epoch. */
+  readonly expiresAt: number;
+}
+
+export type TokenSource = () => Promise<CloudToken>;
