@@ -101,10 +101,23 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [create, delete]
-  # Leader election.
+  # Leader election, and the heartbeats of agents.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [get, create, update]
+    verbs: [get, list, watch, create, update, delete]
+  - apiGroups: [fleetwright.io]
+    resources: [clusteragents]
+    verbs: [get, list, watch, update, delete]
+  # To let an agent read its own revisions, and to revoke it when its cluster is deleted.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [roles]
+    verbs: [get, update, delete]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [rolebindings]
+    verbs: [get, delete]
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    verbs: [get, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -10,4 +10,5 @@ resources:
   - clustersets.lib.projectsveltos.io.yaml
   - sets.lib.projectsveltos.io.yaml
   - sveltosclusters.lib.projectsveltos.io.yaml
+  - clusteragents.fleetwright.io.yaml
   - rolloutpolicies.fleetwright.io.yaml

@@ -42,7 +42,7 @@ spec:
           priority: 1
       schema:
         openAPIV3Schema:
-          description: A cluster that profiles can match, reached through a kubeconfig Secret.
+          description: A cluster that profiles can match, reached through a kubeconfig Secret, a cloud identity or an agent.
           type: object
           properties:
             apiVersion:
@@ -501,6 +501,6 @@ spec:
                   description: Why the window cannot be used. The cluster stays paused meanwhile.
                   type: string
                 agentLastReportTime:
-                  description: When the pull mode agent last reported.
+                  description: 'Set while the cluster''s agent is silent: when it last reported.'
                   type: string
                   format: date-time

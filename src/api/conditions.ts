@@ -1,5 +1,5 @@
 /** The one place where a state of affairs becomes the conditions `Ready`, `Reconciling` and `Stalled`. */
-import { type Failure, type FailureReason, isRetriable } from "./failure.ts";
+import { type Failure, type FailureReason, isFailureReason, isRetriable } from "./failure.ts";
 import type { StatusCondition } from "./resources/common.ts";
 import { shorten } from "./wording.ts";
 
@@ -52,6 +52,10 @@ export function clip(message: string): string {
 
 export function isFailure(condition: Condition): condition is Failure {
   return !Object.hasOwn(progressReasons, condition.reason);
+}
+
+export function isReason(text: string): text is Reason {
+  return Object.hasOwn(progressReasons, text) || isFailureReason(text);
 }
 
 export function isReady(condition: Condition | undefined): boolean {

@@ -13,6 +13,8 @@ export const labels = {
   kubernetesVersion: "projectsveltos.io/k8s-version",
   /** On a Secret that holds part of a revision or rollout: its digest. */
   digest: "fleetwright.io/digest",
+  /** On what belongs to a ClusterAgent, on the hub and in its cluster: its name. */
+  agent: "fleetwright.io/agent",
   /** On a summary, while sharding is on: the shard of its cluster. */
   shard: "fleetwright.io/shard",
 } as const;

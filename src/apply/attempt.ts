@@ -21,6 +21,12 @@ import { type AttemptStage, type Report, statusFor } from "./summary-status.ts";
 /** Ends a reconcile whose summary now asks for something else. The change that caused it has queued another reconcile. */
 export class Superseded extends Error {}
 
+/** What deploying needs of the summaries. The controller has a cache of them, and an agent asks the controller. */
+export type Summaries = Pick<
+  CachedClient<ClusterSummary>,
+  "get" | "list" | "byIndex" | "onChange" | "fetch" | "updateStatus"
+>;
+
 /** A replica's right to the summaries that it works on, and what it must know beside them. */
 export interface Tenure {
   /** Reads the Lease live. */
@@ -42,7 +48,7 @@ export class Attempt {
 
   constructor(
     summary: ClusterSummary,
-    private readonly summaries: Pick<CachedClient<ClusterSummary>, "get" | "fetch" | "updateStatus">,
+    private readonly summaries: Pick<Summaries, "get" | "fetch" | "updateStatus">,
     private readonly clock: Clock,
     private readonly signal: AbortSignal,
   ) {

@@ -5,18 +5,17 @@ import { type Pair, pairOf } from "../api/identity.ts";
 import { describeObject } from "../api/object.ts";
 import type { ClusterSummary } from "../api/resources/cluster-summary.ts";
 import type { Cluster } from "../cluster/cluster.ts";
-import type { Connection, Connections } from "../cluster/connections.ts";
+import type { Connection, Connector } from "../cluster/connections.ts";
 import { tenantOf } from "../cluster/tenant.ts";
-import type { CachedClient } from "../kube/cached-client.ts";
 import { KubeClient } from "../kube/client.ts";
 import { Discovery } from "../kube/discovery.ts";
-import type { BlobStore } from "../revision/blob-store.ts";
+import type { BlobReader } from "../revision/blob-store.ts";
 import type { ClaimFinder } from "../revision/claimant.ts";
 import type { Revision } from "../revision/revision.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Scripts } from "../script/scripts.ts";
 import type { AddressRule } from "../source/address.ts";
-import { Attempt, type Tenure } from "./attempt.ts";
+import { Attempt, type Summaries, type Tenure } from "./attempt.ts";
 import type { ApplyContext } from "./context.ts";
 import { Audit, type AuditTrail } from "./deletion/audit.ts";
 import { Helm } from "./helm/helm.ts";
@@ -32,7 +31,7 @@ export interface ApplyTools {
   readonly locks: Locks;
   readonly budget: ObjectBudget;
   readonly scripts: Scripts;
-  readonly revisions: BlobStore<Revision>;
+  readonly revisions: BlobReader<Revision>;
   readonly profileAddressRule: AddressRule;
   readonly showsSecrets?: boolean;
   readonly clock: Clock;
@@ -40,8 +39,8 @@ export interface ApplyTools {
 
 /** What belongs to the holder of one Lease. A command that only looks has neither that nor an audit trail. */
 interface Dependencies {
-  readonly summaries: CachedClient<ClusterSummary>;
-  readonly connections: Connections;
+  readonly summaries: Summaries;
+  readonly connections: Connector;
   readonly claimFinder: ClaimFinder;
   readonly tenure?: Tenure;
   readonly auditTrail?: AuditTrail;

@@ -3,6 +3,7 @@ import type { Condition } from "../api/conditions.ts";
 import { desiredStateOf, instructionOf, observedConditionOf, stageOf } from "../api/desired-state.ts";
 import { type Failure, ReconcileError } from "../api/failure.ts";
 import type { ClusterSummary } from "../api/resources/cluster-summary.ts";
+import { updateOf } from "../rollout/member.ts";
 import type { Clock } from "../runtime/clock.ts";
 
 /** Undefined where none applies. A repair of what has been healthy is no update, and has all the time it needs. */
@@ -13,6 +14,19 @@ export function deadlineOf(summary: ClusterSummary): number | undefined {
 
 export function isOverdue(summary: ClusterSummary, now: number): boolean {
   return now >= (deadlineOf(summary) ?? Infinity);
+}
+
+/** An agent takes a last look at the deadline. This is for its report to arrive. */
+const AGENT_GRACE_MS = 30_000;
+
+export function agentDeadlineOf(summary: ClusterSummary): number {
+  return (deadlineOf(summary) ?? Infinity) + AGENT_GRACE_MS;
+}
+
+/** The controller ends an update that an agent keeps open, which would otherwise hold its slot for good. */
+export function missedByAgent(summary: ClusterSummary, now: number): Failure | undefined {
+  const isMissed = now >= agentDeadlineOf(summary) && updateOf(summary).state === "busy";
+  return isMissed ? expired(observedConditionOf(summary)) : undefined;
 }
 
 /** This condition frees a slot, so nothing but a new attempt undoes it: not even a retrigger. */

@@ -1,34 +1,34 @@
 /** The cluster's side of keeping generated values: what it holds now, and the check before one is applied. */
 import type { Condition } from "../api/conditions.ts";
 import { stageOf } from "../api/desired-state.ts";
-import { profileIdOf } from "../api/identity.ts";
-import { groupVersionKindOf } from "../api/object.ts";
-import type { Profile } from "../api/resources/profile.ts";
-import type { Cluster } from "../cluster/cluster.ts";
-import type { Connection, Connections } from "../cluster/connections.ts";
-import { tenantIn } from "../cluster/tenant.ts";
+import { groupVersionKindOf, type Manifest } from "../api/object.ts";
+import type { Connection } from "../cluster/connections.ts";
 import { displacedIn, type Document, unconfirmedIn } from "../revision/generated/documents.ts";
 import type { Revision } from "../revision/revision.ts";
 import type { ApplyContext } from "./context.ts";
 import { about } from "./errors.ts";
-import { readHistory } from "./helm/records.ts";
+import { readHistory, type ReleaseName } from "./helm/records.ts";
 import { namespaceFor } from "./inventory.ts";
 import { targetFor } from "./target.ts";
 
-export async function readDeployed(
-  connections: Connections,
-  profile: Profile,
-  cluster: Cluster,
-  of: Document["of"],
-): Promise<object | undefined> {
-  const id = profileIdOf(profile);
-  const tenant = tenantIn(id, profile.metadata.labels);
-  const isLocal = "manifest" in of && of.local;
-  const connection = await (isLocal ? connections.openLocal(id, tenant) : connections.open(cluster, tenant));
+/** Names an object or a release, and has none of its content. */
+export type Deployed = { readonly manifest: Manifest; readonly local?: boolean } | ReleaseName;
+
+export function deployedAs(of: Document["of"]): Deployed {
+  if (!("manifest" in of)) return { namespace: of.namespace, name: of.name };
+  const { apiVersion, kind, metadata } = of.manifest;
+  return {
+    manifest: { apiVersion, kind, metadata: { namespace: metadata.namespace, name: metadata.name } },
+    local: of.local,
+  };
+}
+
+/** The object, or `{ values }` of the release. */
+export function readDeployed(connection: Connection, of: Deployed): Promise<object | undefined> {
   return about("reading the generated values that are deployed", () => read(connection, of));
 }
 
-async function read({ client, discovery }: Connection, of: Document["of"]): Promise<object | undefined> {
+async function read({ client, discovery }: Connection, of: Deployed): Promise<object | undefined> {
   if (!("manifest" in of)) {
     const { latest } = await readHistory(client, of);
     return latest && { values: latest.values };

@@ -165,7 +165,10 @@ export function describeDependencies(summary: ClusterSummary): string {
 }
 
 /** Keeps `status.dependencies` current without a deployment, which would cut a failing summary's backoff short. */
-export async function showDependencies(summaries: CachedClient<ClusterSummary>, key: string): Promise<void> {
+export async function showDependencies(
+  summaries: Pick<CachedClient<ClusterSummary>, "get" | "updateStatus">,
+  key: string,
+): Promise<void> {
   const summary = summaries.get(key);
   if (!summary) return;
   try {

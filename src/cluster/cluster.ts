@@ -14,6 +14,8 @@ export interface Cluster extends ClusterId {
   readonly endpoint: string;
   /** What is known to identify the cluster itself. Two registrations that share one of these are of one cluster. */
   readonly identities: readonly string[];
+  /** In pull mode. Nothing but its agent reaches it. */
+  readonly hasAgent: boolean;
   readonly labels: StringMap;
   /** By `spec.paused` or by its `activeWindow`. */
   readonly paused: boolean;
@@ -69,7 +71,8 @@ export function fromSveltos(object: SveltosCluster, now: number): Cluster {
   return {
     ...common(object, windowPause(object, now)),
     endpoint: status.endpoint ?? "",
-    identities: identitiesIn(status),
+    // An agent could claim to be in any cluster.
+    identities: spec?.pullMode ? [] : identitiesIn(status),
     obstacle: (isStarting ? undefined : failure) ?? (isProbed ? undefined : notReady(awaited)),
     kubeconfig: {
       secret:
@@ -111,6 +114,7 @@ function common(
     ...id,
     key: clusterKey(id),
     uid: object.metadata.uid,
+    hasAgent: isSveltosCluster(object) && object.spec?.pullMode === true,
     labels: object.metadata.labels ?? {},
     paused: pauseReason !== "",
     pauseReason,

@@ -2,7 +2,7 @@ import { type ClusterId, clusterKey } from "../api/identity.ts";
 import { labels } from "../api/labels.ts";
 import { withMetadata } from "../api/metadata.ts";
 import { keyOf } from "../api/object.ts";
-import type { SveltosCluster } from "../api/resources/sveltos-cluster.ts";
+import type { SveltosCluster, SveltosClusterStatus } from "../api/resources/sveltos-cluster.ts";
 import type { CachedClient } from "../kube/cached-client.ts";
 import { sameJson } from "../kube/equal.ts";
 import { IndexedMap } from "../kube/indexed-map.ts";
@@ -49,9 +49,13 @@ export class Clusters {
 
   /** Every registration of the same cluster, this one included. */
   registrationsOf(cluster: Cluster): Cluster[] {
-    return [
-      ...new Set([cluster, ...cluster.identities.flatMap((each) => this.#all().lookUp("identity", each))]),
-    ].filter((each) => each === cluster || each.key !== cluster.key);
+    return [...new Set([cluster, ...cluster.identities.flatMap((each) => this.identifiedAs(each))])].filter(
+      (each) => each === cluster || each.key !== cluster.key,
+    );
+  }
+
+  identifiedAs(identity: string): Cluster[] {
+    return this.#all().lookUp("identity", identity);
   }
 
   /** A live read, for decisions that cannot be taken back. */
@@ -71,7 +75,10 @@ export class Clusters {
   }
 
   /** The version label comes first, so that no profile is deployed to a cluster that it only selects for lack of one. */
-  async recordHealth(cluster: Cluster, health: Health): Promise<void> {
+  async recordHealth(
+    cluster: Cluster,
+    health: Health & Pick<SveltosClusterStatus, "agentLastReportTime">,
+  ): Promise<void> {
     if (isSveltosCluster(cluster.object)) {
       const labelled = await this.sveltos.update(cluster.object, (current) => withVersionLabel(current, health));
       await this.sveltos.updateStatus(labelled, ({ status }) => ({ ...status, ...health }));

@@ -31,6 +31,9 @@ export interface Connection {
   readonly endpoint: Endpoint;
 }
 
+/** What deploying needs of `Connections`. An agent has its own. */
+export type Connector = Pick<Connections, "open" | "openLocal" | "replacements">;
+
 interface Entry extends Connection {
   /** The cluster's UID and its kubeconfig's hash: a change in either needs a new connection. */
   readonly fingerprint: string;
@@ -186,6 +189,8 @@ export class Connections {
   }
 
   async #accessTo(cluster: Cluster, account: Tenant | undefined, live: boolean): Promise<Access> {
+    if (cluster.hasAgent)
+      throw new ReconcileError("ClusterUnreachable", "it is in pull mode, so only its agent reaches it");
     const identity = sveltosSpecOf(cluster)?.workloadIdentity;
     if (identity && !account) {
       const server = this.#cloud.allowedServer(cluster.namespace, identity);

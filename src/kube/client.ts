@@ -217,9 +217,9 @@ export class KubeClient {
   /** The version that a list would have now, at the cost of one object's metadata. */
   async latestVersion(
     type: ResourceType,
-    options: CallOptions & Pick<ListScope, "namespace"> = {},
+    options: CallOptions & Pick<ListScope, "namespace" | "fieldSelector"> = {},
   ): Promise<string | undefined> {
-    const path = withQuery(listPath(type, options.namespace), { limit: 1 });
+    const path = withQuery(listPath(type, options.namespace), { limit: 1, fieldSelector: options.fieldSelector });
     const call = { method: "GET", verb: "list", path, accept: accept({ metadataOnly: true }, "List") } as const;
     return (await this.#requester.json<Partial<Page<KubeObject>>>(call, options)).metadata?.resourceVersion;
   }
@@ -317,9 +317,10 @@ export class KubeClient {
    * Throws a RewoundError if the server has yet to reach the version. A watch from there would not be refused: it
    * would stay silent, and miss every change until the server caught up.
    */
-  async #confirmReached(type: ResourceType, { namespace, resourceVersion, signal }: WatchOptions): Promise<void> {
+  async #confirmReached(type: ResourceType, options: WatchOptions): Promise<void> {
+    const { namespace, fieldSelector, resourceVersion, signal } = options;
     if (!isOrdered(resourceVersion)) return;
-    const latest = await this.latestVersion(type, { namespace, signal });
+    const latest = await this.latestVersion(type, { namespace, fieldSelector, signal });
     if (isOrdered(latest) && BigInt(latest) < BigInt(resourceVersion)) throw new RewoundError(resourceVersion, latest);
   }
 

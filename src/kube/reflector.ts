@@ -5,7 +5,7 @@ import type { Logger } from "pino";
 import { messageOf } from "../api/failure.ts";
 import type { KubeObject, ResourceType } from "../api/object.ts";
 import { parseSelector } from "../api/selector.ts";
-import type { KubeClient, WatchEvent, WatchOptions } from "./client.ts";
+import type { KubeClient, ListScope, WatchEvent, WatchOptions } from "./client.ts";
 import { isExpired, isMethodNotAllowed, RewoundError } from "./errors.ts";
 import type { Indexes } from "./indexed-map.ts";
 import { Store } from "./store.ts";
@@ -14,6 +14,8 @@ export interface ReflectorOptions<T> {
   readonly log: Logger;
   readonly namespace?: string;
   readonly labelSelector?: string;
+  /** For a user who may see only this one object. */
+  readonly name?: string;
   readonly metadataOnly?: boolean;
   /** Each function must be pure and must not throw. */
   readonly indexes?: Indexes<T>;
@@ -94,22 +96,25 @@ export class Reflector<T extends KubeObject> {
   }
 
   async #list(signal: AbortSignal): Promise<void> {
-    const { namespace, labelSelector, metadataOnly } = this.options;
     const askedAt = this.store.now();
-    const list = await this.client.list(this.type, { namespace, labelSelector, metadataOnly, trim: this.trim, signal });
+    const list = await this.client.list(this.type, { ...this.#scope(), trim: this.trim, signal });
     this.store.replace(list, askedAt);
     this.#markSynced();
   }
 
   #watch(attempt: Pick<WatchOptions, "signal" | "checkVersion">, onProgress: () => void): Promise<void> {
-    const { namespace, labelSelector, metadataOnly, silenceMs } = this.options;
+    const { silenceMs } = this.options;
     const { resourceVersion } = this.store;
     const onEvent = (event: WatchEvent<T>): void => {
       this.store.observe(event.type === "BOOKMARK" ? event : { type: event.type, object: this.trim(event.object) });
       onProgress();
     };
-    const options = { ...attempt, namespace, labelSelector, metadataOnly, silenceMs, resourceVersion };
-    return this.client.watch(this.type, onEvent, options);
+    return this.client.watch(this.type, onEvent, { ...attempt, ...this.#scope(), silenceMs, resourceVersion });
+  }
+
+  #scope(): ListScope {
+    const { namespace, labelSelector, name, metadataOnly } = this.options;
+    return { namespace, labelSelector, fieldSelector: name && `metadata.name=${name}`, metadataOnly };
   }
 
   #announce(current: T | undefined, previous: T | undefined): void {

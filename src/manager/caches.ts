@@ -10,10 +10,12 @@ import { sveltosClusters } from "../api/resources/sveltos-cluster.ts";
 import { CapiWatch } from "../cluster/capi-watch.ts";
 import { Clusters } from "../cluster/clusters.ts";
 import { Sets } from "../cluster/sets.ts";
+import { Agents } from "../controllers/cluster-agent/agents.ts";
 import { LabelledSummaries } from "../controllers/placement/shard-labels.ts";
 import { Profiles, watchPolicies } from "../controllers/profile/profiles.ts";
 import { CachedClient } from "../kube/cached-client.ts";
 import { ContentCache } from "../kube/content-cache.ts";
+import { type Lease, leases } from "../runtime/lease-lock.ts";
 import { guardClusterSecrets } from "../source/cluster-secrets.ts";
 import { createSources, type Readers } from "../source/create.ts";
 import { profileKeysOf } from "../status/configuration-entry.ts";
@@ -24,6 +26,10 @@ export interface Caches {
   readonly informers: readonly { run(signal: AbortSignal): Promise<void>; whenSynced(): Promise<void> }[];
   /** Those that a shard needs, apart from its summaries. */
   readonly shardInformers: Caches["informers"];
+  /** Those that only the leader needs. */
+  readonly agentInformers: Caches["informers"];
+  readonly agents: Agents;
+  readonly heartbeats: CachedClient<Lease>;
   readonly clusters: Clusters;
   readonly sets: Sets;
   readonly profiles: Profiles;
@@ -36,7 +42,7 @@ export interface Caches {
 }
 
 export function createCaches(options: ManagerOptions): Caches {
-  const { client, tools, profileAllowedHosts, clock, log } = options;
+  const { client, namespace, tools, profileAllowedHosts, clock, log } = options;
   const crds = new CachedClient(client, customResourceDefinitions, { log, metadataOnly: true });
   const sveltos = new CachedClient(client, sveltosClusters, { log });
   const capi = new CapiWatch(client, crds, log, clock);
@@ -49,6 +55,13 @@ export function createCaches(options: ManagerOptions): Caches {
     ? new LabelledSummaries(client, clusters, log)
     : new CachedClient(client, clusterSummaries, { log, indexes: summaryIndexes });
   const reports = new CachedClient(client, clusterReports, { log });
+  const agents = new Agents(client, namespace, clusters, log);
+  const heartbeats = new CachedClient(client, leases, {
+    namespace,
+    labelSelector: labels.agent,
+    metadataOnly: true,
+    log,
+  });
   const contents = {
     configMaps: new ContentCache(client, configMaps, { log }),
     // Stored revisions are most of the Secrets of a templated fleet, and have a cache of their own.
@@ -70,6 +83,9 @@ export function createCaches(options: ManagerOptions): Caches {
       contents.secrets,
     ],
     shardInformers: [crds, sveltos, capi, reports, contents.secrets],
+    agentInformers: [agents, heartbeats],
+    agents,
+    heartbeats,
     clusters,
     readers: createSources({
       ...contents,

@@ -6,7 +6,10 @@ import { ApplyContexts } from "../apply/contexts.ts";
 import type { Cluster } from "../cluster/cluster.ts";
 import type { Connections } from "../cluster/connections.ts";
 import { Watches } from "../cluster/watches.ts";
-import { Adopter } from "../controllers/adoption/adopter.ts";
+import { Adopter, recordedInventory } from "../controllers/adoption/adopter.ts";
+import { SharedContent } from "../controllers/cluster-agent/content.ts";
+import { AgentMonitor } from "../controllers/cluster-agent/monitor.ts";
+import { ClusterAgentReconciler } from "../controllers/cluster-agent/reconciler.ts";
 import { ClusterSummaryReconciler } from "../controllers/cluster-summary/reconciler.ts";
 import { Scrubber } from "../controllers/cluster-summary/scrubber.ts";
 import { Prober } from "../controllers/cluster/prober.ts";
@@ -15,6 +18,7 @@ import { TokenRenewer } from "../controllers/cluster/token-renewer.ts";
 import { ActiveWindowReconciler } from "../controllers/cluster/window-reconciler.ts";
 import { DriftReconciler } from "../controllers/drift/reconciler.ts";
 import { DryRunReconciler } from "../controllers/dry-run/reconciler.ts";
+import { Reports } from "../controllers/dry-run/reports.ts";
 import { ReportSweeper } from "../controllers/dry-run/sweeper.ts";
 import { Claimants, type ClaimSources } from "../controllers/placement/claimants.ts";
 import { Departures } from "../controllers/placement/departures.ts";
@@ -31,7 +35,7 @@ import { RolloutPolicyReconciler } from "../controllers/rollout/policy-reconcile
 import { RolloutReconciler } from "../controllers/rollout/reconciler.ts";
 import type { CachedClient } from "../kube/cached-client.ts";
 import type { ClaimFinder } from "../revision/claimant.ts";
-import { Collector } from "../revision/collector.ts";
+import { Collector, referencedDigests } from "../revision/collector.ts";
 import type { Backoff } from "../runtime/backoff.ts";
 import { isLoopBusy } from "../runtime/event-loop.ts";
 import { EventRecorder } from "../runtime/events.ts";
@@ -72,9 +76,33 @@ export function profileLoops(parts: Parts, events: EventRecorder): Loop[] {
     new ProfileReconciler({ readers: parts.snapshotReaders, summaries, snapshots }, env),
     new RolloutReconciler({ profiles, summaries, snapshots, statuses, holders, ...pace }, env),
     new RolloutPolicyReconciler({ policies, summaries, profiles, snapshots, statuses, holders }, env),
-    new Collector({ client, namespace, intervalMs: collectIntervalMs, clock, log }),
+    new Collector({
+      client,
+      namespace,
+      referenced: () => referencedDigests(client),
+      intervalMs: collectIntervalMs,
+      clock,
+      log,
+    }),
     new ShardLabeller({ summaries, clusters, sharding, clock, log }),
     new ReportSweeper({ summaries, reports, backoff: backoffOf(parts), clock, log }),
+  ];
+}
+
+/** They stand between the agents of clusters in pull mode and everything else. The leader serves them all. */
+export function agentLoops(parts: Parts, events: EventRecorder): Loop[] {
+  const { client, agents, heartbeats, channels, clusters, summaries, clock, log, observer } = parts;
+  const env = { clock, log, observer, events };
+  const service = {
+    client,
+    summaries,
+    claimFinder: claimantsIn(parts),
+    content: new SharedContent(parts),
+    reports: new Reports(parts.reports, summaries),
+  };
+  return [
+    new ClusterAgentReconciler({ ...service, agents, clusters, channels, backoff: backoffOf(parts) }, env),
+    new AgentMonitor({ agents, heartbeats, clusters, graceMs: timingsOf(parts).agentGraceMs }, env),
   ];
 }
 
@@ -96,7 +124,7 @@ export interface Share {
 
 /** They make each cluster run what its ClusterSummary says. */
 export function clusterLoops(parts: Parts, share: Share, events: EventRecorder, series?: ClusterSeries): Loop[] {
-  const { client, namespace, clock, log, observer, clusters, revisions, reports, secrets } = parts;
+  const { client, namespace, clock, log, observer, clusters, revisions, secrets } = parts;
   const { summaries, connections, claimFinder, tenure, covers } = share;
   const { previewIntervalMs } = timingsOf(parts);
   const env = { clock, log, observer, events };
@@ -111,13 +139,15 @@ export function clusterLoops(parts: Parts, share: Share, events: EventRecorder, 
   const access = { summaries, clusters, connections, revisions, contexts, backoff };
   const watches = new Watches({ backoff, clock, log });
   const prober = proberIn(parts, connections, covers);
+  const reports = new Reports(parts.reports, summaries);
+  const adopter = new Adopter((pair) => recordedInventory(client, pair));
   const hooks = { suspect: prober.suspect.bind(prober), onPerformed: series?.onPerformed.bind(series) };
   return [
     connections,
     prober,
     new TokenRenewer({ client, clusters, connections, secrets, covers, suspect: hooks.suspect, backoff }, env),
     new ClusterSummaryReconciler({ ...access, watches, ...hooks }, env),
-    new DryRunReconciler({ ...access, reports, previewIntervalMs, adopter: new Adopter(client) }, env),
+    new DryRunReconciler({ ...access, reports, previewIntervalMs, adopter }, env),
     new ReloadReconciler({ ...access, watches, client, namespace }, env),
     new Scrubber(access, env),
     new DriftReconciler({ ...access, watches, onRepair: series?.onRepair.bind(series) }, env),

@@ -14,7 +14,7 @@ import { whileSveltosIsStopped } from "../runtime/predecessor.ts";
 import { keepShard, shardLease, type ShardWork, shareShards } from "../runtime/shard-leases.ts";
 import { createCaches } from "./caches.ts";
 import { ClusterSeries } from "./cluster-series.ts";
-import { capiProbeLoops, claimantsIn, clusterLoops, type Loop, profileLoops } from "./loops.ts";
+import { agentLoops, capiProbeLoops, claimantsIn, clusterLoops, type Loop, profileLoops } from "./loops.ts";
 import { type ManagerOptions, type Timings, timingsOf } from "./options.ts";
 import { overviewSeries } from "./overview-series.ts";
 import { createParts } from "./parts.ts";
@@ -97,8 +97,9 @@ export class Manager {
     if (signal.aborted) return;
     const stopped = once(signal, "abort");
     const caches = createCaches(this.options);
-    const watching = caches.informers.map((watch) => watch.run(signal));
-    await Promise.race([stopped, Promise.all([...caches.informers, caches.clusters].map((each) => each.whenSynced()))]);
+    const informers = [...caches.informers, ...caches.agentInformers];
+    const watching = informers.map((watch) => watch.run(signal));
+    await Promise.race([stopped, Promise.all([...informers, caches.clusters].map((each) => each.whenSynced()))]);
 
     if (!signal.aborted) {
       const events = new EventRecorder({ client, clock, log, instance: identity });
@@ -117,7 +118,7 @@ export class Manager {
         tenure: leaderElect ? tenure : undefined,
       };
       const deploying = sharding ? capiProbeLoops(parts) : clusterLoops(parts, share, events, series);
-      this.#loops = [...deploying, ...profileLoops(parts, events)];
+      this.#loops = [...deploying, ...profileLoops(parts, events), ...agentLoops(parts, events)];
       log.info("caches are synced; reconciling");
       await Promise.all(this.#loops.map((loop) => loop.run(signal)));
       this.#loops = undefined;

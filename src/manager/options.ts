@@ -23,6 +23,8 @@ export interface Timings {
   readonly sveltosCheckIntervalMs: number;
   readonly reportIntervalMs: number;
   readonly collectIntervalMs: number;
+  /** How long an agent may be silent before its cluster counts as unreachable. */
+  readonly agentGraceMs: number;
   readonly probe: ProbeTimings;
   readonly lease?: Partial<LeaseTimings>;
 }
@@ -41,6 +43,7 @@ const defaultTimings: Timings = {
   sveltosCheckIntervalMs: 5000,
   reportIntervalMs: 2000,
   collectIntervalMs: 600_000,
+  agentGraceMs: 60_000,
   probe: { healthyIntervalMs: 60_000, suspectIntervalMs: 2000, downIntervalMs: 15_000, timeoutMs: 10_000 },
 };
 

@@ -1,13 +1,16 @@
 /** What the loops work with. None of it does anything by itself, so a command can plan with the very same parts. */
 import { digestOf } from "../api/digest.ts";
+import { profileIdOf } from "../api/identity.ts";
 import type { ApplyTools } from "../apply/contexts.ts";
-import { readDeployed } from "../apply/generated.ts";
+import { deployedAs, readDeployed } from "../apply/generated.ts";
 import { Helm } from "../apply/helm/helm.ts";
 import type { Inventory } from "../apply/inventory.ts";
 import { Locks } from "../apply/locks.ts";
 import { ObjectBudget } from "../apply/object-budget.ts";
 import { Connections } from "../cluster/connections.ts";
-import { Assigner } from "../controllers/placement/assigner.ts";
+import { tenantIn } from "../cluster/tenant.ts";
+import { AgentChannels } from "../controllers/cluster-agent/channels.ts";
+import { Assigner, type ReadDeployed } from "../controllers/placement/assigner.ts";
 import { ClusterConfigurations } from "../controllers/placement/cluster-configuration.ts";
 import { Listings } from "../controllers/placement/listings.ts";
 import { ApiReader } from "../controllers/profile/api-reader.ts";
@@ -21,7 +24,7 @@ import { Renderer } from "../revision/renderer.ts";
 import { chartsOfRevision, type Revision, revisionDigest } from "../revision/revision.ts";
 import { Scripts } from "../script/scripts.ts";
 import { refusePrivate } from "../source/address.ts";
-import { chartDigest } from "../source/chart.ts";
+import { type Chart, chartDigest } from "../source/chart.ts";
 import type { Readers } from "../source/create.ts";
 import type { Caches } from "./caches.ts";
 import { type ManagerOptions, memoryLimitOf, timingsOf } from "./options.ts";
@@ -29,6 +32,9 @@ import { type ManagerOptions, memoryLimitOf, timingsOf } from "./options.ts";
 export interface Parts extends ManagerOptions, Caches, Pick<Readers, "sources" | "objects"> {
   readonly scripts: Scripts;
   readonly revisions: BlobStore<Revision>;
+  readonly copies: BlobStore<Revision>;
+  readonly charts: BlobStore<Chart>;
+  readonly channels: AgentChannels;
   readonly versions: BlobStore<ProfileVersion>;
   readonly chartStore: ChartStore;
   readonly assigner: Assigner;
@@ -63,6 +69,7 @@ export function createParts(
   const { collectIntervalMs } = timingsOf(options);
   const storage = { client, namespace, clock, freshForMs: collectIntervalMs / 4 };
   const revisions = new Store({ ...storage, noun: "revision", digestOf: revisionDigest, needsOf: chartsOfRevision });
+  const copies = new Store({ ...storage, noun: "copy", digestOf: revisionDigest, needsOf: chartsOfRevision });
   const versions = new Store({ ...storage, noun: "rollout", digestOf: versionDigest, needsOf: chartsOfVersion });
   const charts = new Store({ ...storage, noun: "chart", digestOf: chartDigest });
   const inventories = new Store<Inventory>({ ...storage, noun: "inventory", digestOf });
@@ -75,6 +82,7 @@ export function createParts(
     chartStore,
   });
   const connections = createConnections(options, caches.secrets);
+  const channels = new AgentChannels();
   const apiReader = new ApiReader(client, profiles, policies, sets);
   const helm = new Helm(charts, clock, memoryLimitOf(options), tools?.helm);
   return {
@@ -84,10 +92,13 @@ export function createParts(
     objects,
     scripts,
     revisions,
+    copies,
+    charts,
+    channels,
     versions,
     chartStore,
     connections,
-    assigner: new Assigner(revisions, versions, renderer, chartStore, (...what) => readDeployed(connections, ...what)),
+    assigner: new Assigner(revisions, versions, renderer, chartStore, deployedReader(connections, channels)),
     clusterConfigurations: new ClusterConfigurations(caches.configurations, new Listings(revisions, inventories)),
     apiReader,
     snapshotReaders: {
@@ -113,5 +124,16 @@ export function createParts(
       profileAddressRule: refusePrivate(profileAllowedHosts),
       clock,
     },
+  };
+}
+
+function deployedReader(connections: Connections, channels: AgentChannels): ReadDeployed {
+  return async (profile, cluster, document) => {
+    const id = profileIdOf(profile);
+    const tenant = tenantIn(id, profile.metadata.labels);
+    const of = deployedAs(document);
+    if (cluster.hasAgent) return channels.readDeployed(cluster, tenant, of);
+    const isLocal = "manifest" in of && of.local;
+    return readDeployed(await (isLocal ? connections.openLocal(id, tenant) : connections.open(cluster, tenant)), of);
   };
 }

@@ -32,13 +32,15 @@ export interface BlobStoreOptions<T> {
   readonly namespace: string;
   readonly clock: Clock;
   /** What it holds, which is also the start of each Secret's name. */
-  readonly noun: "revision" | "rollout" | "chart" | "inventory";
+  readonly noun: "revision" | "copy" | "rollout" | "chart" | "inventory";
   readonly digestOf: (value: T) => string;
   /** The digests of other stored values that are of use for as long as this one is. */
   readonly needsOf?: (value: T) => readonly string[];
   /** How long a save vouches for the Secrets. It must be well under the time between two collector scans. */
   readonly freshForMs: number;
 }
+
+export type BlobReader<T extends object> = Pick<BlobStore<T>, "load" | "find">;
 
 interface Stored<T> {
   readonly value: T;
@@ -96,6 +98,14 @@ export class BlobStore<T extends object> {
   async find(digest: string): Promise<T | undefined> {
     const cached = (): T | undefined => this.#values.get(digest);
     return cached() ?? this.#mutex.take(digest, async () => cached() ?? (await this.#read(digest))?.value);
+  }
+
+  /** The names of the Secrets that hold it. Undefined if it is stored as a difference, which needs another value's too. */
+  async secretsOf(digest: string): Promise<string[] | undefined> {
+    const first = await this.options.client.find(secrets, this.#nameOf(digest, 0), { metadataOnly: true });
+    if (!first) throw this.#missing(digest);
+    const length = Number(first.metadata.annotations?.[PARTS]) || 1;
+    return baseOf([first]) ? undefined : Array.from({ length }, (_, index) => this.#nameOf(digest, index).name);
   }
 
   /** Makes the next save go to the API server, for when someone reports the value missing. Its base may be the cause. */
@@ -202,10 +212,10 @@ export class BlobStore<T extends object> {
 
   /** Clears away a value that a crash left half written or that was tampered with. */
   async #discard(digest: string): Promise<void> {
-    const { client, namespace } = this.options;
+    const { client, namespace, noun } = this.options;
     const labelSelector = `${labels.digest}=${digest}`;
     const { items } = await client.list(secrets, { namespace, labelSelector, metadataOnly: true });
-    for (const { metadata } of items)
+    for (const { metadata } of items.filter((item) => item.metadata.name.startsWith(noun)))
       await client.delete(secrets, { namespace, name: metadata.name, uid: metadata.uid });
   }
 

@@ -25,8 +25,8 @@ export interface ClaimFinder {
    * clusters which it reaches together share one delay.
    */
   claimantsOn(cluster: ClusterId, cause: string): Promise<readonly Claimant[]>;
-  /** From the caches, so it cannot justify a deletion. */
-  cachedClaimants(cluster: ClusterId, isOf: (profile: ProfileId) => boolean): Promise<readonly Claimant[]>;
+  /** From the caches, so it cannot justify a deletion. The profile may be named as in a release's labels. */
+  cachedClaimants(cluster: ClusterId, profile: ProfileId): Promise<readonly Claimant[]>;
   /** Creates the claimant's summary if it has none yet. */
   summaryOf(claimant: Claimant): Promise<ClusterSummary>;
 }

@@ -15,6 +15,8 @@ import { NEEDS } from "./blob-store.ts";
 interface Dependencies {
   readonly client: KubeClient;
   readonly namespace: string;
+  /** The digests that are in use. */
+  readonly referenced: () => Promise<Iterable<string>>;
   readonly intervalMs: number;
   readonly clock: Clock;
   readonly log: Logger;
@@ -50,7 +52,7 @@ export class Collector {
     const stored = await client.list(secrets, { namespace, labelSelector: labels.digest, metadataOnly: true });
     // A chart or a base is kept for as long as anything stored needs it, even something unused: that may be reused at any moment.
     const needed = stored.items.flatMap(({ metadata }) => metadata.annotations?.[NEEDS]?.split(",") ?? []);
-    const referenced = new Set([...(await referencedDigests(client)), ...needed]);
+    const referenced = new Set([...(await this.deps.referenced()), ...needed]);
     const unused = stored.items
       .map(({ metadata }) => metadata)
       .filter((metadata) => !referenced.has(metadata.labels?.[labels.digest] ?? ""));
@@ -74,7 +76,7 @@ const REFERRERS: readonly ResourceType[] = [clusterProfiles, profiles, clusterSu
  * Every digest that one of our objects mentions, from live lists. It searches whole objects rather than known
  * fields: keeping a revision too long is harmless, and a field added later cannot be forgotten here.
  */
-async function referencedDigests(client: KubeClient): Promise<ReadonlySet<string>> {
+export async function referencedDigests(client: KubeClient): Promise<ReadonlySet<string>> {
   const digests = new Set<string>();
   for (const type of REFERRERS) {
     for (const object of (await client.list(type)).items) {

@@ -1,6 +1,7 @@
 /** Holds shards' Leases. Unlike the leader's, one that is lost ends only the work on that shard. */
 import { sha256 } from "../api/digest.ts";
 import { messageOf } from "../api/failure.ts";
+import { labels } from "../api/labels.ts";
 import { sameJson } from "../kube/equal.ts";
 import { ApiError, isConflict } from "../kube/errors.ts";
 import { sleep } from "./clock.ts";
@@ -116,7 +117,8 @@ class Roster {
     const { client, namespace, identity } = this.options;
     // Only a list that began after the expiry shows that a replica did not renew in time.
     const expired = new Set([...this.#observed.values()].filter(({ hasExpired }) => hasExpired));
-    const { items } = await client.list(leases, { namespace, signal, timeoutMs: this.#timeoutMs });
+    const labelSelector = `!${labels.agent}`;
+    const { items } = await client.list(leases, { namespace, labelSelector, signal, timeoutMs: this.#timeoutMs });
     await this.#lock.claim(items.find(({ metadata }) => metadata.name === this.#name));
 
     const others = items.filter(({ metadata: { name } }) => name.startsWith(PREFIX) && name !== this.#name);

@@ -1,5 +1,6 @@
 /** The kinds that Fleetwright serves. `npm run crds` writes crds/ from this list, and the controller checks it at start. */
 import { labels } from "../labels.ts";
+import { clusterAgents, clusterAgentSchema } from "../resources/cluster-agent.ts";
 import { clusterConfigurations, clusterConfigurationSchema } from "../resources/cluster-configuration.ts";
 import { clusterReports, clusterReportSchema } from "../resources/cluster-report.ts";
 import { clusterSets, clusterSetSchema, sets } from "../resources/cluster-set.ts";
@@ -112,7 +113,8 @@ export const definitions: readonly Definition[] = [
   },
   {
     type: sveltosClusters,
-    description: "A cluster that profiles can match, reached through a kubeconfig Secret.",
+    description:
+      "A cluster that profiles can match, reached through a kubeconfig Secret, a cloud identity or an agent.",
     schema: sveltosClusterSchema,
     shortNames: ["scluster"],
     columns: [
@@ -122,6 +124,18 @@ export const definitions: readonly Definition[] = [
       age,
       wide("Paused", ".spec.paused", "boolean"),
       wide("Message", ".status.failureMessage"),
+    ],
+  },
+  {
+    type: clusterAgents,
+    description: "Where the controller and the agent of a cluster in pull mode talk. The register command creates it.",
+    schema: clusterAgentSchema,
+    shortNames: ["cagent"],
+    columns: [
+      column("Cluster-namespace", ".spec.clusterNamespace"),
+      column("Cluster", ".spec.clusterName"),
+      column("Version", ".status.version"),
+      age,
     ],
   },
   {

@@ -45,7 +45,7 @@ const reportSpec = z.object({
   clusterName: z.string().describe("The cluster's name."),
 });
 
-const reportStatus = z.object({
+export const reportStatus = z.object({
   resourceReports: list(resourceReport, "The objects of policyRefs."),
   kustomizeResourceReports: list(resourceReport, "The objects of kustomizationRefs."),
   releaseReports: list(releaseReport, "The releases of helmCharts."),

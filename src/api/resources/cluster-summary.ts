@@ -103,7 +103,7 @@ const releaseSummary = z.object({
 
 export type ReleaseSummary = Shape<typeof releaseSummary>;
 
-const summaryStatus = atomicObject({
+export const summaryStatus = atomicObject({
   observedGeneration,
   conditions,
   revision: text("The revision that this status is about."),

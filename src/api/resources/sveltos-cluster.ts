@@ -118,7 +118,7 @@ const clusterStatus = z.object({
   nextUnpause: dateTime("When the active window next opens."),
   activeWindowHash: bytes("Identifies the window that those two times come from."),
   activeWindowError: text("Why the window cannot be used. The cluster stays paused meanwhile."),
-  agentLastReportTime: dateTime("When the pull mode agent last reported."),
+  agentLastReportTime: dateTime("Set while the cluster's agent is silent: when it last reported."),
 });
 
 export type SveltosClusterStatus = Shape<typeof clusterStatus>;

@@ -35,7 +35,7 @@ const uninstallOptions = z.object({
   disableHooks: flag("Run no uninstall hooks."),
 });
 
-const options = z.object({
+export const helmOptions = z.object({
   wait: flag("Wait until the release's objects are ready."),
   waitForJobs: flag("With wait, also wait until Jobs complete."),
   timeout: text("How long one operation may take, such as 5m."),
@@ -59,7 +59,7 @@ const options = z.object({
   uninstallOptions: optional(uninstallOptions, "Options for uninstalling."),
 });
 
-export type HelmOptions = Shape<typeof options>;
+export type HelmOptions = Shape<typeof helmOptions>;
 
 const registryCredentials = z.object({
   credentials: optional(secretReference, "A Docker config Secret, or one with username and password."),
@@ -102,7 +102,7 @@ export const helmChart = z
     helmChartAction: z.enum(["Install", "Uninstall"]).default("Install").describe("Whether the release should exist."),
     values: text("Values as YAML, rendered as a template."),
     valuesFrom: list(valueSource, "Sources of more values, which override the inline ones."),
-    options: optional(options, "How Helm is run."),
+    options: optional(helmOptions, "How Helm is run."),
     registryCredentialsConfig: optional(registryCredentials, "How to reach and sign in to the repository."),
     signatureVerification: optional(signatureVerification, "Verify an OCI chart's Cosign signature."),
     provenanceVerification: optional(provenanceVerification, "Verify an HTTP chart's provenance file."),

@@ -7,7 +7,7 @@ import { LRUCache } from "lru-cache";
 import { clusterKey, profileKey } from "../../api/identity.ts";
 import type { Manifest } from "../../api/object.ts";
 import type { InventoryEntry } from "../../api/resources/cluster-summary.ts";
-import type { BlobStore } from "../../revision/blob-store.ts";
+import type { BlobReader } from "../../revision/blob-store.ts";
 import type { Release, WantedRelease } from "../../revision/revision.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import { FADING } from "../../runtime/fading.ts";
@@ -71,7 +71,7 @@ export class Helm {
   });
 
   constructor(
-    private readonly charts: BlobStore<Chart>,
+    private readonly charts: BlobReader<Chart>,
     clock: Clock,
     memoryBytes: number,
     private readonly program = "helm",

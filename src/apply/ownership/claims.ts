@@ -2,7 +2,6 @@
 import { isReady } from "../../api/conditions.ts";
 import type { Instruction } from "../../api/desired-state.ts";
 import { type Pair, pairKey, type ProfileId, profileKey } from "../../api/identity.ts";
-import { labelValue } from "../../api/names.ts";
 import { keyOf } from "../../api/object.ts";
 import {
   type ClusterSummary,
@@ -181,15 +180,10 @@ export class Claims {
     return this.#live.claimants;
   }
 
-  /** A release's labels may have only a shortened form of its owner's name. */
   #cachedFor(profile: ProfileId): Promise<readonly Claimant[]> {
-    const isOf = ({ kind, namespace, name }: ProfileId): boolean =>
-      kind === profile.kind &&
-      namespace === (profile.namespace ?? namespace) &&
-      labelValue(name) === labelValue(profile.name);
     const claimants =
       this.#cached.get(profileKey(profile)) ??
-      this.finder.cachedClaimants(this.helmsman.target.pair.cluster, isOf).catch(failAtHome);
+      this.finder.cachedClaimants(this.helmsman.target.pair.cluster, profile).catch(failAtHome);
     this.#cached.set(profileKey(profile), claimants);
     return claimants;
   }

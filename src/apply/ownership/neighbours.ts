@@ -6,10 +6,10 @@ import { isTerminating } from "../../api/object.ts";
 import { type ClusterSummary, type InventoryEntry, isRelease } from "../../api/resources/cluster-summary.ts";
 import { DEFAULT_TIER } from "../../api/spec/references.ts";
 import { Batches } from "../../kube/batches.ts";
-import type { CachedClient } from "../../kube/cached-client.ts";
 import { isNotFound } from "../../kube/errors.ts";
-import type { BlobStore } from "../../revision/blob-store.ts";
+import type { BlobReader } from "../../revision/blob-store.ts";
 import type { Revision, RevisionObject } from "../../revision/revision.ts";
+import type { Summaries } from "../attempt.ts";
 import { entryKey, type Inventory, objectFor, union } from "../inventory.ts";
 import { clusterAnnotation } from "./metadata.ts";
 
@@ -28,8 +28,8 @@ export class Neighbours {
   readonly #marks = new Batches<InventoryEntry, boolean>();
 
   constructor(
-    private readonly summaries: CachedClient<ClusterSummary>,
-    private readonly revisions: BlobStore<Revision>,
+    private readonly summaries: Summaries,
+    private readonly revisions: BlobReader<Revision>,
     private readonly summary: ClusterSummary,
     private readonly pair: Pair,
   ) {}
@@ -127,7 +127,7 @@ export class Neighbours {
 }
 
 /** The summaries of other profiles that list something which this one lists too. Only one of them can own it. */
-export function rivalsOf(summaries: CachedClient<ClusterSummary>, summary: ClusterSummary): ClusterSummary[] {
+export function rivalsOf(summaries: Summaries, summary: ClusterSummary): ClusterSummary[] {
   const pair = pairOf(summary);
   const { inventory = [] } = summary.status ?? {};
   if (!pair || inventory.length === 0) return [];

@@ -51,7 +51,9 @@ export async function compare(world: World, subject: PlannedCluster): Promise<Co
   const changes = isLeft ? [] : compareRevisions(current, revision, world.showsSecrets);
   const isOther = (profile: ProfileId): boolean => profileKey(profile) !== profileKey(snapshot.id);
   const deletes = changes.some(({ action }) => action === "Delete");
-  const others = deletes ? await claimantsIn(world, undefined, true).cachedClaimants(subject.cluster, isOther) : [];
+  const others = deletes
+    ? await claimantsIn(world, undefined, true).cachedClaimantsAmong(subject.cluster, isOther)
+    : [];
   return { changes: withoutSpared(changes, current, snapshot.profile, others), unreachable: attempt.unreachable };
 }
 

@@ -3,7 +3,7 @@ import type { Pair } from "../../api/identity.ts";
 import { configurationName } from "../../api/names.ts";
 import { keyOf } from "../../api/object.ts";
 import { clusterConfigurations } from "../../api/resources/cluster-configuration.ts";
-import { type InventoryEntry, isRelease } from "../../api/resources/cluster-summary.ts";
+import { type ClusterSummary, type InventoryEntry, isRelease } from "../../api/resources/cluster-summary.ts";
 import { Superseded } from "../../apply/attempt.ts";
 import type { ApplyContext } from "../../apply/context.ts";
 import { failAtHome } from "../../apply/errors.ts";
@@ -18,7 +18,7 @@ import { deployedKinds, managedReleases, surveyObjects } from "./survey.ts";
 
 /** Both calls are repeated with each preview of an inherited summary. */
 export class Adopter {
-  constructor(private readonly management: KubeClient) {}
+  constructor(private readonly recordedFor: (pair: Pair, summary: ClusterSummary) => Promise<Inventory>) {}
 
   /** What Sveltos has put in the cluster for this summary. It writes nothing. */
   async survey(context: ApplyContext): Promise<Inventory> {
@@ -27,7 +27,10 @@ export class Adopter {
     const kinds = deployedKinds(status);
     if (kinds.length === 0) return managedReleases(status);
 
-    const recorded = [...(await this.#recordedFor(target.pair)), ...attempt.inventory];
+    const recorded = [
+      ...(await this.recordedFor(target.pair, attempt.summary).catch(failAtHome)),
+      ...attempt.inventory,
+    ];
     const { policyRefs = [], kustomizationRefs = [] } = spec.clusterProfileSpec ?? {};
     // Most installations give the controller no right to look around the management cluster, and need none.
     const hasLocal =
@@ -58,14 +61,14 @@ export class Adopter {
     // A release that has only now become ours can only now be uninstalled, and that must not go unreported.
     if (outdated.includes(true)) throw new Superseded();
   }
+}
 
-  /** What the last deployment that succeeded had. A later one that failed may have left more. */
-  async #recordedFor({ profile, cluster }: Pair): Promise<Inventory> {
-    const name = { namespace: cluster.namespace, name: configurationName(cluster) };
-    const configuration = await this.management.find(clusterConfigurations, name).catch(failAtHome);
-    const entry = configuration && entryOf(configuration, profile);
-    return entry ? inventoryIn(entry) : [];
-  }
+/** What the last deployment that succeeded had. A later one that failed may have left more. */
+export async function recordedInventory(management: KubeClient, { profile, cluster }: Pair): Promise<Inventory> {
+  const name = { namespace: cluster.namespace, name: configurationName(cluster) };
+  const configuration = await management.find(clusterConfigurations, name);
+  const entry = configuration && entryOf(configuration, profile);
+  return entry ? inventoryIn(entry) : [];
 }
 
 /** Returns whether it claimed a release that is not wanted. */

@@ -6,7 +6,7 @@ import { annotations } from "../../api/labels.ts";
 import { hasAnnotation } from "../../api/metadata.ts";
 import { isTerminating } from "../../api/object.ts";
 import type { ClusterSummary } from "../../api/resources/cluster-summary.ts";
-import { expired, expiryOf, isOverdue } from "../../apply/deadline.ts";
+import { agentDeadlineOf, expired, expiryOf, isOverdue, missedByAgent } from "../../apply/deadline.ts";
 import { checksFor } from "../../apply/health/checks.ts";
 import {
   blocked,
@@ -20,7 +20,8 @@ import {
 import type { Cluster } from "../../cluster/cluster.ts";
 
 export type Work =
-  | { readonly type: "none" }
+  /** `until` says when to look again. */
+  | { readonly type: "none"; readonly until?: number }
   /** The cluster is left alone, and the status says why. */
   | { readonly type: "report"; readonly report: Report }
   /** `resume` goes on from what has been applied, and `verify` only looks. */
@@ -37,6 +38,7 @@ export function nextWork(summary: ClusterSummary, cluster: Cluster | undefined, 
   // Placement settles each of these, and none of them may change the cluster.
   if (!cluster || cluster.terminating || (isTerminating(summary) && !order)) return { type: "none" };
   if (assignment && assignment.clusterUid !== cluster.uid) return { type: "none" };
+  if (cluster.hasAgent && !cluster.obstacle) return whileAgentWorks(summary, now);
 
   const observed = currentConditionOf(summary);
   const isOver = observed && desired.type !== "unassigned" && isFinal(observed, summary);
@@ -61,6 +63,12 @@ export function nextWork(summary: ClusterSummary, cluster: Cluster | undefined, 
   const isLate = isOverdue(summary, now);
   const type = stepOf(summary, isLate);
   return type === "deploy" && isLate ? report(expired(observed)) : { type, cluster, revision: assignment.revision };
+}
+
+function whileAgentWorks(summary: ClusterSummary, now: number): Work {
+  const missed = missedByAgent(summary, now);
+  const until = agentDeadlineOf(summary);
+  return missed ? report(missed) : { type: "none", until: now < until && until < Infinity ? until : undefined };
 }
 
 /** Whatever has become of the cluster, it has no say in this. */

@@ -151,7 +151,10 @@ export class ClusterSummaryReconciler {
     if (!summary || !pair) return this.#stopWaiting(key);
     const cluster = clusters.get(pair.cluster);
     let work = nextWork(summary, cluster, clock.now());
-    if (work.type === "none") return this.#stopWaiting(key);
+    if (work.type === "none") {
+      this.#waits.watch(key, undefined);
+      return this.#waits.alarm(key, work.until);
+    }
 
     const attempt = new Attempt(summary, summaries, clock, signal);
     try {

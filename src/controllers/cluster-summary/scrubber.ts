@@ -58,7 +58,7 @@ export class Scrubber {
     const summary = summaries.get(key);
     const pair = summary && pairOf(summary);
     const cluster = pair && clusters.get(pair.cluster);
-    if (!summary || !cluster || cluster.obstacle || cluster.paused || isPaused(summary)) return;
+    if (!summary || !cluster || cluster.hasAgent || cluster.obstacle || cluster.paused || isPaused(summary)) return;
     if (summary.spec.clusterProfileSpec?.syncMode === "DryRun" || isInherited(summary)) return;
 
     const context = await contexts.begin(summary, cluster, signal);

@@ -128,7 +128,7 @@ export class Prober {
   }
 
   #covers(cluster: Cluster | undefined): boolean {
-    return cluster !== undefined && (this.deps.covers?.(cluster) ?? true);
+    return cluster !== undefined && !cluster.hasAgent && (this.deps.covers?.(cluster) ?? true);
   }
 
   #needsProbe(current: Cluster | undefined, previous: Cluster | undefined): boolean {

@@ -5,7 +5,8 @@ import type { Pair } from "../../api/identity.ts";
 import { annotations } from "../../api/labels.ts";
 import { describeObject } from "../../api/object.ts";
 import type { Secrecy } from "../../api/redaction.ts";
-import type { ClusterSummary, FeatureID } from "../../api/resources/cluster-summary.ts";
+import type { FeatureID } from "../../api/resources/cluster-summary.ts";
+import type { Summaries } from "../../apply/attempt.ts";
 import { holding } from "../../apply/context.ts";
 import { despiteRaces, refusalOf } from "../../apply/errors.ts";
 import { releaseObjects } from "../../apply/helm/objects.ts";
@@ -14,7 +15,6 @@ import { releaseEntry } from "../../apply/helm/summaries.ts";
 import { MIN_LISTED, readEach } from "../../apply/live-objects.ts";
 import { subjectOf, unknownKind } from "../../apply/plan.ts";
 import { inStages } from "../../apply/stages.ts";
-import type { CachedClient } from "../../kube/cached-client.ts";
 import { isConflict } from "../../kube/errors.ts";
 import { type RevisionObject, secretsOf, type WantedRelease } from "../../revision/revision.ts";
 import type { ReconcilerEnv } from "../shared/environment.ts";
@@ -33,7 +33,7 @@ import { isAtRest, redeploy, releaseStateOf } from "./releases.ts";
 import type { RepairBackoff } from "./repair-backoff.ts";
 
 export interface InspectionDependencies {
-  readonly summaries: CachedClient<ClusterSummary>;
+  readonly summaries: Summaries;
   readonly onRepair?: (pair: Pair, feature: FeatureID) => void;
 }
 

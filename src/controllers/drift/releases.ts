@@ -2,11 +2,11 @@
 import { isReady } from "../../api/conditions.ts";
 import type { Pair } from "../../api/identity.ts";
 import type { ClusterSummary } from "../../api/resources/cluster-summary.ts";
+import type { Summaries } from "../../apply/attempt.ts";
 import { isOwnedBy, ownerIn, recordLabels, runOf } from "../../apply/helm/labels.ts";
 import { planRelease } from "../../apply/helm/plan.ts";
 import { type History, relabel } from "../../apply/helm/records.ts";
 import { currentConditionOf } from "../../apply/summary-status.ts";
-import type { CachedClient } from "../../kube/cached-client.ts";
 import type { WantedRelease } from "../../revision/revision.ts";
 import type { Inspected } from "../shared/watch-loop.ts";
 
@@ -47,7 +47,7 @@ export function isAtRest(summary: ClusterSummary): boolean {
 
 export async function redeploy(
   { context, checkpoint }: Inspected,
-  summaries: CachedClient<ClusterSummary>,
+  summaries: Summaries,
   { latest }: History,
 ): Promise<void> {
   checkpoint();

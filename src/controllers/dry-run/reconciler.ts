@@ -12,13 +12,11 @@ import { type Pair, pairOf } from "../../api/identity.ts";
 import { annotations } from "../../api/labels.ts";
 import { hasAnnotation } from "../../api/metadata.ts";
 import { keyOf } from "../../api/object.ts";
-import type { ClusterReport } from "../../api/resources/cluster-report.ts";
 import type { ClusterSummary } from "../../api/resources/cluster-summary.ts";
 import { Superseded } from "../../apply/attempt.ts";
 import type { ApplyContext } from "../../apply/context.ts";
 import { previewChanges } from "../../apply/preview/changes.ts";
 import type { Cluster } from "../../cluster/cluster.ts";
-import type { CachedClient } from "../../kube/cached-client.ts";
 import { sameJson } from "../../kube/equal.ts";
 import { ConnectionError, isNotFound } from "../../kube/errors.ts";
 import { timestamp } from "../../runtime/clock.ts";
@@ -28,10 +26,10 @@ import type { Adopter } from "../adoption/adopter.ts";
 import type { ReconcilerEnv } from "../shared/environment.ts";
 import { onAccessChange, type WorkloadAccess } from "../shared/workload.ts";
 import { type PreviewResult, reportOf, resultOf, statusWithoutPreview, statusWithPreview } from "./report.ts";
-import { Reports } from "./reports.ts";
+import type { Reports } from "./reports.ts";
 
 interface Dependencies extends WorkloadAccess {
-  readonly reports: CachedClient<ClusterReport>;
+  readonly reports: Pick<Reports, "write" | "onLoss">;
   readonly adopter: Adopter;
   readonly previewIntervalMs: number;
 }
@@ -42,7 +40,6 @@ const TAKEOVER_PAUSED: PreviewResult = { reason: "Paused", message: "the takeove
 export class DryRunReconciler {
   readonly #controller: Controller;
   readonly #stopListening: () => void;
-  readonly #reports: Reports;
   /** Previews share Helm's places with deployments, and take one at most. */
   readonly #inTurn = pLimit(1);
 
@@ -52,7 +49,6 @@ export class DryRunReconciler {
   ) {
     const { summaries, reports, backoff } = deps;
     const { clock, log, observer } = env;
-    this.#reports = new Reports(reports, summaries);
     this.#controller = new Controller({
       name: "preview",
       concurrency: 4,
@@ -64,7 +60,7 @@ export class DryRunReconciler {
       observer,
     });
     summaries.onChange((current, previous) => this.#onSummary(current, previous));
-    this.#stopListening = reports.onChange((current, previous) => this.#onReport(current, previous));
+    this.#stopListening = reports.onLoss(({ metadata }) => this.#controller.enqueue(keyOf(metadata)));
     onAccessChange(deps, (summary) => {
       if (isConcerned(summary)) this.#controller.enqueue(keyOf(summary.metadata));
     });
@@ -85,11 +81,6 @@ export class DryRunReconciler {
   #onSummary(current: ClusterSummary | undefined, previous: ClusterSummary | undefined): void {
     if (sameJson(requestIn(current), requestIn(previous))) return;
     if (current) this.#controller.enqueue(keyOf(current.metadata));
-  }
-
-  #onReport(current: ClusterReport | undefined, previous: ClusterReport | undefined): void {
-    const summary = !current && previous && this.#reports.summaryOf(previous);
-    if (summary) this.#controller.enqueue(keyOf(summary.metadata));
   }
 
   async #reconcile(key: string, signal: AbortSignal): Promise<Result> {
@@ -139,7 +130,7 @@ export class DryRunReconciler {
       const options = { current, takeover: isInherited(summary), inTurn: this.#inTurn };
       const changes = await previewChanges(context, revision, options);
       context.attempt.checkpoint();
-      await this.#reports.write(summary, pair, reportOf(changes));
+      await this.deps.reports.write(summary, pair, reportOf(changes));
 
       if (!adopter || summary.spec.clusterProfileSpec?.syncMode === "DryRun") return resultOf(changes);
       // "Previewed" would let the takeover go ahead, without its baseline, the moment that the pause ends.
@@ -175,7 +166,8 @@ type PreviewDecision =
 function decidePreview(summary: ClusterSummary, cluster: Cluster | undefined): PreviewDecision {
   const id = previewIdOf(summary);
   if (id === undefined) return { type: "clear" };
-  return !cluster || cluster.terminating ? { type: "none" } : { type: "compare", id, cluster };
+  const isOurs = cluster && !cluster.terminating && (!cluster.hasAgent || cluster.obstacle);
+  return isOurs ? { type: "compare", id, cluster } : { type: "none" };
 }
 
 function isConcerned(summary: ClusterSummary): boolean {

@@ -14,7 +14,7 @@ import { isConflict } from "../../kube/errors.ts";
 export class Reports {
   constructor(
     private readonly reports: CachedClient<ClusterReport>,
-    private readonly summaries: CachedClient<ClusterSummary>,
+    private readonly summaries: Pick<CachedClient<ClusterSummary>, "byIndex">,
   ) {}
 
   async write(summary: ClusterSummary, pair: Pair, status: ReportStatus): Promise<void> {
@@ -23,6 +23,14 @@ export class Reports {
     // A profile that was deleted and created again must not lose its report to the garbage collector.
     const owned = await this.reports.update(found, (current) => withMetadata(current, { ownerReferences }));
     await this.reports.updateStatus(owned, () => status);
+  }
+
+  /** Calls back with a summary whose report has been deleted, until the function returned is called. */
+  onLoss(listener: (summary: ClusterSummary) => void): () => void {
+    return this.reports.onChange((current, previous) => {
+      const summary = !current && previous && this.summaryOf(previous);
+      if (summary) listener(summary);
+    });
   }
 
   find(pair: Pair): ClusterReport | undefined {

@@ -178,6 +178,10 @@ export class Assigner {
     history: ClusterHistory,
     rendered: readonly (Assignment | undefined)[] = [],
   ): Promise<Proposal> {
+    if (cluster.hasAgent && hasLocal(content.version.spec)) {
+      const message = "deploymentType Local is not supported for a cluster in pull mode";
+      throw new ReconcileError("UnsupportedField", message);
+    }
     const inputs = await this.renderer.gather(content, cluster, reader);
     const same = rendered.find((each) => each?.inputs === inputs.digest);
     const { digest, revision } = same
@@ -199,13 +203,20 @@ export function isPartial(assignment: Assignment | undefined): boolean {
   return assignment?.inputs === PARTIAL;
 }
 
+function isLocal({ deploymentType }: { readonly deploymentType?: string }): boolean {
+  return deploymentType === "Local";
+}
+
+function hasLocal({ policyRefs = [], kustomizationRefs = [] }: ContentSpec): boolean {
+  return [...policyRefs, ...kustomizationRefs].some(isLocal);
+}
+
 function localPartOf({
   policyRefs,
   kustomizationRefs,
   templateResourceRefs,
   ...rest
 }: ContentSpec): ContentSpec | undefined {
-  const isLocal = ({ deploymentType }: { readonly deploymentType?: string }): boolean => deploymentType === "Local";
   const refs = { policyRefs: policyRefs?.filter(isLocal), kustomizationRefs: kustomizationRefs?.filter(isLocal) };
   if (!templateResourceRefs?.length || featuresIn(refs).length === 0) return undefined;
   const optional = templateResourceRefs.map((ref) => ({ ...ref, optional: true }));

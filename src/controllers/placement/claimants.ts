@@ -13,6 +13,7 @@ import {
   profileIdOf,
   profileKey,
 } from "../../api/identity.ts";
+import { labelValue } from "../../api/names.ts";
 import { isTerminating } from "../../api/object.ts";
 import type { ClusterSummary } from "../../api/resources/cluster-summary.ts";
 import type { Profile } from "../../api/resources/profile.ts";
@@ -89,7 +90,18 @@ export class Claimants implements ClaimFinder {
     });
   }
 
-  async cachedClaimants(id: ClusterId, isOf: (profile: ProfileId) => boolean): Promise<readonly Claimant[]> {
+  /** A release's labels may have only a shortened form of its owner's name. */
+  cachedClaimants(id: ClusterId, profile: ProfileId): Promise<readonly Claimant[]> {
+    return this.cachedClaimantsAmong(
+      id,
+      ({ kind, namespace, name }) =>
+        kind === profile.kind &&
+        namespace === (profile.namespace ?? namespace) &&
+        labelValue(name) === labelValue(profile.name),
+    );
+  }
+
+  async cachedClaimantsAmong(id: ClusterId, isOf: (profile: ProfileId) => boolean): Promise<readonly Claimant[]> {
     const cluster = this.deps.readers.clusters.get(id);
     return cluster ? this.#find(this.deps.readers.clusters.registrationsOf(cluster), isOf, false) : [];
   }

@@ -7,6 +7,6 @@ import type { EventRecorder } from "../../runtime/events.ts";
 export interface ReconcilerEnv {
   readonly clock: Clock;
   readonly log: Logger;
-  readonly events: EventRecorder;
+  readonly events: Pick<EventRecorder, "record">;
   readonly observer?: ControllerObserver;
 }

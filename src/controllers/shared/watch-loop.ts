@@ -113,6 +113,7 @@ export class WatchLoop {
     const { summaries, revisions, contexts } = this.deps;
     const summary = summaries.get(key);
     const cluster = summary && this.#clusterOf(summary);
+    if (cluster?.hasAgent) return this.#close(key);
     const kept = this.#targetOf(summary);
     if (!summary || !cluster || !kept) {
       this.#close(key);

@@ -1,21 +1,21 @@
 /** What the reconcilers that work in workload clusters have in common. */
 import { type ClusterId, clusterKey } from "../../api/identity.ts";
 import type { ClusterSummary } from "../../api/resources/cluster-summary.ts";
+import type { Summaries } from "../../apply/attempt.ts";
 import type { ApplyContexts } from "../../apply/contexts.ts";
 import type { Cluster } from "../../cluster/cluster.ts";
 import type { Clusters } from "../../cluster/clusters.ts";
-import type { Connections } from "../../cluster/connections.ts";
-import type { CachedClient } from "../../kube/cached-client.ts";
+import type { Connector } from "../../cluster/connections.ts";
 import { sameJson } from "../../kube/equal.ts";
-import type { BlobStore } from "../../revision/blob-store.ts";
+import type { BlobReader } from "../../revision/blob-store.ts";
 import type { Revision } from "../../revision/revision.ts";
 import type { Backoff } from "../../runtime/backoff.ts";
 
 export interface WorkloadAccess {
-  readonly summaries: CachedClient<ClusterSummary>;
-  readonly clusters: Clusters;
-  readonly connections: Connections;
-  readonly revisions: BlobStore<Revision>;
+  readonly summaries: Summaries;
+  readonly clusters: Pick<Clusters, "get" | "changes">;
+  readonly connections: Connector;
+  readonly revisions: BlobReader<Revision>;
   readonly contexts: ApplyContexts;
   readonly backoff: Backoff;
 }
