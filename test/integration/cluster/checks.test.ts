@@ -79,7 +79,7 @@ test("the version label is there before the cluster is ready, and is put right w
   const [version] = /^v\d+\.\d+\.\d+/.exec(await oslo.client.version());
   const label = "projectsveltos.io/k8s-version";
   const [first] = fleet.proxy.writes({ resource: "sveltosclusters" });
-  expect([first.subresource, first.body().metadata.labels[label]]).toEqual([undefined, version]);
+  expect([first.subresource, first.body().metadata.labels[label]]).toEqual(["", version]);
 
   await oslo.relabel({ [label]: "v1.20.0" });
 

@@ -12,7 +12,7 @@ import { privateServer, workloadServer } from "../../support/planes.ts";
 
 const MINUTE = 60_000;
 
-/** Registers oslo as sveltosctl does. Its first token is bound to a Secret, so that a test can end it. */
+/** Registers oslo as sveltosctl does. The proxy stands in for the expiry of a token. */
 async function registered({ option = {}, server, controller = {}, role = "cluster-admin" } = {}) {
   const clock = new JumpingClock();
   const fleet = await startFleet({ controller: { clock, ...controller } });
@@ -32,6 +32,8 @@ async function registered({ option = {}, server, controller = {}, role = "cluste
   const status = async () => (await oslo.registration()).status ?? {};
   await oslo.probed();
   await expect.poll(status).toHaveProperty("tokenExpiresAt");
+  // A jump in the middle of a reconcile would add to the wait that it has already worked out.
+  await fleet.settled();
   const tokens = async () => {
     const { data } = await fleet.admin.get("Secret", oslo.secretName);
     const tokenIn = (text) => load(Buffer.from(text, "base64").toString()).users?.[0].user.token;
@@ -137,6 +139,7 @@ test("a credential that works is not replaced by a token that could not renew it
   const { fleet, clock, oslo, token, status, tokens } = await registered();
   await oslo.apply({ apiVersion: "v1", kind: "ServiceAccount", metadata: { name: "powerless" } });
   await oslo.edit({ spec: { tokenRequestRenewalOption: { saNamespace: fleet.target, saName: "powerless" } } });
+  await fleet.settled();
 
   clock.jump(51 * MINUTE);
 

@@ -20,10 +20,18 @@ async function startClouds(accessToken) {
   const url = await authority.serve(async (request, response) => {
     const form = Object.fromEntries(new URLSearchParams(await text(request)));
     requests.push({ path: request.url, authorization: request.headers.authorization, ...form });
-    if (!form.Action) {
-      const issued = { access_token: accessToken, token_type: "Bearer", expires_in: 3600, gitVersion: "v1.34.1-eks-1" };
-      return response.setHeader("content-type", "application/json").end(JSON.stringify(issued));
+    const answer = (body) => response.setHeader("content-type", "application/json").end(JSON.stringify(body));
+    if (request.url.endsWith("/openid-configuration")) {
+      const tenant = `${url}/tenant-1`;
+      return answer({
+        issuer: `${tenant}/v2.0`,
+        authorization_endpoint: `${tenant}/oauth2/v2.0/authorize`,
+        token_endpoint: `${tenant}/oauth2/v2.0/token`,
+        jwks_uri: `${tenant}/discovery/v2.0/keys`,
+      });
     }
+    if (request.url.startsWith("/eks/")) return answer({ gitVersion: "v1.34.1-eks-1" });
+    if (!form.Action) return answer({ access_token: accessToken, token_type: "Bearer", expires_in: 3600 });
     const key = form.Action === "AssumeRole" ? "ASSUMED" : "OWN";
     const credentials =
       `<AccessKeyId>${key}</AccessKeyId><SecretAccessKey>${key}-secret</SecretAccessKey>` +
@@ -164,7 +172,7 @@ test.each([
 ])("a cluster is sent nothing if %s", async (_, scopeFor, advice) => {
   const fleet = await startFleet({ start: false });
   const proxy = await fleet.startProxy();
-  // Without a region no token is asked for, so that this process would stay off the network even if the guard failed.
+  // With no valid region no token is asked for, so that this process would stay off the network even if the guard failed.
   const identity = { provider: "AWS", aws: { clusterName: "oslo", region: "none" } };
   const status = await addCluster(fleet, "eks", identity, proxy.url, proxy.server.ca);
 

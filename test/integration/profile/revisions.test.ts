@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { digestOf } from "../../../src/api/digest.ts";
 import { annotations } from "../../../src/api/labels.ts";
 import { BlobStore } from "../../../src/revision/blob-store.ts";
-import { Collector } from "../../../src/revision/collector.ts";
+import { Collector, referencedDigests } from "../../../src/revision/collector.ts";
 import { systemClock } from "../../../src/runtime/clock.ts";
 import { startFleet } from "../../support/fleet.ts";
 
@@ -15,7 +15,12 @@ async function storage() {
   return {
     fleet,
     archive: () => new BlobStore<object>({ ...shared, noun: "revision", digestOf, freshForMs: 0 }),
-    collector: new Collector({ ...shared, intervalMs: 1000, log: fleet.logs.logger }),
+    collector: new Collector({
+      ...shared,
+      referenced: () => referencedDigests(shared.client),
+      intervalMs: 1000,
+      log: fleet.logs.logger,
+    }),
   };
 }
 
