@@ -33,10 +33,12 @@ export function renewalDueAt({ metadata, status }: SveltosCluster, option: Token
   const renewedAt = Date.parse(status?.lastReconciledTokenRequestAt ?? "") || undefined;
   const since = renewedAt ?? Date.parse(metadata.creationTimestamp ?? "");
   const byInterval = since + (interval > EARLY_MS ? interval - EARLY_MS : interval);
-  if (!token) return byInterval;
+  // As in Sveltos, which looks once a minute. An interval just over EARLY_MS would otherwise be due all the time.
+  const earliest = (renewedAt ?? -Infinity) + MINUTE_MS;
+  if (!token) return Math.max(byInterval, earliest);
   // The cluster's clock is not ours. If it is ahead, our own record is the earlier. If it is behind, every token looks old.
   const byExpiry = Math.min(token.issuedAt, renewedAt ?? Infinity) + (token.expiresAt - token.issuedAt) * USED_SHARE;
-  return Math.min(byInterval, Math.max(byExpiry, (renewedAt ?? -Infinity) + MINUTE_MS));
+  return Math.max(Math.min(byInterval, byExpiry), earliest);
 }
 
 /**

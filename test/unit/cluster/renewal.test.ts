@@ -7,6 +7,7 @@ const at = (minute: number) => new Date(minute * MINUTE).toISOString();
 test.each([
   { name: "ten minutes before a long interval ends", interval: "1h", due: 1050 },
   { name: "at the end of a short one", interval: "10m", due: 1010 },
+  { name: "no sooner than a minute after the last", interval: "10m1s", renewed: 2000, token: [2000, 2040], due: 2001 },
   { name: "counted from the last renewal", interval: "1h", renewed: 2000, due: 2050 },
   {
     name: "two thirds into a token that the server cut short",
