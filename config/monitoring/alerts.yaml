@@ -59,12 +59,12 @@ spec:
             summary: "{{ $value }} clusters do not answer."
         - alert: FleetwrightTokenRenewalFailing
           expr: >-
-            max by (cluster_namespace, cluster_name) (fleetwright_token_renewal_failing{job="fleetwright"}) == 1
+            max(fleetwright_token_renewal_failing{job="fleetwright"}) > 0
           for: 2m
           labels:
             severity: critical
           annotations:
-            summary: "The token of cluster {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} is not being renewed."
+            summary: "The tokens of {{ $value }} clusters are not being renewed. Run fleetwright check to see why."
         - alert: FleetwrightDriftKeepsReturning
           expr: >-
             sum by (profile_kind, profile_namespace, profile_name) (increase(fleetwright_drift_repairs_total{job="fleetwright"}[15m])) > 5

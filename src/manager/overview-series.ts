@@ -1,7 +1,6 @@
 /** Gauges for profiles, policies and the fleet. They are read from the caches, so they go when their objects do. */
 import { type ProfileId, profileIdOf } from "../api/identity.ts";
 import type { Profile } from "../api/resources/profile.ts";
-import type { SveltosCluster } from "../api/resources/sveltos-cluster.ts";
 import type { Cluster } from "../cluster/cluster.ts";
 import { type Family, formatLabels, type Labels } from "../runtime/exposition.ts";
 import type { Caches } from "./caches.ts";
@@ -49,9 +48,9 @@ export function overviewSeries({ profiles, policies, clusters }: Caches): Family
       const states = clusters.list().map(stateOf);
       return CLUSTER_STATES.map((state) => [{ state }, states.filter((each) => each === state).length]);
     }),
-    gauge("fleetwright_token_renewal_failing", "1 for each cluster whose token is not being renewed.", () =>
-      clusters.sveltos.list().flatMap(failedRenewal),
-    ),
+    gauge("fleetwright_token_renewal_failing", "Clusters whose token is not being renewed.", () => [
+      [{}, clusters.sveltos.list().filter(({ status }) => status?.tokenRenewalFailure).length],
+    ]),
   ];
 }
 
@@ -73,10 +72,6 @@ function failuresByReason({ status }: Profile): Reading[] {
 /** Without the reason, whose every change would start an alert's `for` afresh. */
 function conditions({ status }: Profile): Reading[] {
   return (status?.conditions ?? []).map(({ type, status: value }) => [{ condition: type }, Number(value === "True")]);
-}
-
-function failedRenewal({ metadata: { namespace = "", name }, status }: SveltosCluster): Reading[] {
-  return status?.tokenRenewalFailure ? [[{ cluster_namespace: namespace, cluster_name: name }, 1]] : [];
 }
 
 function stateOf({ paused, obstacle }: Cluster): (typeof CLUSTER_STATES)[number] {

@@ -114,7 +114,7 @@ test("a renewal that fails shows in status, an Event and a metric while the toke
   onTestFinished(() => server.close());
   const failing = async () => {
     const text = await (await fetch(`http://${server.address}/metrics`)).text();
-    return text.match(/^fleetwright_token_renewal_failing.*/m)?.[0];
+    return Number(text.match(/^fleetwright_token_renewal_failing\S* (\d+)$/m)[1]);
   };
 
   clock.jump(51 * MINUTE);
@@ -123,7 +123,7 @@ test("a renewal that fails shows in status, an Event and a metric while the toke
     connectionStatus: "Healthy",
     failureMessage: expect.stringMatching(/not being renewed, and expires at .*cannot create .*serviceaccounts\/token/),
   });
-  expect(await failing()).toContain('cluster_name="oslo"} 1');
+  expect(await failing()).toBe(1);
   await eventually(async () =>
     expect((await fleet.events()).map(({ reason }) => reason)).toContain("TokenRenewalFailed"),
   );
@@ -132,7 +132,7 @@ test("a renewal that fails shows in status, an Event and a metric while the toke
   await oslo.apply(bindingManifest(account, account));
   await renewed();
   await expect.poll(status).not.toHaveProperty("failureMessage");
-  expect(await failing()).toBeUndefined();
+  expect(await failing()).toBe(0);
 });
 
 test("a credential that works is not replaced by a token that could not renew itself", async () => {
