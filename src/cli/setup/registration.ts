@@ -97,6 +97,9 @@ export async function writeRegistration(
   const { kubeconfig, identity, labels, renewal } = content;
   const data = { [key]: base64(kubeconfig) };
   const mark = identity.uid && `${identity.uid} ${identity.server}`;
+  // Before the Secret, or a renewal that is due would replace the new credential with a token that nobody renews.
+  const stopsRenewal = !renewal && isOwnRenewal(cluster?.spec?.tokenRequestRenewalOption);
+  if (stopsRenewal) await writeCluster(client, registration, {}, { tokenRequestRenewalOption: null });
   let isChanged = true;
   if (secret) {
     const { resourceVersion } = secret.metadata;
@@ -109,9 +112,8 @@ export async function writeRegistration(
   }
   // The renewed token goes where this one is, so that the Secret never holds an old one.
   const spec = renewal && { kubeconfigKeyName: key, tokenRequestRenewalOption: { ...renewal, kubeconfigKeyName: key } };
-  const removal = isOwnRenewal(cluster?.spec?.tokenRequestRenewalOption) ? { tokenRequestRenewalOption: null } : {};
-  const outcome = await writeCluster(client, registration, labels, spec ?? removal);
-  return outcome === "unchanged" && isChanged ? "configured" : outcome;
+  const outcome = await writeCluster(client, registration, labels, spec ?? {});
+  return outcome === "unchanged" && (isChanged || stopsRenewal) ? "configured" : outcome;
 }
 
 /** `spec` is a merge patch. */

@@ -12,6 +12,7 @@ import { type Kubeconfig, kubeconfigSecretOf, readKubeconfig } from "../../clust
 import { renewalDueAt, renewedKeyOf, replacementAnnotation, wantedLifetimeOf } from "../../cluster/renewal.ts";
 import { KubeClient } from "../../kube/client.ts";
 import type { ContentCache } from "../../kube/content-cache.ts";
+import { sameJson } from "../../kube/equal.ts";
 import { ApiError, ConnectionError, isConflict, isNotFound, isUnauthorized } from "../../kube/errors.ts";
 import { KubeconfigError, kubeconfigOf, type SelectedContext, selectContext } from "../../kube/kubeconfig-schema.ts";
 import { tokenLogin } from "../../kube/login.ts";
@@ -109,7 +110,7 @@ export class TokenRenewer {
       await this.#record(cluster, { ...outcome, tokenRenewalFailure: undefined });
       return { requeueAfterMs: Math.max(waitMs, 0) };
     } catch (error) {
-      if (signal.aborted || isConflict(error)) return { retry: true };
+      if (signal.aborted || isConflict(error) || !this.deps.clusters.get(cluster)) return { retry: true };
       const tokenRenewalFailure = clip(error instanceof KubeconfigError ? error.message : failureOf(error).message);
       this.env.events.record(cluster.object, "Warning", "TokenRenewalFailed", tokenRenewalFailure);
       await this.#record(cluster, { tokenExpiresAt, tokenRenewalFailure });
@@ -124,6 +125,9 @@ export class TokenRenewer {
     const key = renewedKeyOf(option);
     refuseOverwrite(secret, key, context);
     const { token, expiresAt } = await issue(await connections.open(cluster), option, context).catch(failInCluster);
+    // The cache may lag behind the Secret. If renewal has been turned off, this token would be the last.
+    const { spec } = await clusters.sveltos.reread(cluster.object);
+    if (!sameJson(spec?.tokenRequestRenewalOption, option)) return {};
 
     const renewed = kubeconfigOf(cluster.name, { cluster: context.cluster, user: { token } });
     const annotations = key === kubeconfig.key ? undefined : replacementAnnotation(secret, key, text);

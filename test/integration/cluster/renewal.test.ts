@@ -157,3 +157,17 @@ test("a renewal overwrites no other content of the Secret", async () => {
   await expect.poll(async () => (await status()).tokenRenewalFailure).toContain("something other than a kubeconfig");
   expect((await fleet.admin.get("Secret", oslo.secretName)).data).toEqual(data);
 });
+
+test("a credential is left alone if renewal is turned off while a token is being asked for", async () => {
+  const { fleet, clock, oslo, token, status, tokens } = await registered();
+  const request = oslo.proxy.hang(({ path }) => path.endsWith("/token"));
+  clock.jump(51 * MINUTE);
+  await expect.poll(() => request.hits).toHaveLength(1);
+
+  await oslo.edit({ spec: { tokenRequestRenewalOption: null } });
+  request.release();
+
+  await expect.poll(status).not.toHaveProperty("tokenExpiresAt");
+  await fleet.settled();
+  expect(await tokens()).toEqual({ kubeconfig: token });
+});
