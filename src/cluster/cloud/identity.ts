@@ -6,6 +6,7 @@ import { shorten } from "../../api/wording.ts";
 import type { Login } from "../../kube/endpoint.ts";
 import { covers } from "../../kube/http/hosts.ts";
 import { bearer } from "../../kube/login.ts";
+import { type Clock, systemClock } from "../../runtime/clock.ts";
 import type { CloudToken, TokenSource } from "./token.ts";
 
 /** Where the operator lets the token go. A cluster has to be on each list that is given, and one must be given. */
@@ -18,6 +19,8 @@ export interface IdentityScope {
 const RENEW_BEFORE_MS = 5 * 60_000;
 /** A cluster that refuses every token must not have the cloud asked for one with each request. */
 const MIN_USE_MS = 10_000;
+/** Not every library gives up by itself, and all the clusters that share a token wait for the one request. */
+const ANSWER_WITHIN_MS = 30_000;
 
 export class CloudLogins {
   /** Clusters that take the same token share it. */
@@ -47,7 +50,7 @@ export class CloudLogins {
   loginFor(identity: WorkloadIdentity): Login {
     const { provider, aws, azure } = identity;
     const key = JSON.stringify([provider, aws, azure?.tenantID, azure?.clientID]);
-    const login = this.#logins.get(key) ?? renewingLogin(provider, () => sourceFor(identity));
+    const login = this.#logins.get(key) ?? renewingLogin(provider, () => sourceFor(identity), systemClock);
     this.#logins.set(key, login);
     return login;
   }
@@ -59,7 +62,7 @@ async function sourceFor({ aws, azure }: WorkloadIdentity): Promise<TokenSource>
   return (await import("./gcp.ts")).gcpTokens();
 }
 
-function renewingLogin(provider: string, open: () => Promise<TokenSource>): Login {
+export function renewingLogin(provider: string, open: () => Promise<TokenSource>, clock: Clock): Login {
   let source: TokenSource | undefined;
   let latest: Promise<CloudToken> | undefined;
   let obtainedAt = 0;
@@ -69,8 +72,8 @@ function renewingLogin(provider: string, open: () => Promise<TokenSource>): Logi
     renewAt = Infinity;
     try {
       source ??= await open();
-      const issued = await source();
-      obtainedAt = Date.now();
+      const issued = await inTime(source(), clock);
+      obtainedAt = clock.now();
       renewAt = Math.max(issued.expiresAt - RENEW_BEFORE_MS, obtainedAt + MIN_USE_MS);
       return issued;
     } catch (error) {
@@ -82,15 +85,22 @@ function renewingLogin(provider: string, open: () => Promise<TokenSource>): Logi
 
   return {
     async credentials() {
-      if (!latest || Date.now() >= renewAt) latest = obtain();
+      if (!latest || clock.now() >= renewAt) latest = obtain();
       return bearer((await latest).token);
     },
     invalidate() {
-      if (renewAt === Infinity || Date.now() < obtainedAt + MIN_USE_MS) return;
+      if (renewAt === Infinity || clock.now() < obtainedAt + MIN_USE_MS) return;
       // The libraries keep a token of their own until it expires.
       source = latest = undefined;
     },
   };
+}
+
+function inTime(answer: Promise<CloudToken>, clock: Clock): Promise<CloudToken> {
+  return new Promise((resolve, reject) => {
+    const cancel = clock.after(ANSWER_WITHIN_MS, () => reject(new Error(`no answer in ${ANSWER_WITHIN_MS / 1000} s`)));
+    void answer.then(resolve, reject).finally(cancel);
+  });
 }
 
 function invalid(problem: string): ReconcileError {
