@@ -55,6 +55,8 @@ export const annotations = {
   inherited: "fleetwright.io/inherited",
   /** On a cluster: the `--shard-key` of the instance that deploys to it. */
   shardKey: "sharding.projectsveltos.io/key",
+  /** On a SveltosCluster: its version label came late, and only templates that name the label see it. */
+  hideVersionLabel: "fleetwright.io/hide-version-label",
   /** On a source. */
   template: "projectsveltos.io/template",
   lua: "projectsveltos.io/lua",

@@ -1,6 +1,4 @@
 import { type ClusterId, clusterKey } from "../api/identity.ts";
-import { labels } from "../api/labels.ts";
-import { withMetadata } from "../api/metadata.ts";
 import { keyOf } from "../api/object.ts";
 import type { SveltosCluster, SveltosClusterStatus } from "../api/resources/sveltos-cluster.ts";
 import type { CachedClient } from "../kube/cached-client.ts";
@@ -11,6 +9,7 @@ import { Listeners } from "../runtime/listeners.ts";
 import type { CapiWatch } from "./capi-watch.ts";
 import { type CapiCluster, type Cluster, fromCapi, fromSveltos, idOf, isSveltosCluster } from "./cluster.ts";
 import { type Health, healthIn } from "./health.ts";
+import { withVersionLabel } from "./version-label.ts";
 import { nextEdge } from "./window.ts";
 
 /** Every registered cluster of either type. */
@@ -80,7 +79,9 @@ export class Clusters {
     health: Health & Pick<SveltosClusterStatus, "agentLastReportTime">,
   ): Promise<void> {
     if (isSveltosCluster(cluster.object)) {
-      const labelled = await this.sveltos.update(cluster.object, (current) => withVersionLabel(current, health));
+      const labelled = await this.sveltos.update(cluster.object, (current) =>
+        withVersionLabel(current, health.version),
+      );
       await this.sveltos.updateStatus(labelled, ({ status }) => ({ ...status, ...health }));
     } else if (this.get(cluster)?.uid === cluster.uid && !sameJson(this.healthOf(cluster), health)) {
       this.#capiHealth.set(cluster.uid, health);
@@ -115,11 +116,4 @@ export class Clusters {
     this.#byKey.set(key, current);
     if (this.#synced) this.changes.notify(id, current, previous);
   }
-}
-
-/** A distribution's suffix is left out, as `+k3s1` is not allowed in a label. */
-function withVersionLabel(object: SveltosCluster, { version = "" }: Health): SveltosCluster | undefined {
-  const [, number] = /^v?(\d{1,9}\.\d{1,9}\.\d{1,9})/.exec(version) ?? [];
-  if (!number) return undefined;
-  return withMetadata(object, { labels: { ...object.metadata.labels, [labels.kubernetesVersion]: `v${number}` } });
 }

@@ -6,6 +6,7 @@ import { describeObject, type KubeObject, type ObjectName, type StringMap } from
 import type { ObjectReference } from "../api/resources/common.ts";
 import type { TemplateResourceRef } from "../api/spec/references.ts";
 import type { Cluster } from "../cluster/cluster.ts";
+import { namesVersionLabel, withoutLateVersionLabel } from "../cluster/version-label.ts";
 import { RenderBudget, revisionLimits } from "../render/budget.ts";
 import { sizeOf } from "../render/size.ts";
 import { confinementOf, type Scope } from "../source/scope.ts";
@@ -51,6 +52,7 @@ export class Gatherer {
   #context: Context | undefined;
   #resourcesDigest: string | undefined;
   #hasSecrets = false;
+  #hidesVersionLabel: boolean;
 
   constructor(
     private readonly content: NamedVersion,
@@ -60,7 +62,9 @@ export class Gatherer {
   ) {
     this.#costKey = content.digest;
     this.scope = { profile: content.version.profile, clusterNamespace: cluster.namespace };
-    this.#data = { Cluster: steady(cluster.object), ClusterNamespace: cluster.namespace, ClusterName: cluster.name };
+    const shown = withoutLateVersionLabel(cluster.object);
+    this.#hidesVersionLabel = shown !== cluster.object;
+    this.#data = { Cluster: steady(shown), ClusterNamespace: cluster.namespace, ClusterName: cluster.name };
   }
 
   get digest(): string {
@@ -124,6 +128,7 @@ export class Gatherer {
   /** The reference with the templates in its name and namespace rendered. */
   async named<T extends Partial<ObjectName>>(ref: T, field: string): Promise<T> {
     const { namespace, name } = ref;
+    this.#showVersionLabelTo(`${namespace} ${name}`);
     return { ...ref, ...(await this.#render({ namespace, name }, field, { data: { ...this.#data } })) };
   }
 
@@ -212,8 +217,16 @@ export class Gatherer {
     return outputs;
   }
 
+  #showVersionLabelTo(text: string): void {
+    if (!this.#hidesVersionLabel || !namesVersionLabel(text)) return;
+    this.#hidesVersionLabel = false;
+    this.#data.Cluster = steady(this.cluster.object);
+    this.#context = undefined;
+  }
+
   /** The Cluster API objects need rights and watches of their own, so they are read only where they are mentioned. */
   async #contextFor(text: string): Promise<Context> {
+    this.#showVersionLabelTo(text);
     for (const [name, field] of Object.entries(RELATIVES)) {
       if (name in this.#data || !text.includes(name)) continue;
       this.#data[name] = await readRelative(this.cluster, field, this.scope, this.reader);

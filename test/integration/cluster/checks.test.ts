@@ -85,3 +85,39 @@ test("the version label is there before the cluster is ready, and is put right w
 
   await expect.poll(async () => (await oslo.registration()).metadata.labels[label]).toBe(version);
 });
+
+test("a version label that comes after the first deployment redeploys no template, and those that name it see it", async () => {
+  const fleet = await startFleet({ clusters: { oslo: {} }, controller });
+  const oslo = fleet.cluster("oslo");
+  const label = "projectsveltos.io/k8s-version";
+  const version = async () => (await oslo.registration()).metadata.labels[label];
+  const printed = async (name) => (await oslo.get("ConfigMap", name)).data.text;
+  const deploy = async (name, text) => {
+    const annotations = { "projectsveltos.io/template": "true" };
+    const source = await fleet.putSource(name, fleet.configMap(name, { text }), { annotations });
+    await fleet.applyProfile(name, { policyRefs: [source] });
+    await fleet.ready(name);
+  };
+  // As 0.1.0 left it: probed, deployed to, and without the label.
+  fleet.proxy.fail(
+    ({ verb, resource, subresource }) => `${verb} ${resource}/${subresource}` === "update sveltosclusters/",
+    503,
+  );
+  await oslo.relabel({ [label]: null });
+  await deploy("all", "{{ .Cluster.metadata.labels }} {{ keys .Cluster.metadata | sortAlpha }}");
+  await fleet.stop();
+  fleet.proxy.heal();
+  const { revision } = (await fleet.summary("all", "oslo")).status;
+  fleet.forget();
+
+  await fleet.start();
+  await expect.poll(version).toMatch(/^v1\./);
+  await deploy("one", `{{ index .Cluster.metadata.labels \`${label}\` }}`);
+
+  expect(await printed("one")).toBe(await version());
+  expect((await fleet.summary("all", "oslo")).status.revision).toBe(revision);
+  expect(oslo.proxy.writes({ resource: "configmaps", name: "all" })).toEqual([]);
+
+  await oslo.edit({ metadata: { annotations: { "fleetwright.io/hide-version-label": null } } });
+  await expect.poll(() => printed("all")).toContain(label);
+});
