@@ -58,8 +58,10 @@ export function isOwnRenewal(renewal: TokenRenewal | undefined): renewal is Toke
 }
 
 export async function ensureAccount(target: KubeClient, flags: AccountFlags, stored: Stored, io: Io): Promise<Account> {
+  // The token of a deleted account is revoked, though the API server's cache goes on accepting it for some seconds.
+  const usable = (await target.find(serviceAccounts, ACCOUNT)) ? stored : { renewal: stored.renewal };
   await grantRole(target, flags.clusterRole, io);
-  return flags.longLivedToken ? longLivedToken(target, flags, io) : boundToken(target, flags, stored, io);
+  return flags.longLivedToken ? longLivedToken(target, flags, io) : boundToken(target, flags, usable, io);
 }
 
 /** Without `clusterRole`, an account that exists keeps its rights. */

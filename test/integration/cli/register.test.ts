@@ -142,6 +142,16 @@ describe("with a cluster that issues tokens,", () => {
     expect(await succeeds(run(register))).toContain("oslo unchanged");
   });
 
+  test("registering straight after the account is deleted stores a new token", async () => {
+    await registered();
+    const { token } = await stored("oslo");
+    await target.kubectl("delete", "serviceaccount", "fleetwright-manager", "--namespace=kube-system");
+
+    await registered();
+
+    expect((await stored("oslo")).token).not.toBe(token);
+  });
+
   test("register does not swap the role that the account is bound to", async () => {
     await registered();
 
