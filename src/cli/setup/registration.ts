@@ -93,7 +93,7 @@ export async function writeRegistration(
   registration: Registration,
   content: Content,
 ): Promise<Outcome> {
-  const { namespace, name, cluster, secretName, secret, key } = registration;
+  const { namespace, cluster, secretName, secret, key } = registration;
   const { kubeconfig, identity, labels, renewal } = content;
   const data = { [key]: base64(kubeconfig) };
   const mark = identity.uid && `${identity.uid} ${identity.server}`;
