@@ -1,7 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { parseSelector } from "../../../src/api/selector.ts";
-import { passesFilters, selectorOf } from "../../../src/apply/health/checks.ts";
+import { parseSelector, passesFilters, queryOfFilters } from "../../../src/api/selector.ts";
 import { queryUrl, valueIn } from "../../../src/apply/health/metrics.ts";
 import { unreadiness } from "../../../src/apply/health/readiness.ts";
 
@@ -68,7 +67,7 @@ test("a watch event passes the label filters exactly when a list would have retu
   const [key, value] = [fc.constantFrom("a", "b", "constructor"), fc.constantFrom("", "x", "y")];
   const filter = fc.record({ key, value, operation: fc.constantFrom("Equal", "Different", "Has", "DoesNotHave") });
   const agree = fc.property(fc.array(filter, { maxLength: 3 }), fc.dictionary(key, value), (filters, labels) => {
-    expect(passesFilters(filters, labels)).toBe(parseSelector(selectorOf(filters) ?? "").matches(labels));
+    expect(passesFilters(filters, labels)).toBe(parseSelector(queryOfFilters(filters) ?? "").matches(labels));
   });
   fc.assert(agree, { seed: 1 });
 });
