@@ -1,7 +1,8 @@
-/** The commands that own their process, with its signals: controller and demo. */
+/** The commands that own their process, with its signals: controller, agent and demo. */
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { messageOf } from "../api/failure.ts";
 import { parseAddress } from "../runtime/http-server.ts";
+import type { AgentFlags } from "./agent.ts";
 import type { Io } from "./common/io.ts";
 import { allowedHostsOption, parseBoolean, withExamples, withIdentityOptions } from "./common/options.ts";
 import { version } from "./common/package.ts";
@@ -36,11 +37,7 @@ export function addProcessCommands(program: Command, io: Io): void {
       parseBoolean,
       true,
     )
-    .addOption(
-      new Option("--log-level <level>", "the least severe level to log")
-        .choices(["trace", "debug", "info", "warn", "error", "fatal", "silent"])
-        .default("info"),
-    )
+    .addOption(logLevelOption())
     .action(async (flags: ControllerFlags) => {
       const { runController } = await import("./controller.ts");
       await runController(flags, version);
@@ -48,6 +45,20 @@ export function addProcessCommands(program: Command, io: Io): void {
   withIdentityOptions(controller, "the controller's");
   withExamples(controller, [
     ["Run on this machine, against a context of your kubeconfig", "controller --context management"],
+  ]);
+
+  const agent = program
+    .command("agent")
+    .description("deploy to this cluster what the management cluster orders, connecting only outwards")
+    .option("--kubeconfig <path>", "the agent's own cluster (default: the pod's)")
+    .option("--context <name>", "the kubeconfig context to use (default: the current one)")
+    .option("--namespace <name>", "where its join Secret and state are (default: NAMESPACE, else fleetwright-agent)")
+    .addOption(addressOption("--health-addr", "/healthz and /readyz", "0"))
+    .addOption(allowedHostsOption("the loopback, private or in-cluster hosts that Profiles may fetch from"))
+    .addOption(logLevelOption())
+    .action(async (flags: AgentFlags) => (await import("./agent.ts")).runAgent(flags, version));
+  withExamples(agent, [
+    ["Run beside a cluster that has the manifests of register --pull", "agent --kubeconfig edge.yaml"],
   ]);
 
   const demo = program
@@ -59,6 +70,12 @@ export function addProcessCommands(program: Command, io: Io): void {
       await runDemo(flags, io.out);
     });
   withExamples(demo, [["See a fleet converge, then try commands on it", "demo --keep"]]);
+}
+
+function logLevelOption(): Option {
+  return new Option("--log-level <level>", "the least severe level to log")
+    .choices(["trace", "debug", "info", "warn", "error", "fatal", "silent"])
+    .default("info");
 }
 
 function addressOption(flag: string, paths: string, fallback: string): Option {

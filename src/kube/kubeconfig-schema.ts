@@ -89,10 +89,10 @@ interface CheckedKubeconfig {
   readonly contexts: readonly { readonly name?: string; readonly context: z.output<typeof context> }[];
 }
 
-/** The current context of a kubeconfig from a Secret. Its other entries are not looked at. */
-export function selectContext(source: string): SelectedContext {
+/** One context of a kubeconfig, by default the current one. Its other entries are not looked at. */
+export function selectContext(source: string, requested?: string): SelectedContext {
   const { contexts = [], clusters = [], users = [], "current-context": current } = parseDocument(source);
-  const wanted = contextName(contexts, current);
+  const wanted = contextName(contexts, current, requested);
   const selected = check(context, contexts.find(({ name }) => name === wanted)?.context, ["context"]);
   const namedCluster = clusters.find(({ name }) => name === selected.cluster);
   const namedUser = users.find(({ name }) => name === selected.user);

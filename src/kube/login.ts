@@ -1,8 +1,8 @@
 /** Turns a kubeconfig's user into credentials. */
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import { readFile } from "node:fs/promises";
-import type { RequestOptions } from "node:https";
 import { getSystemErrorMap } from "node:util";
+import type { KubeConfig } from "@kubernetes/client-node";
 import { messageOf } from "../api/failure.ts";
 import { decodeText } from "../api/text.ts";
 import { type Issued, type Operator, runPlugin } from "./credential-plugin.ts";
@@ -42,10 +42,9 @@ export function tokenLogin(token: string): Login {
 
 /** For credentials that rotate: from files, from a plugin, or from an auth-provider of client-node's KubeConfig. */
 export const localLogin: LoginFactory = async (user, { cluster, operator, readCertificate }) => {
-  const { KubeConfig } = await import("@kubernetes/client-node");
   const { tokenFile, username, password = "" } = user;
   const { exec, "auth-provider": authProvider }: UserEntry = user.token || tokenFile ? {} : user;
-  let config = new KubeConfig();
+  let config: KubeConfig | undefined;
   let certificate = await readCertificate();
   let issued: Issued | undefined;
   let latest: Promise<KubeCredentials> | undefined;
@@ -57,19 +56,24 @@ export const localLogin: LoginFactory = async (user, { cluster, operator, readCe
     // The two files are not replaced in one step, so the last pair stands until they match again.
     const read = await readCertificate().catch(() => certificate);
     if (read.cert !== certificate.cert && isPair(read)) certificate = read;
-    // KubeConfig does not know `tokenFile`.
     const token = tokenFile ? await readLocalFile(tokenFile, "tokenFile") : (user.token ?? issued?.token);
+    const authorization = authProvider && !exec ? await askProvider() : token && `Bearer ${token}`;
+    const { cert, key } = issued?.cert ? issued : certificate;
+    return { cert, key, headers: headersOf(user, authorization, username && `${username}:${password}`) };
+  }
+
+  async function askProvider(): Promise<string | undefined> {
+    config ??= new (await import("@kubernetes/client-node")).KubeConfig();
     config.loadFromClusterAndUser(
       { name: "cluster", server: "", skipTLSVerify: false },
-      { name: "user", token, username, password, authProvider: exec ? undefined : authProvider },
+      { name: "user", authProvider },
     );
-    const options: Pick<RequestOptions, "auth"> & { headers: Record<string, string> } = { headers: {} };
+    const options: { headers: Record<string, string> } = { headers: {} };
     await config.applyToHTTPSOptions(options).catch((error: unknown) => {
       // A JSON error would quote what the provider's program printed, which may be the token.
       throw error instanceof SyntaxError ? new Error("the auth-provider's program did not print JSON") : error;
     });
-    const { cert, key } = issued?.cert ? issued : certificate;
-    return { cert, key, headers: headersOf(user, options.headers.Authorization, options.auth) };
+    return options.headers.Authorization;
   }
 
   async function refresh(): Promise<KubeCredentials> {
@@ -97,7 +101,7 @@ export const localLogin: LoginFactory = async (user, { cluster, operator, readCe
       // Requests are refused together, and the user must not be prompted once for each.
       if (isObtaining) return;
       // Only a new KubeConfig forgets a token that has not expired.
-      config = new KubeConfig();
+      config = undefined;
       issued = undefined;
       latest = undefined;
     },

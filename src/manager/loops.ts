@@ -36,12 +36,11 @@ import { RolloutReconciler } from "../controllers/rollout/reconciler.ts";
 import type { CachedClient } from "../kube/cached-client.ts";
 import type { ClaimFinder } from "../revision/claimant.ts";
 import { Collector, referencedDigests } from "../revision/collector.ts";
-import type { Backoff } from "../runtime/backoff.ts";
 import { isLoopBusy } from "../runtime/event-loop.ts";
 import { EventRecorder } from "../runtime/events.ts";
 import { ClusterStatusCaches } from "../status/cluster-status-cache.ts";
 import type { ClusterSeries } from "./cluster-series.ts";
-import { timingsOf } from "./options.ts";
+import { backoffOf, timingsOf } from "./options.ts";
 import type { Parts } from "./parts.ts";
 
 export interface Loop {
@@ -181,11 +180,6 @@ function proberIn(parts: Parts, connections: Connections, covers: Share["covers"
     log,
     observer,
   });
-}
-
-function backoffOf(parts: Parts): Backoff {
-  const { retryBaseMs: baseMs, retryMaxMs: maxMs } = timingsOf(parts);
-  return { baseMs, maxMs };
 }
 
 function recordsIn({ summaries, clusterConfigurations, versions, clusters, client, namespace }: Parts): Records {

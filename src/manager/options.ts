@@ -2,6 +2,7 @@ import type { Logger } from "pino";
 import type { IdentityScope } from "../cluster/cloud/identity.ts";
 import type { ProbeTimings } from "../controllers/cluster/prober.ts";
 import type { KubeClient } from "../kube/client.ts";
+import type { Backoff } from "../runtime/backoff.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { LeaseTimings } from "../runtime/lease.ts";
 import type { Metrics } from "../runtime/metrics.ts";
@@ -25,6 +26,10 @@ export interface Timings {
   readonly collectIntervalMs: number;
   /** How long an agent may be silent before its cluster counts as unreachable. */
   readonly agentGraceMs: number;
+  /** Between two renewals of an agent's Lease on the hub. */
+  readonly heartbeatMs: number;
+  /** How long an agent waits for the controller to answer a call. */
+  readonly callTimeoutMs: number;
   readonly probe: ProbeTimings;
   readonly lease?: Partial<LeaseTimings>;
 }
@@ -44,6 +49,8 @@ const defaultTimings: Timings = {
   reportIntervalMs: 2000,
   collectIntervalMs: 600_000,
   agentGraceMs: 60_000,
+  heartbeatMs: 20_000,
+  callTimeoutMs: 60_000,
   probe: { healthyIntervalMs: 60_000, suspectIntervalMs: 2000, downIntervalMs: 15_000, timeoutMs: 10_000 },
 };
 
@@ -76,6 +83,11 @@ export interface ManagerOptions {
 
 export function memoryLimitOf({ memoryLimitBytes }: Pick<ManagerOptions, "memoryLimitBytes">): number {
   return memoryLimitBytes ?? 2 ** 30;
+}
+
+export function backoffOf(options: Pick<ManagerOptions, "timings">): Backoff {
+  const { retryBaseMs: baseMs, retryMaxMs: maxMs } = timingsOf(options);
+  return { baseMs, maxMs };
 }
 
 export function timingsOf({ timings }: Pick<ManagerOptions, "timings">): Timings {

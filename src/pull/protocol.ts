@@ -39,7 +39,7 @@ export const hubArguments = {
 /** A `Claimant`, with names and digests in place of objects. */
 export interface SentClaimant {
   readonly profile: ProfileId;
-  readonly summary?: { readonly name: string; readonly resourceVersion: string };
+  readonly summary?: string;
   readonly tier: number;
   readonly next?: string;
   readonly isCurrent: boolean;

@@ -21,6 +21,7 @@ import { events, type KubeEvent } from "../../src/runtime/events.ts";
 import { Admin } from "./admin.ts";
 import { cleanUp } from "./cleanup.ts";
 import { eventually } from "./eventually.ts";
+import type { TestAgent } from "./fleet/agent.ts";
 import type { TestCluster } from "./fleet/cluster.ts";
 import { type ClusterOptions, TestClusters } from "./fleet/clusters.ts";
 import { type ControllerOptions, TestController } from "./fleet/controller.ts";
@@ -42,6 +43,8 @@ export interface FleetOptions {
   /** Names and labels. The first three are on different API servers, and a fourth shares with the first. */
   readonly clusters?: Readonly<Record<string, StringMap>>;
   readonly controller?: ControllerOptions;
+  /** Gives each cluster an agent. The project `pull` sets this for the tests that it runs again. */
+  readonly pull?: boolean;
   /** False leaves the controller for the test to start. Otherwise it is ready and has probed the clusters. */
   readonly start?: boolean;
   /** From `privateManagement()`, for a test that damages it. It is not swept. */
@@ -91,7 +94,11 @@ export class Fleet {
     private readonly options: FleetOptions,
   ) {
     this.admin = new Admin(management.server.client, this.namespace);
-    this.#clusters = new TestClusters(this.admin, this.labels, this.target);
+    this.#clusters = new TestClusters(this.admin, this.labels, this.target, {
+      management,
+      logs: this.logs,
+      options: options.controller ?? {},
+    });
     this.controller = new TestController(proxy, management, this.logs, options.controller ?? {});
     this.#controllers.push(this.controller);
     cleanUp(() => this.close());
@@ -113,7 +120,11 @@ export class Fleet {
 
   /** A crash: nothing more reaches any server. Other controllers lose their workload connections for a moment. */
   kill(controller = this.controller): Promise<void> {
-    return controller.kill(this.#clusters.proxies);
+    return controller.kill(this.#clusters.proxies.filter((proxy) => !this.agents.some(({ own }) => own === proxy)));
+  }
+
+  get agents(): readonly TestAgent[] {
+    return this.#clusters.agents;
   }
 
   /** Starts another replica, with its own proxy to the management server. It shares `logs`. */
@@ -134,7 +145,8 @@ export class Fleet {
 
   addCluster(name: string, labels: StringMap = {}, options: ClusterOptions = {}): Promise<TestCluster> {
     if (options.namespace) this.#namespaces.add(options.namespace);
-    return this.#clusters.add(name, labels, options);
+    const { pull = process.env.FLEET_MODE === "pull" } = this.options;
+    return this.#clusters.add(name, labels, { pull, ...options });
   }
 
   /** `cluster-000` and onwards. They share three proxies and three servers, and so the objects deployed there. */
@@ -249,7 +261,7 @@ export class Fleet {
   /** Waits until every running controller has seen all there is and has no work but timed retries and probes. */
   settled(): Promise<void> {
     const running = (): TestController[] => this.#controllers.filter(({ isRunning }) => isRunning);
-    return this.#explained(eventually(() => assertSettled(running(), this.#proxies())));
+    return this.#explained(eventually(() => assertSettled(running(), this.agents, this.#proxies())));
   }
 
   /** Writes to any server since the last `forget`, as text, so that a failure lists them. */
@@ -274,7 +286,7 @@ export class Fleet {
   }
 
   #proxies(): FaultProxy[] {
-    return [...this.#controllers.map(({ proxy }) => proxy), ...this.#clusters.proxies];
+    return [...[...this.#controllers, ...this.agents].map(({ proxy }) => proxy), ...this.#clusters.proxies];
   }
 
   #explained<T>(waiting: Promise<T>): Promise<T> {
@@ -284,7 +296,10 @@ export class Fleet {
   }
 
   async #tearDown(): Promise<void> {
-    const stops = await Promise.allSettled(this.#controllers.map((controller) => this.kill(controller)));
+    const stops = await Promise.allSettled([
+      ...this.#controllers.map((controller) => this.kill(controller)),
+      ...this.agents.map((agent) => agent.kill()),
+    ]);
     for (const proxy of this.#proxies()) proxy.close();
     if (this.options.local && !this.options.management) await revokeLocal(this.management);
     if (!this.options.management) await sweep(this.management, this.#namespaces);

@@ -69,9 +69,9 @@ export class FaultProxy {
     return this.server.kubeconfig({ server: this.url, token });
   }
 
-  /** Requests in order of arrival, since the last `forget`. */
+  /** Requests in order of arrival, since the last `forget`. Those for an agent's own state are only in `history`. */
   requests(match: Match = {}): Exchange[] {
-    return this.history.slice(this.#forgotten).filter((exchange) => matches(exchange, match));
+    return this.history.slice(this.#forgotten).filter((exchange) => !exchange.isAgentState && matches(exchange, match));
   }
 
   /** Attempts to change something, successful or not. Leases and dry runs do not count. */

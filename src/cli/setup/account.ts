@@ -28,7 +28,7 @@ import { waitFor } from "./patience.ts";
 export const ACCOUNT = { namespace: "kube-system", name: "fleetwright-manager" } as const;
 
 const DAY_MS = 86_400_000;
-const DEFAULT_TOKEN_MS = 30 * DAY_MS;
+export const DEFAULT_TOKEN_MS = 30 * DAY_MS;
 const APPLY = { fieldManager: INSTALL_FIELD_MANAGER };
 const METADATA = { ...ACCOUNT, labels: MANAGED_BY };
 

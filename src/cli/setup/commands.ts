@@ -71,7 +71,26 @@ function addRegister(program: Command, io: Io): void {
       "a label for profiles to select; repeat it, or separate with commas",
       parseLabels,
     )
-    .option("--server <url>", "the address for the controller, if the kubeconfig's works only from here", parseServer)
+    .addOption(
+      new Option("--pull", "print the manifests of an agent, which connects out from the cluster").conflicts([
+        "fromKubeconfig",
+        "fromContext",
+        "self",
+        "serviceAccount",
+        "longLivedToken",
+      ]),
+    )
+    .option("--image <reference>", "with --pull: the agent's image, which is the controller's", parseImage)
+    .option(
+      "--join-duration <duration>",
+      "with --pull: how long the agent has to join (default: 1h)",
+      parseTokenDuration,
+    )
+    .option(
+      "--server <url>",
+      "the cluster's address for the controller, or with --pull the management cluster's for the agent",
+      parseServer,
+    )
     .option("--tls-server-name <name>", "the name in the cluster's certificate, if the address is not in it")
     .option("--cluster-role <name>", "the rights of the ServiceAccount that is made (default: cluster-admin)")
     .addOption(
@@ -89,7 +108,11 @@ function addRegister(program: Command, io: Io): void {
     .option("--replace", "let the name pass from another cluster to this one", false)
     .option("--no-wait", "return without waiting for the controller's probe, unless a working kubeconfig is replaced")
     .addOption(timeoutOption("1m"))
-    .action(async (name: string, flags: RegisterFlags) => (await import("./register.ts")).runRegister(name, flags, io));
+    .action(async (name: string, flags: RegisterFlags) =>
+      flags.pull
+        ? (await import("./register-pull.ts")).runRegisterPull(name, flags, io)
+        : (await import("./register.ts")).runRegister(name, flags, io),
+    );
   withExamples(command, [
     ["From a context of your kubeconfig", "register oslo --from-context oslo-admin -l env=production"],
     [
@@ -97,6 +120,10 @@ function addRegister(program: Command, io: Io): void {
       "register lab --from-kubeconfig lab.yaml --server https://lab-control-plane:6443",
     ],
     ["The management cluster itself", "register management --self"],
+    [
+      "A cluster behind a firewall; apply the output there",
+      "register edge --pull --image registry.example.com/fleetwright:0.1.0 > agent.yaml",
+    ],
   ]);
 }
 

@@ -8,12 +8,15 @@ import { clusterSummaries, isRelease } from "../../api/resources/cluster-summary
 import { sveltosClusters } from "../../api/resources/sveltos-cluster.ts";
 import { counted } from "../../api/wording.ts";
 import type { KubeClient } from "../../kube/client.ts";
+import { revoke } from "../../pull/access.ts";
+import { AGENT_NAMESPACE } from "../../pull/join.ts";
 import { withClient } from "../common/connect.ts";
 import { CliError } from "../common/errors.ts";
 import type { Io } from "../common/io.ts";
 import type { GlobalFlags } from "../common/options.ts";
 import { ACCOUNT } from "./account.ts";
 import { SECRET_SUFFIX } from "./arguments.ts";
+import { agentsOf } from "./register-pull.ts";
 import { readRegistration, type Registration } from "./registration.ts";
 
 export type DeregisterFlags = GlobalFlags;
@@ -22,6 +25,7 @@ export async function runDeregister(name: string, flags: DeregisterFlags, io: Io
   await withClient(flags, io, async (client) => {
     const registration = await readRegistration(client, name, flags);
     const { namespace, cluster, secret, secretName } = registration;
+    const isPull = cluster?.spec?.pullMode === true;
     const isMadeByUs = Object.entries(MANAGED_BY).every(([key, value]) => secret?.metadata.labels?.[key] === value);
     if (!cluster && !isMadeByUs) {
       throw new CliError(
@@ -35,6 +39,11 @@ export async function runDeregister(name: string, flags: DeregisterFlags, io: Io
     );
     const deployed = await describeDeployed(client, registration);
 
+    // The controller would do this too, but it may be down.
+    for (const agent of isPull ? await agentsOf(client, registration, flags) : []) {
+      await revoke(client, agent);
+      io.out.line(`ClusterAgent ${keyOf(agent.metadata)} deleted, and its credential revoked`);
+    }
     if (cluster) {
       const held = await client.delete(sveltosClusters, { namespace, name, uid: cluster.metadata.uid });
       const state = held
@@ -57,6 +66,11 @@ export async function runDeregister(name: string, flags: DeregisterFlags, io: Io
         : "No profile had anything deployed in the cluster.",
     );
     for (const line of deployed) io.out.line(`  ${line}`);
+    if (isPull) {
+      io.out.line("The agent goes on repairing drift until it is removed. To remove it and keep the rest, run there:");
+      io.out.line(`  kubectl delete namespace,clusterrolebinding ${AGENT_NAMESPACE}`);
+      return io.out.line(`  kubectl -n kube-system delete role,rolebinding ${AGENT_NAMESPACE}`);
+    }
     io.out.line(`If register made ServiceAccount ${keyOf(ACCOUNT)}, its token still works. To revoke it, run there:`);
     io.out.line(
       `  kubectl -n ${ACCOUNT.namespace} delete serviceaccount,secret,role,rolebinding,clusterrolebinding ${ACCOUNT.name} --ignore-not-found`,

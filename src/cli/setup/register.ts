@@ -33,6 +33,9 @@ export interface RegisterFlags extends GlobalFlags, AccountFlags {
   readonly fromKubeconfig?: string;
   readonly fromContext?: string;
   readonly self?: boolean;
+  readonly pull?: boolean;
+  readonly image?: string;
+  readonly joinDuration?: number;
   readonly label?: StringMap;
   readonly server?: string;
   readonly tlsServerName?: string;
@@ -45,9 +48,10 @@ const IN_CLUSTER = "https://kubernetes.default.svc";
 
 export async function runRegister(name: string, flags: RegisterFlags, io: Io): Promise<void> {
   const { self, fromKubeconfig, fromContext } = flags;
+  if (flags.image || flags.joinDuration) throw new CliError("--image and --join-duration are for an agent; add --pull");
   if (!self && fromKubeconfig === undefined && !fromContext) {
     throw new CliError(
-      "say which cluster to register, with --from-context, --from-kubeconfig or --self; --kubeconfig and --context name the management cluster",
+      "say which cluster to register, with --from-context, --from-kubeconfig, --self or --pull; --kubeconfig and --context name the management cluster",
     );
   }
   const access = await readAccess(

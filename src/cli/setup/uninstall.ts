@@ -11,12 +11,14 @@ import {
   type ResourceType,
 } from "../../api/object.ts";
 import { customResourceDefinitions, deployments, namespaces, secrets } from "../../api/resources/builtin.ts";
+import { clusterAgents } from "../../api/resources/cluster-agent.ts";
 import { clusterSummaries } from "../../api/resources/cluster-summary.ts";
 import { clusterProfiles, profiles } from "../../api/resources/profile.ts";
 import { sveltosClusters } from "../../api/resources/sveltos-cluster.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { Discovery } from "../../kube/discovery.ts";
 import { isConflict, isNotFound } from "../../kube/errors.ts";
+import { revoke } from "../../pull/access.ts";
 import { leases } from "../../runtime/lease-lock.ts";
 import { withClient } from "../common/connect.ts";
 import { CliError } from "../common/errors.ts";
@@ -74,6 +76,7 @@ export async function runUninstall(flags: UninstallFlags, io: Io): Promise<void>
       await remove(await resourceTypeOf(discovery, manifest), manifest.metadata);
     }
     if (flags.purge) {
+      await pLimit(CONCURRENCY).map(await listIfServed(client, clusterAgents), (agent) => revoke(client, agent));
       for (const { metadata } of bundle.filter(isCrd)) await remove(customResourceDefinitions, metadata);
       io.out.line(`  ${await deleteStored(client, namespace)} Secrets of stored revisions deleted`);
       await remove(secrets, { namespace, name: "reloader-key" });

@@ -141,7 +141,7 @@ export class AgentService implements Methods {
     const { content } = this.deps;
     return claimants.map(({ pair: { profile }, summary, tier, next, isCurrent, revisions, namedReleases }) => ({
       ...{ profile, tier, isCurrent, namedReleases },
-      summary: summary && { name: summary.metadata.name, resourceVersion: summary.metadata.resourceVersion },
+      summary: summary?.metadata.name,
       next: next && content.offer(this.agent, next),
       revisions: revisions.map((revision) => content.offer(this.agent, revision)),
     }));

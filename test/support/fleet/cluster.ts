@@ -5,16 +5,18 @@ import { Admin } from "../admin.ts";
 import { eventually } from "../eventually.ts";
 import type { ApiServer } from "../planes.ts";
 import type { FaultProxy } from "../proxy.ts";
+import type { TestAgent } from "./agent.ts";
 
 export class TestCluster extends Admin {
   readonly server: ApiServer;
 
   constructor(
     readonly id: ClusterId,
-    /** The controller's way to this cluster. */
+    /** The way to this cluster, of the controller or of its agent. */
     readonly proxy: FaultProxy,
     private readonly management: Admin,
     target: string,
+    private readonly ownAgent?: TestAgent,
   ) {
     super(proxy.server.client, target);
     this.server = proxy.server;
@@ -22,6 +24,11 @@ export class TestCluster extends Admin {
 
   get name(): string {
     return this.id.name;
+  }
+
+  get agent(): TestAgent {
+    if (!this.ownAgent) throw new Error(`${this.name} is not in pull mode`);
+    return this.ownAgent;
   }
 
   get secretName(): string {
@@ -51,7 +58,7 @@ export class TestCluster extends Admin {
   /** Deletes its SveltosCluster and then its Secret, so that the name can be registered again. */
   async deregister(): Promise<void> {
     await this.management.delete(sveltosClusters, this.name, this.id.namespace);
-    await this.management.delete("Secret", this.secretName, this.id.namespace);
+    if (!this.ownAgent) await this.management.delete("Secret", this.secretName, this.id.namespace);
   }
 
   /** Waits until the controller's probe has come to this condition. */

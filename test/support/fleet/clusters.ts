@@ -1,10 +1,12 @@
 /** Registers a fleet's clusters, each behind a proxy in front of a workload server. */
 import pLimit from "p-limit";
+import type { ClusterId } from "../../../src/api/identity.ts";
 import type { StringMap } from "../../../src/api/object.ts";
 import { registerCluster } from "../../../src/sandbox/install.ts";
 import type { Admin } from "../admin.ts";
 import { type ApiServer, workloadServer, workloadServerCount } from "../planes.ts";
 import { FaultProxy } from "../proxy.ts";
+import { type AgentSurroundings, TestAgent } from "./agent.ts";
 import { TestCluster } from "./cluster.ts";
 
 export interface ClusterOptions {
@@ -16,10 +18,13 @@ export interface ClusterOptions {
   readonly proxy?: FaultProxy;
   /** In place of a working one. */
   readonly kubeconfig?: string;
+  /** In pull mode, with an agent that is running. The fleet's option by default. */
+  readonly pull?: boolean;
 }
 
 export class TestClusters {
   readonly proxies: FaultProxy[] = [];
+  readonly agents: TestAgent[] = [];
   readonly #clusters = new Map<string, TestCluster>();
   #nextServer = 0;
 
@@ -27,6 +32,7 @@ export class TestClusters {
     private readonly management: Admin,
     private readonly fleetLabels: StringMap,
     private readonly target: string,
+    private readonly surroundings: AgentSurroundings,
   ) {}
 
   get(name: string): TestCluster {
@@ -42,8 +48,10 @@ export class TestClusters {
     const proxy = options.proxy ?? earlier?.proxy ?? (await this.startProxy(server));
     const { kubeconfig = proxy.kubeconfig() } = options;
     const registration = { namespace, name, labels: { ...this.fleetLabels, ...labels }, kubeconfig };
-    await registerCluster(this.management.client, registration);
-    const cluster = new TestCluster({ type: "Sveltos", namespace, name }, proxy, this.management, this.target);
+    const id = { type: "Sveltos", namespace, name } as const;
+    const agent = options.pull ? await this.#startAgent(id, proxy, registration.labels) : undefined;
+    if (!agent) await registerCluster(this.management.client, registration);
+    const cluster = new TestCluster(id, proxy, this.management, this.target, agent);
     this.#clusters.set(name, cluster);
     return cluster;
   }
@@ -58,5 +66,19 @@ export class TestClusters {
     const proxy = await FaultProxy.start(server ?? (await workloadServer(this.#nextServer++)));
     this.proxies.push(proxy);
     return proxy;
+  }
+
+  async #startAgent(id: ClusterId, own: FaultProxy, labels: StringMap): Promise<TestAgent> {
+    await this.agents.findLast((each) => each.id.name === id.name)?.stop();
+    const agent = new TestAgent(
+      id,
+      await FaultProxy.start(this.surroundings.management.server),
+      own,
+      this.surroundings,
+    );
+    this.agents.push(agent);
+    await agent.register(labels);
+    await agent.start();
+    return agent;
   }
 }

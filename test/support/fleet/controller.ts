@@ -17,12 +17,13 @@ export interface ControllerOptions extends Partial<Omit<ManagerOptions, "client"
 }
 
 /** Retries come quickly. Deadlines stay long, so that a busy machine does not look like a dead cluster. */
-const testTimings = {
+export const testTimings = {
   requestTimeoutMs: 20_000,
   retryBaseMs: 20,
   retryMaxMs: 300,
   reportIntervalMs: 20,
   removalDelayMs: 0,
+  heartbeatMs: 2000,
   probe: { healthyIntervalMs: 5000, suspectIntervalMs: 50, downIntervalMs: 200, timeoutMs: 10_000 },
 };
 

@@ -3,6 +3,7 @@ import { labels } from "../../../src/api/labels.ts";
 import type { KubeObject } from "../../../src/api/object.ts";
 import { customResourceDefinitions } from "../../../src/api/resources/builtin.ts";
 import type { Exchange, FaultProxy } from "../proxy.ts";
+import type { TestAgent } from "./agent.ts";
 import type { TestController } from "./controller.ts";
 
 interface List {
@@ -11,20 +12,26 @@ interface List {
 }
 
 /** Throws unless it is so. A retry or probe that is waiting for its time does not count as work. */
-export async function assertSettled(running: readonly TestController[], proxies: readonly FaultProxy[]) {
+export async function assertSettled(
+  running: readonly TestController[],
+  agents: readonly TestAgent[],
+  proxies: readonly FaultProxy[],
+) {
   // A replica that waits for the Lease watches nothing, and is never idle.
   const controllers = running.length > 1 ? running.filter(({ proxy }) => proxy.watches().length > 0) : running;
   if (controllers.length === 0 && running.length > 0) throw new Error("no controller is leading");
   const work = (): Exchange[] => proxies.flatMap(({ history }) => history.filter(isWork));
   const assertIdle = (): void => {
     if (!controllers.every(({ manager }) => manager.isIdle)) throw new Error("the controller's queues are not empty");
+    if (agents.some((agent) => agent.running?.isIdle === false)) throw new Error("an agent's queues are not empty");
     const open = work().filter(({ open, verb, code }) => open && (verb !== "watch" || code === undefined));
     if (open.length > 0) throw new Error(`requests are under way: ${open.join(", ")}`);
   };
 
   assertIdle();
   const before = work().length;
-  for (const { proxy } of controllers) {
+  const online = agents.filter((agent) => agent.running?.isOnline);
+  for (const { proxy } of [...controllers, ...online]) {
     await Promise.all(currentWatches(proxy).map((watch) => assertCaughtUp(proxy, watch)));
     await proxy.flush();
   }

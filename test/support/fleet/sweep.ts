@@ -2,6 +2,7 @@
 import pLimit from "p-limit";
 import type { KubeObject, ResourceType } from "../../../src/api/object.ts";
 import { configMaps, secrets } from "../../../src/api/resources/builtin.ts";
+import { clusterAgents } from "../../../src/api/resources/cluster-agent.ts";
 import { clusterConfigurations } from "../../../src/api/resources/cluster-configuration.ts";
 import { clusterReports } from "../../../src/api/resources/cluster-report.ts";
 import { clusterSets, sets } from "../../../src/api/resources/cluster-set.ts";
@@ -11,12 +12,14 @@ import { rolloutPolicies } from "../../../src/api/resources/rollout-policy.ts";
 import { sveltosClusters } from "../../../src/api/resources/sveltos-cluster.ts";
 import { capiClusters } from "../../../src/cluster/cluster.ts";
 import { isNotFound } from "../../../src/kube/errors.ts";
+import { revoke } from "../../../src/pull/access.ts";
 import { events } from "../../../src/runtime/events.ts";
 import { leases } from "../../../src/runtime/lease-lock.ts";
 import type { Management } from "../planes.ts";
 
 /** No controller may be running. Namespaces stay, since nothing here would finish deleting them. */
 export async function sweep({ server: { client }, namespace: own }: Management, namespaces: Iterable<string>) {
+  for (const agent of (await client.list(clusterAgents)).items) await revoke(client, agent);
   const everywhere = [
     clusterProfiles,
     profiles,

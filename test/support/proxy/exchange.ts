@@ -6,6 +6,8 @@ export type Verb = "get" | "list" | "watch" | "create" | "update" | "patch" | "d
 
 export const writeVerbs: readonly Verb[] = ["create", "update", "patch", "delete"];
 
+export const AGENT_NAMESPACE_PREFIX = "agent-home-";
+
 export interface WatchLine {
   readonly type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK" | "ERROR";
   readonly object: KubeObject;
@@ -72,6 +74,11 @@ export class Exchange {
     this.verb = methodVerbs[method] ?? (this.query.has("watch") ? "watch" : resource && !name ? "list" : "get");
     this.isVersionCheck = this.verb === "list" && this.query.get("limit") === "1";
     this.name = name || (this.verb === "create" ? (this.body()?.metadata?.name ?? "") : "");
+  }
+
+  /** Whether it is an agent's request for its own state, and so no part of deploying. */
+  get isAgentState(): boolean {
+    return this.namespace.startsWith(AGENT_NAMESPACE_PREFIX);
   }
 
   /** The request's body, if it is JSON. */

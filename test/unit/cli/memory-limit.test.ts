@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { memoryLimitIn } from "../../../src/cli/controller.ts";
+import { memoryLimitIn } from "../../../src/cli/common/daemon.ts";
 
 test("the memory limit is read as the downward API writes it, or with a unit", () => {
   const limits = [undefined, "", "1073741824", "512Mi", "1.5Gi", "2G"].map((MEMORY_LIMIT) =>
