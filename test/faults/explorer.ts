@@ -1,4 +1,7 @@
-/** Runs a schedule, named `SCENARIO/FAULT/NUMBER`, and judges it against the undisturbed run of its scenario. */
+/**
+ * Runs a schedule, named `SCENARIO/FAULT/NUMBER`, and judges it against the undisturbed run of its scenario. With
+ * `SCENARIO@pull` its clusters have agents, and it must end just as it does without them.
+ */
 import { expect } from "vitest";
 import { eventually } from "../support/eventually.ts";
 import { startFleet } from "../support/fleet.ts";
@@ -20,24 +23,35 @@ export class Explorer {
   readonly #undisturbed = new Map<string, State>();
 
   async run(schedule: string): Promise<Result> {
-    const [name = "", faultName = "", number = "0"] = schedule.split("/");
+    const [first = "", faultName = "", number = "0"] = schedule.split("/");
+    const name = first.replace(/@pull$/, "");
+    const pull = name !== first;
     const [scenario, fault] = [scenarios[name] ?? variants[name], faults[faultName]];
     if (!scenario || !fault) throw new Error(`"${schedule}" is not SCENARIO/FAULT/NUMBER with known names`);
-    const isReference = fault === faults.undisturbed;
+    const isReference = fault === faults.undisturbed && !pull;
     if (!isReference && !this.#undisturbed.has(name)) await this.run(`${name}/undisturbed`);
-    const result = await play(scenario, fault, Number(number), this.#undisturbed.get(name)).catch((error: Error) => {
-      error.message = `schedule ${schedule} failed: ${error.message}`;
-      throw error;
-    });
+    const result = await play(scenario, fault, Number(number), pull, this.#undisturbed.get(name)).catch(
+      (error: Error) => {
+        error.message = `schedule ${schedule} failed: ${error.message}`;
+        throw error;
+      },
+    );
     if (isReference) this.#undisturbed.set(name, result.state);
     return result;
   }
 }
 
-async function play(scenario: Scenario, fault: Fault, number: number, reference?: State): Promise<Result> {
+async function play(
+  scenario: Scenario,
+  fault: Fault,
+  number: number,
+  pull: boolean,
+  reference?: State,
+): Promise<Result> {
   const clock = new JumpingClock();
   const fleet = await startFleet({
     clusters: scenario.clusters,
+    pull,
     controller: { ...fault.controller, clock },
     allowErrorLogs: fault.isDrastic,
     allowForbidden: fault.isDrastic,

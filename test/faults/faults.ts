@@ -1,6 +1,7 @@
 /** What goes wrong. Each fault takes a number: the write that it strikes at, or a seed. */
 import { eventually } from "../support/eventually.ts";
 import type { ControllerOptions } from "../support/fleet/controller.ts";
+import type { FaultProxy } from "../support/proxy.ts";
 import type { Stage } from "./stage.ts";
 import { storm } from "./storm.ts";
 
@@ -15,13 +16,13 @@ export const faults: Readonly<Record<string, Fault>> = {
   undisturbed: { arm: () => {} },
   "crash-before": {
     arm: (stage, number) =>
-      stage.atWrite(number, (write) => stage.strike(`crash before ${String(write)}`, crash(stage))),
+      stage.atWrite(number, (write, proxy) => stage.strike(`crash before ${String(write)}`, crash(stage, proxy))),
   },
   "crash-after": {
     arm: (stage, number) =>
       stage.atWrite(number, (write, proxy) =>
         proxy.replies.add((observed) => {
-          if (observed === write) stage.strike(`crash after ${String(write)}`, crash(stage));
+          if (observed === write) stage.strike(`crash after ${String(write)}`, crash(stage, proxy));
         }),
       ),
   },
@@ -33,6 +34,10 @@ export const faults: Readonly<Record<string, Fault>> = {
       }),
   },
   storm: { arm: storm },
+  "hub-cut-off": {
+    arm: (stage, number) =>
+      stage.atWrite(number, (write) => stage.strike(`agents cut off at ${String(write)}`, cutOff(stage))),
+  },
   "leader-change": {
     controller: { leaderElect: true },
     isDrastic: true,
@@ -48,9 +53,28 @@ export const faults: Readonly<Record<string, Fault>> = {
   },
 };
 
-async function crash({ fleet }: Stage): Promise<void> {
+/** Of whoever uses that proxy. */
+async function crash({ fleet }: Stage, proxy: FaultProxy): Promise<void> {
+  const agent = fleet.agents.findLast((each) => each.proxy === proxy || each.own === proxy);
+  if (agent) return agent.crash();
   await fleet.kill();
   if (!fleet.controller.isRunning) await fleet.start();
+}
+
+/** For long enough that the controller gives them up. */
+async function cutOff({ fleet, clock }: Stage): Promise<void> {
+  const proxies = fleet.agents.map(({ proxy }) => proxy);
+  for (const proxy of proxies) proxy.goDown();
+  const isCutOff = (name: string): boolean => proxies.includes(fleet.cluster(name).agent.proxy);
+  await eventually(async () => {
+    const healthy = (await fleet.admin.list("SveltosCluster")).filter(
+      ({ metadata, status }) => status?.connectionStatus === "Healthy" && isCutOff(metadata.name),
+    );
+    if (healthy.length === 0) return;
+    clock.jump(20_000);
+    throw new Error("the controller has not missed the agents");
+  });
+  for (const proxy of proxies) proxy.comeBack();
 }
 
 /** The old leader still reaches the workload clusters, and has to stop by itself before the Lease runs out. */

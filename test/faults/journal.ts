@@ -21,7 +21,8 @@ export class Journal {
   follow(proxy: FaultProxy, cluster?: string): void {
     proxy.replies.add((write, code) => {
       if (write.verb === "create" && (code < 300 || code === 409)) this.#created.set(write.name, write);
-      if (isWrite(write) && code < 300) this.entries.push({ cluster, write, object: write.response<AnyObject>()! });
+      if (isWrite(write) && !write.isAgentState && code < 300)
+        this.entries.push({ cluster, write, object: write.response<AnyObject>()! });
     });
   }
 

@@ -55,10 +55,16 @@ async function restored(fleet: Fleet) {
   await fleet.settled();
   await fleet.stop();
   await restoreFromBackup(fleet);
+  await rejoin(fleet);
 }
 
 async function start(fleet: Fleet) {
   if (!fleet.controller.isRunning) await fleet.start();
+}
+
+/** A restored ServiceAccount is another one, and no earlier token is good for it. */
+async function rejoin(fleet: Fleet) {
+  for (const agent of fleet.agents) await agent.register();
 }
 
 export const scenarios: Readonly<Record<string, Scenario>> = {

@@ -24,7 +24,7 @@ export class Stage {
   ) {}
 
   get proxies(): FaultProxy[] {
-    return [this.fleet.proxy, ...this.workloads];
+    return [this.fleet.proxy, ...this.workloads, ...this.fleet.agents.map(({ proxy }) => proxy)];
   }
 
   /** Calls back as the write of this number, counted from 1 over all servers, reaches its proxy. */

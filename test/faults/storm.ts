@@ -29,8 +29,9 @@ export function storm(stage: Stage, seed: number): void {
 async function play(stage: Stage, { kind, resources, server, ms, times }: Episode): Promise<void> {
   const { proxy: management } = stage.fleet;
   const workload = stage.workloads[server % stage.workloads.length]!;
-  const either: FaultProxy = server < 4 ? management : workload;
-  const watches = { resource: resources };
+  const agent = stage.fleet.agents[server % stage.workloads.length];
+  const either: FaultProxy = server < 4 ? (server < 2 && agent ? agent.proxy : management) : workload;
+  const watches = { resource: [...resources, ...(server % 2 ? ["clusteragents"] : [])] };
   const lasting = (rule: Rule): Promise<void> => sleep(ms).then(() => rule.release());
   switch (kind) {
     case "late":

@@ -12,11 +12,15 @@ const names = Object.keys(scenarios);
 // Every scenario makes at least this many writes.
 const numbers = fc.sample(fc.noBias(fc.integer({ min: 1, max: 5 })), { seed, numRuns: names.length });
 const slice = names.map((name, index) => `${name}/${faults[(index + seed) % faults.length]}/${numbers[index]}`);
+const withAgents = ["capped@pull/hub-cut-off/12", "hand-over@pull/crash-after/14", "rollback@pull/lost-response/9"];
 
 test.each(Object.entries(regressions))("%s: %s", async (schedule) => {
   await expect(explorer.run(schedule)).resolves.toHaveProperty("state");
 });
 
-test.each(slice)("%s ends as the undisturbed run does, and breaks no guarantee on the way", async (schedule) => {
-  expect((await explorer.run(schedule)).wasStruck).toBe(true);
-});
+test.each([...slice, ...withAgents])(
+  "%s ends as the undisturbed run does, and breaks no guarantee on the way",
+  async (schedule) => {
+    expect((await explorer.run(schedule)).wasStruck).toBe(true);
+  },
+);

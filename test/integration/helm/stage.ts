@@ -19,8 +19,8 @@ export function chart(version = "1.0.0", files = {}) {
   return { name: "web", version, files: { "values.yaml": "colour: grey", "templates/map.yaml": settings, ...files } };
 }
 
-export async function startStage(clusters = { oslo: {} }) {
-  const [fleet, server] = await Promise.all([startFleet({ clusters }), startContentServer()]);
+export async function startStage(clusters = { oslo: {} }, options = {}) {
+  const [fleet, server] = await Promise.all([startFleet({ clusters, ...options }), startContentServer()]);
   const oslo = fleet.cluster("oslo");
   server.addChart(chart());
   server.addChart(chart("2.0.0"));

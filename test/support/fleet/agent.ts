@@ -100,6 +100,13 @@ export class TestAgent {
     await run?.ended;
   }
 
+  /** A crash, and the restart that follows it unless the agent had been stopped. */
+  async crash(): Promise<void> {
+    if (!this.#run) return;
+    await this.kill();
+    await this.start();
+  }
+
   /** A crash: from the moment of the call, nothing more reaches either server. */
   async kill(): Promise<void> {
     const proxies = [this.proxy, this.own];
