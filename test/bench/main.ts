@@ -4,6 +4,7 @@ import { availableParallelism, cpus, totalmem } from "node:os";
 import { Argument, Command, InvalidArgumentError } from "commander";
 import { messageOf } from "../../src/api/failure.ts";
 import type { Case, Peer, Settings } from "./case.ts";
+import { idleAgent, idleAgents } from "./cases/agents.ts";
 import { chart } from "./cases/chart.ts";
 import { churn } from "./cases/churn.ts";
 import { drift } from "./cases/drift.ts";
@@ -32,6 +33,8 @@ const cases: readonly Case[] = [
   rolloutGap,
   drift,
   churn,
+  idleAgent,
+  idleAgents,
 ];
 const dimensions = ["clusters", "profiles", "objects", "delay"] as const;
 

@@ -57,6 +57,14 @@ export async function countWatches(servers: readonly ApiServer[], scope = ""): P
   return sum(await metricsOf(servers), "apiserver_longrunning_requests", isCounted);
 }
 
+/** By the server's own account. */
+export async function serverUsage(server: ApiServer): Promise<{ cpuSeconds: number; residentBytes: number }> {
+  const lines = await metricsOf([server]);
+  const valueOf = (metric: string): number =>
+    Number(lines.find((line) => line.startsWith(`${metric} `))?.split(" ")[1]);
+  return { cpuSeconds: valueOf("process_cpu_seconds_total"), residentBytes: valueOf("process_resident_memory_bytes") };
+}
+
 function hubTraffic(management: ApiServer): Promise<Traffic> {
   return trafficOf([management], isSource);
 }
@@ -84,5 +92,5 @@ async function metricsOf(servers: readonly ApiServer[]): Promise<string[]> {
     if (response.statusCode !== 200) throw new Error(`${url}/metrics answers HTTP ${response.statusCode}`);
     return text(response);
   });
-  return (await Promise.all(pages)).flatMap((page) => page.match(/^apiserver_(?!\w+_bucket).*/gm) ?? []);
+  return (await Promise.all(pages)).flatMap((page) => page.match(/^(apiserver|process)_(?!\w+_bucket).*/gm) ?? []);
 }

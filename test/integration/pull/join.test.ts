@@ -125,3 +125,20 @@ test("a cluster that is registered both ways is left to the registration that th
   await fleet.settled();
   expect(twin.proxy.writes()).toEqual([]);
 });
+
+test("a cluster that moves to pull mode keeps its objects and its generated passwords", async () => {
+  const fleet = await startFleet({ clusters: { oslo: {} } });
+  const login = fleet.configMap("login", { password: "{{ randAlphaNum 16 }}" });
+  const source = await fleet.putSource("web", login, { annotations: { "projectsveltos.io/template": "true" } });
+  await fleet.applyProfile("web", { policyRefs: [source] });
+  await fleet.ready("web");
+  const { metadata, data } = await fleet.cluster("oslo").get("ConfigMap", "login");
+
+  await fleet.cluster("oslo").deregister();
+  await expect.poll(() => fleet.summaries()).toEqual([]);
+  const oslo = await fleet.addCluster("oslo", {}, { pull: true });
+
+  await expect.poll(async () => (await fleet.summary("web", "oslo"))?.status?.stage).toBe("Healthy");
+  expect(await oslo.get("ConfigMap", "login")).toMatchObject({ metadata: { uid: metadata.uid }, data });
+  expect(oslo.agent.proxy.history.map(({ bytes }) => String(bytes)).join()).not.toContain(data.password);
+});
