@@ -35,6 +35,9 @@ interface Setup extends ApiServerOptions {
   readonly token: string;
 }
 
+/** The flag that gives Pods their tokens, for a caller that attaches a kubelet. */
+export const admitServiceAccounts = "--enable-admission-plugins=ServiceAccount";
+
 const defaultControllers = ["garbage-collector-controller", "namespace-controller"];
 
 export class ApiServer {
@@ -153,8 +156,8 @@ async function launch({ host, binaries, etcdUrl, directory, port, token, flags }
     `--service-account-key-file=${join(directory, "signing.key")}`,
     `--service-account-signing-key-file=${join(directory, "signing.key")}`,
     "--service-cluster-ip-range=10.96.0.0/16",
-    // It would refuse every Pod, as no controller creates a namespace's default ServiceAccount.
-    "--disable-admission-plugins=ServiceAccount",
+    // It refuses every Pod, unless a controller creates each namespace's default ServiceAccount.
+    ...(flags.includes(admitServiceAccounts) ? [] : ["--disable-admission-plugins=ServiceAccount"]),
     "--allow-privileged=true",
     "--profiling=false",
     ...flags,

@@ -40,9 +40,14 @@ export function findContentTools({ env = process.env, releases, onInstall }: Fin
   return find(contentTools, makersReleases(env, releases), env, onInstall);
 }
 
+/** For programs that only the project's own checks need. Their last source is conda-forge. */
+export function findPrograms<T>(kit: Kit<T>, { env = process.env, onInstall }: FindOptions = {}): Promise<T> {
+  return find(kit, undefined, env, onInstall);
+}
+
 async function find<T>(
   kit: Kit<T>,
-  lastResort: Supplier,
+  lastResort: Supplier | undefined,
   env: NodeJS.ProcessEnv,
   onInstall: FindOptions["onInstall"],
 ): Promise<T> {
@@ -51,7 +56,7 @@ async function find<T>(
   if ("found" in local) return local.found;
 
   const cache = join(env.XDG_CACHE_HOME || join(env.HOME || homedir(), ".cache"), "fleetwright");
-  const suppliers: Supplier[] = [await condaForge(condaPackages(kit), path, env), lastResort];
+  const suppliers = [await condaForge(condaPackages(kit), path, env), ...(lastResort ? [lastResort] : [])];
   for (const supplier of suppliers) {
     const cached = await searchCache(kit, cache, supplier);
     if (cached) return cached;
@@ -96,7 +101,7 @@ async function condaForge(
   if (!client) return { ...names, unavailable: `none of ${clients.join(", ")} is on PATH` };
   return {
     ...names,
-    // Most conda environments break when moved. These are Go programs that hold no path to their prefix.
+    // Most conda environments break when moved. Our programs need no absolute path to their prefix.
     install(prefix, scratch) {
       const args = [
         "create",
