@@ -1,0 +1,1 @@
+../../config/overlays/local/rbac.yaml

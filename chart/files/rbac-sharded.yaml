@@ -1,0 +1,1 @@
+../../config/overlays/sharded/rbac.yaml

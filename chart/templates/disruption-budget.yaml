@@ -1,0 +1,1 @@
+{{ include "fleetwright.file" (list . "files/disruption-budget.yaml") }}
