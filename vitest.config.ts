@@ -24,6 +24,18 @@ export default defineConfig({
         },
       },
       { test: { name: "faults", include: ["test/faults/*.test.ts"], testTimeout: 900_000, hookTimeout: 180_000 } },
+      {
+        test: {
+          name: "pod",
+          include: ["test/pod/*.test.ts"],
+          // Each file starts a node, and all nodes have the same addresses.
+          fileParallelism: false,
+          sequence: { groupOrder: 2 },
+          testTimeout: 600_000,
+          hookTimeout: 600_000,
+          expect: { poll: { timeout: 120_000, interval: 250 } },
+        },
+      },
     ],
   },
 });

@@ -1,0 +1,236 @@
+/** One installation through its life, so each test starts from what the one before left. */
+import { beforeEach, expect, test } from "vitest";
+import { labels } from "../../src/api/labels.ts";
+import { Admin } from "../support/admin.ts";
+import { sharedSetup } from "../support/cleanup.ts";
+import { startContentServer } from "../support/content-server.ts";
+import { eventually } from "../support/eventually.ts";
+import { ownChart } from "../support/helm.ts";
+import { privateServer } from "../support/planes.ts";
+import { controllerNamespace, patienceMs, type PodCluster, startPodCluster } from "./cluster.ts";
+import { images, nextVersion, repository } from "./images.ts";
+import { exposeToPods } from "./network.ts";
+import { answers, scriptOf, serving, setSite, siteManifest, siteSource } from "./site.ts";
+
+let cluster: PodCluster;
+/** A second cluster, which has no node. */
+let oslo: Admin;
+let osloAccess: string[];
+
+sharedSetup(async () => {
+  cluster = await startPodCluster();
+  const server = await privateServer();
+  await server.startControllerManager(["serviceaccount-token-controller"]);
+  oslo = new Admin(server.client, "default");
+  osloAccess = [`--from-kubeconfig=${server.kubeconfigPath}`, `--server=${await exposeToPods(server.url)}`];
+});
+beforeEach(({ onTestFailed }) => onTestFailed(async () => console.error(await cluster.describe())));
+
+const everywhere = { clusterSelector: { matchLabels: { env: "production" } } };
+const canaryOnly = { clusterSelector: { matchLabels: { ring: "canary" } } };
+
+function applyProfile(name: string, spec: object) {
+  const metadata = { name, labels: { app: name } };
+  return cluster.admin.apply({ apiVersion: "config.projectsveltos.io/v1beta1", kind: "ClusterProfile", metadata, spec });
+}
+
+function applyPolicy(name: string, spec: object) {
+  const fields = { profileSelector: { matchLabels: { app: name } }, ...spec };
+  return cluster.admin.apply({ apiVersion: "fleetwright.io/v1alpha1", kind: "RolloutPolicy", metadata: { name }, spec: fields });
+}
+
+const ready = (profile: string) => cluster.fleetwright("wait", profile, "--timeout=3m");
+
+async function reasonOf(profile: string): Promise<string | undefined> {
+  const { status } = await cluster.admin.get("ClusterProfile", profile);
+  return status?.conditions?.find(({ type }) => type === "Ready")?.reason;
+}
+
+/** Waits until oslo has been given the script, then does what its node would. */
+async function runInOslo(namespace: string, script: string): Promise<void> {
+  const { metadata } = await eventually(async () => {
+    const deployment = await oslo.get("Deployment", "site", namespace);
+    expect(scriptOf(deployment)).toBe(script);
+    return deployment;
+  }, patienceMs);
+  const counts = { replicas: 1, updatedReplicas: 1, readyReplicas: 1, availableReplicas: 1 };
+  await oslo.setStatus("Deployment", "site", { observedGeneration: metadata.generation, ...counts }, namespace);
+}
+
+/** The name of the pod that holds the Lease. */
+async function leader(): Promise<string | undefined> {
+  const { spec } = await cluster.admin.get("Lease", "fleetwright", controllerNamespace);
+  return spec.holderIdentity?.split("_")[0];
+}
+
+/** Changes if anything is deployed again: a Deployment written, a Pod replaced or the chart's release upgraded. */
+async function deployed() {
+  const namespaces = ["plain", "charted"];
+  const list = async (kind: string) => (await Promise.all(namespaces.map((each) => cluster.admin.list(kind, each)))).flat();
+  return {
+    deployments: (await list("Deployment")).map(({ metadata }) => metadata.resourceVersion),
+    pods: (await list("Pod")).map(({ metadata }) => metadata.uid),
+    releases: (await list("Secret")).map(({ metadata }) => metadata.name),
+  };
+}
+
+async function expectLeaderToRunNextVersion(replicas: number): Promise<void> {
+  const pods = await cluster.readyPods(controllerNamespace, replicas);
+  expect(pods.map(({ spec }) => spec.containers[0].image)).toEqual(Array(replicas).fill(images.next));
+  await expect.poll(leader).toBeOneOf(pods.map(({ metadata }) => metadata.name));
+  const log = await cluster.kubectl(["logs", `--namespace=${controllerNamespace}`, `${await leader()}`]);
+  expect(log).toContain(`"version":"${nextVersion}"`);
+}
+
+test("fleetwright install starts the Dockerfile's image as a pod, not as root and on a read-only file system", async () => {
+  expect(await cluster.fleetwright("install", `--image=${images.current}`)).toContain("The controller is running.");
+
+  const [pod] = await cluster.readyPods(controllerNamespace);
+  const inPod = (...command: string[]) =>
+    cluster.kubectl(["exec", `--namespace=${controllerNamespace}`, pod.metadata.name, "--", ...command]);
+  expect(pod.status.containerStatuses[0].restartCount).toBe(0);
+  expect(await inPod("id", "-u")).toBe("65532\n");
+  expect(await inPod("cat", "/proc/mounts")).toMatch(/^\S+ \/ \S+ ro,/m);
+});
+
+test("the pod reaches its own cluster by the Service's name, and another cluster by address", async () => {
+  await cluster.fleetwright("register", "canary", "--self", "--label=env=production,ring=canary");
+  await cluster.fleetwright("register", "oslo", ...osloAccess, "--label=env=production");
+
+  const { items } = JSON.parse(await cluster.kubectl(["get", "sveltosclusters", "--output=json"]));
+  expect(items.map(({ status }) => status.connectionStatus)).toEqual(["Healthy", "Healthy"]);
+  await cluster.fleetwright("check");
+});
+
+test("a profile is Ready once its Deployment's Pod answers", async () => {
+  await setSite(cluster, "plain", serving("plain"));
+  await applyProfile("plain", { ...canaryOnly, ...siteSource("plain") });
+
+  await ready("plain");
+
+  expect(await answers(cluster, "plain")).toEqual(["plain"]);
+});
+
+test("the image's Helm and Kustomize deploy a patched chart, whose Pods answer", async () => {
+  const server = await startContentServer();
+  const files = { "templates/site.yaml": siteManifest("charted", serving("{{ .Values.text }}")) };
+  server.addChart({ name: "site", version: "1.0.0", files });
+  const repositoryURL = await exposeToPods(server.url);
+  const chart = { repositoryURL, repositoryName: "local", chartName: "local/site", chartVersion: "1.0.0" };
+  await applyProfile("charted", {
+    ...canaryOnly,
+    helmCharts: [{ ...chart, releaseName: "site", releaseNamespace: "charted", values: "text: charted" }],
+    patches: [{ target: { kind: "Deployment" }, patch: "- {op: replace, path: /spec/replicas, value: 2}" }],
+  });
+
+  await ready("charted");
+
+  expect(await answers(cluster, "charted")).toEqual(["charted", "charted"]);
+});
+
+test("a canary whose Pod crashes is rolled back, and the next wave never gets the change", async () => {
+  await applyPolicy("shop", { waves: [{ name: "canary", ...canaryOnly }], onFailure: "Rollback" });
+  await setSite(cluster, "shop", serving("good"));
+  await applyProfile("shop", { ...everywhere, ...siteSource("shop") });
+  await runInOslo("shop", serving("good"));
+  await ready("shop");
+  await cluster.admin.patch("RolloutPolicy", "shop", { spec: { progressDeadline: "30s" } });
+
+  await setSite(cluster, "shop", "exit 7");
+
+  const exitCodes = async () =>
+    (await cluster.pods("shop")).map(({ status }) => status.containerStatuses?.[0].lastState.terminated?.exitCode);
+  await expect.poll(exitCodes).toContain(7);
+  await expect.poll(() => reasonOf("shop")).toBe("RolledBack");
+  expect(scriptOf(await cluster.admin.get("Deployment", "site", "shop"))).toBe(serving("good"));
+  expect(await answers(cluster, "shop")).toEqual(["good"]);
+  expect((await oslo.get("Deployment", "site", "shop")).metadata.generation).toBe(1);
+});
+
+test("installing a newer image replaces the controller, which deploys nothing again and takes the next edit", async () => {
+  const before = await deployed();
+
+  await cluster.fleetwright("install", `--image=${images.next}`);
+
+  await expectLeaderToRunNextVersion(1);
+  await Promise.all([ready("plain"), ready("charted")]);
+  expect(await deployed()).toEqual(before);
+  expect(await reasonOf("shop")).toBe("RolledBack");
+  await setSite(cluster, "plain", serving("edited"));
+  await ready("plain");
+  expect(await answers(cluster, "plain")).toEqual(["edited"]);
+});
+
+const release = ["fleetwright", `--namespace=${controllerNamespace}`];
+const helmUpgrade = (tag: string, ...flags: string[]) =>
+  cluster.helm(["upgrade", "--install", ...release, ownChart, "--wait", ...flags], { image: { repository, tag }, replicas: 2 });
+
+test("the chart takes over from fleetwright install, and runs two replicas", async () => {
+  await helmUpgrade("current", "--take-ownership", "--force-conflicts");
+
+  await eventually(async () => {
+    const pods = await cluster.readyPods(controllerNamespace, 2);
+    expect(pods.map(({ spec }) => spec.containers[0].image)).toEqual([images.current, images.current]);
+  }, patienceMs);
+  await cluster.fleetwright("check");
+});
+
+test("when the leader's pod is deleted in mid-rollout, another replica keeps the cap and finishes", async () => {
+  await applyPolicy("news", { maxConcurrent: 1 });
+  // Until the test lets it go on, the Pod is not ready and its cluster keeps the only slot.
+  const script = `until [ -e /tmp/go ]; do sleep 0.2; done; ${serving("news")}`;
+  await setSite(cluster, "news", script);
+  await applyProfile("news", { ...canaryOnly, ...siteSource("news") });
+  await expect.poll(async () => (await cluster.pods("news")).map(({ status }) => status.phase)).toEqual(["Running"]);
+  await applyProfile("news", { ...everywhere, ...siteSource("news") });
+  const counts = async () => (await cluster.admin.get("ClusterProfile", "news")).status.clusters;
+  await expect.poll(counts).toMatchObject({ matched: 2, updating: 1, waiting: 1 });
+  const former = await leader();
+
+  await cluster.kubectl(["delete", "pod", `--namespace=${controllerNamespace}`, `${former}`]);
+
+  // Only a running leader answers this, and only after it has looked at the profile afresh.
+  await cluster.admin.patch("ClusterProfile", "news", { metadata: { annotations: { "fleetwright.io/sync": "new" } } });
+  await expect.poll(async () => (await cluster.admin.get("ClusterProfile", "news")).status.observedSync).toBe("new");
+  expect(await leader()).not.toBe(former);
+  expect(await counts()).toMatchObject({ updating: 1, waiting: 1 });
+  expect(await oslo.has("Deployment", "site", "news")).toBe(false);
+
+  await cluster.kubectl(["exec", "--namespace=news", "deployment/site", "--", "touch", "/tmp/go"]);
+  await runInOslo("news", script);
+  await ready("news");
+  expect(await answers(cluster, "news")).toEqual(["news"]);
+  expect((await cluster.admin.get("Deployment", "site", "news")).metadata.generation).toBe(1);
+});
+
+test("helm upgrade replaces the controller and an outdated CRD, and nothing is deployed again", async () => {
+  const before = await deployed();
+  const crd = "crd/rolloutpolicies.fleetwright.io";
+  const field = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/minInterval";
+  await cluster.kubectl(["patch", crd, "--type=json", "--field-manager=helm", `--patch=[{op: remove, path: ${field}}]`]);
+
+  await helmUpgrade("next", "--force-conflicts");
+
+  await cluster.kubectl(["rollout", "status", `--namespace=${controllerNamespace}`, "deployment/fleetwright"]);
+  await expectLeaderToRunNextVersion(2);
+  expect(await cluster.kubectl(["get", crd, "--output=json"])).toContain('"minInterval": {');
+  await Promise.all([ready("plain"), ready("charted")]);
+  expect(await deployed()).toEqual(before);
+});
+
+test("helm uninstall keeps profiles, revisions and workloads, and a new release carries on from them", async () => {
+  const before = await deployed();
+  const kept = () =>
+    Promise.all([
+      cluster.admin.names("ClusterProfile"),
+      cluster.kubectl(["get", "secrets", `--namespace=${controllerNamespace}`, `--selector=${labels.digest}`, "--output=name"]),
+    ]);
+
+  await cluster.helm(["uninstall", ...release, "--wait"]);
+
+  await expect.poll(() => cluster.admin.names("Pod", controllerNamespace)).toEqual([]);
+  expect(await kept()).toEqual([["charted", "news", "plain", "shop"], expect.stringContaining("secret/")]);
+  await helmUpgrade("next");
+  await Promise.all([ready("plain"), ready("charted")]);
+  expect(await deployed()).toEqual(before);
+});
