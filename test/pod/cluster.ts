@@ -8,7 +8,7 @@ import { helm } from "../support/helm.ts";
 import { kubectl } from "../support/kubectl.ts";
 import { sandbox } from "../support/planes.ts";
 import { exposeToPods, startDns } from "./network.ts";
-import { startNode } from "./node.ts";
+import { nodeFlags, startNode } from "./node.ts";
 
 export const controllerNamespace = "fleetwright-system";
 /** A pod can take this long to start on a busy machine. */
@@ -19,7 +19,7 @@ export type PodCluster = Awaited<ReturnType<typeof startPodCluster>>;
 export async function startPodCluster() {
   if (!process.env.FLEETWRIGHT_POD_IMAGES) throw new Error("run these tests with: npm run test:pod [-- FILE]");
   const box = await sandbox();
-  const server = await box.startApiServer("management", { hasNode: true });
+  const server = await box.startApiServer("management", nodeFlags);
   cleanUp(() => server.stop());
   const [urlInPods] = await Promise.all([exposeToPods(server.url, 443), startDns()]);
   await startNode(box, server);

@@ -48,15 +48,17 @@ export async function buildImages(programs: SystemPrograms, tools: ContentTools,
   return archives;
 }
 
-/** The arguments that replace whatever this machine cannot download. */
+/** The arguments that replace the Dockerfile's downloads. The real ones are used only on request. */
 async function chooseInputs(builder: Builder, programs: SystemPrograms, tools: ContentTools): Promise<string[]> {
   const dockerfile = await readFile(packagePath("Dockerfile"), "utf8");
   const [, base, major] = /^ARG NODE_IMAGE=(node:(\d+)\S*)$/m.exec(dockerfile)!;
   const real = `docker.io/library/${base}`;
-  const isPulled = !process.env.FLEETWRIGHT_POD_OFFLINE && (await builder.tryPull(real));
+  const isPulled = Boolean(process.env.FLEETWRIGHT_POD_PULL);
   const image = isPulled ? real : "localhost/node:stand-in";
   console.log(isPulled ? `The base image is ${real}` : `The base image is a stand-in, with Node ${major} and BusyBox`);
-  if (!isPulled) {
+  if (isPulled) {
+    await builder.run("pull", "--quiet", real);
+  } else {
     const root = join(builder.directory, "node");
     await layOutBusybox(root, programs.busybox);
     await layOutNode(root, Number(major), tools);
@@ -120,16 +122,6 @@ class Builder {
     const file = join(this.directory, "Containerfile");
     await writeFile(file, dockerfile);
     await this.build(image, context, [`--file=${file}`]);
-  }
-
-  async tryPull(image: string): Promise<boolean> {
-    try {
-      await this.run("pull", "--quiet", image);
-      return true;
-    } catch (error) {
-      console.log(`${image} cannot be pulled: ${messageOf(error)}`);
-      return false;
-    }
   }
 
   /** Debian 12's Buildah is older than `ADD --checksum`. */

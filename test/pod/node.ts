@@ -3,6 +3,7 @@ import { mkdir, mkdtemp, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { stringify } from "smol-toml";
+import { admitServiceAccounts } from "../../src/sandbox/api-server.ts";
 import { Child } from "../../src/sandbox/child.ts";
 import type { ApiServer, Sandbox } from "../../src/sandbox/sandbox.ts";
 import { cleanUp } from "../support/cleanup.ts";
@@ -13,6 +14,9 @@ import { findKubernetes, findSystemPrograms } from "./programs.ts";
 
 const nodeName = "node";
 const init = fileURLToPath(new URL("node-init.sh", import.meta.url));
+
+/** For the node's API server. The node's name is in no DNS. */
+export const nodeFlags = [admitServiceAccounts, "--kubelet-preferred-address-types=InternalIP"];
 
 const controllers = [
   "deployment-controller",
@@ -30,7 +34,7 @@ const controllers = [
   "root-ca-certificate-publisher-controller",
 ];
 
-/** Resolves once the node is Ready and has every image. The server must have been started with `hasNode`. */
+/** Resolves once the node is Ready and has every image. The server must have been started with `nodeFlags`. */
 export async function startNode(sandbox: Sandbox, server: ApiServer): Promise<void> {
   const [programs, { kubelet, kubeScheduler }] = await Promise.all([findSystemPrograms(), findKubernetes()]);
   const directory = await mkdtemp(join(sandbox.directory, "node-"));
