@@ -1,7 +1,6 @@
 {{- /* files/ links to config/, so the rights are written down once. */}}
 {{- $files := list "files/rbac.yaml" }}
 {{- if .Values.allowLocal }}{{ $files = append $files "files/rbac-local.yaml" }}{{ end }}
-{{- if .Values.autoShard }}{{ $files = append $files "files/rbac-sharded.yaml" }}{{ end }}
 {{- range $file := $files }}
 {{- range include "fleetwright.file" (list $ $file) | splitList "\n---\n" }}
 {{- $object := fromYaml . }}

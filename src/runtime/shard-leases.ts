@@ -3,7 +3,7 @@ import { sha256 } from "../api/digest.ts";
 import { messageOf } from "../api/failure.ts";
 import { labels } from "../api/labels.ts";
 import { sameJson } from "../kube/equal.ts";
-import { ApiError, isConflict } from "../kube/errors.ts";
+import { isConflict } from "../kube/errors.ts";
 import { sleep } from "./clock.ts";
 import { holdLease, LeadershipLostError, type LeaseOptions, type LeaseTimings, leaseTimingsOf } from "./lease.ts";
 import { type Lease, LeaseLock, leases } from "./lease-lock.ts";
@@ -68,8 +68,7 @@ export async function shareShards(
       for (const shard of mine) if (!kept.has(shard)) keep(shard);
       lastProblem = undefined;
     } catch (error) {
-      const isForbidden = error instanceof ApiError && error.code === 403;
-      const problem = messageOf(error) + (isForbidden ? "; config/overlays/sharded has the rights for this" : "");
+      const problem = messageOf(error);
       if (!signal.aborted && problem !== lastProblem)
         log.warn({ error: problem }, "cannot share out the shards; will retry");
       lastProblem = problem;

@@ -1,16 +1,13 @@
-import { expect, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
 import { shardOf, shardOfKey, shardOn } from "../../src/api/shard.ts";
 import { leases } from "../../src/runtime/lease-lock.ts";
 import { shardLease } from "../../src/runtime/shard-leases.ts";
-import { packagePath } from "../../src/sandbox/shipped.ts";
 import { startContentServer } from "../support/content-server.ts";
 import { eventually } from "../support/eventually.ts";
 import { type Fleet, startFleet } from "../support/fleet.ts";
 import type { TestController } from "../support/fleet/controller.ts";
 import { applyPolicy } from "../support/fleet/rollouts.ts";
-import { kubectl } from "../support/kubectl.ts";
 import { configMap, customKind } from "../support/manifests.ts";
-import { management } from "../support/planes.ts";
 import { uniqueName } from "../support/unique-name.ts";
 import { chart } from "./helm/stage.ts";
 
@@ -32,19 +29,8 @@ function deployment({ target }: Fleet, name: string) {
   return { apiVersion: "apps/v1", kind: "Deployment", metadata: { name, namespace: target }, spec };
 }
 
-/** Call it before starting the fleet, so that the rights go only after the fleet has stopped. */
-async function grantSharding() {
-  const { server } = await management();
-  const rbac = packagePath("config/overlays/sharded/rbac.yaml");
-  await kubectl(server, ["apply", "-f", rbac]);
-  onTestFinished(async () => {
-    await kubectl(server, ["delete", "-f", rbac]);
-  });
-}
-
 test("three replicas share the shards, and killing a follower and then the leader mid-rollout loses nothing and breaks no cap", async () => {
   const controller = { sharding: { type: "automatic" }, leaderElect: true, timings } as const;
-  await grantSharding();
   const fleet = await startFleet({ controller, start: false });
   const prefix = uniqueName("site");
   const sites = Array.from({ length: 6 }, (_, index) => `${prefix}-${index}`);
@@ -236,7 +222,6 @@ test("a replica that loses a shard ends its Helm process and its requests, and t
 });
 
 test("Cluster API clusters are sharded by hash and by key, and the leader knows when one in another shard is down", async () => {
-  await grantSharding();
   const fleet = await startFleet({ controller: { sharding: { type: "automatic" }, leaderElect: true } });
   const south = await fleet.addController(withKey("south"));
   const crd = (await fleet.admin.apply(customKind("cluster.x-k8s.io", "Cluster", ["v1beta2"]))).metadata.name;

@@ -1,8 +1,6 @@
 # Three replicas that share the deploying between them. Name it under `components` in config/kustomization.yaml.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
-resources:
-  - rbac.yaml
 replicas:
   - name: fleetwright
     count: 3

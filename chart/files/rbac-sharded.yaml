@@ -1,1 +1,0 @@
-../../config/overlays/sharded/rbac.yaml
