@@ -34,11 +34,11 @@ serviceAccount:
   annotations: {}
 podLabels: {}
 podAnnotations: {}
-# The identity's token goes only to clusters that one of these lists covers.
+# The identity is not used until you fill at least one of these lists. A cluster must be on each list that you fill.
 workloadIdentity:
   # Namespaces whose clusters may use it.
   namespaces: []
-  # Hosts of the API servers that may receive it.
+  # The API servers that may be sent its token, written as in NO_PROXY: domains, addresses and CIDR ranges.
   endpoints: []
 
 extraArgs: []
