@@ -32,7 +32,10 @@ export async function createCgroups(): Promise<Cgroups> {
   const parents = own.length > 0 ? own.map(([, controllers, path]) => join(mount, controllers, path)) : [mount];
   const directories = parents.map((parent) => join(parent, name));
 
-  const shell = spawn("sh", ["-c", janitor, "sh", ...directories], { detached: true, stdio: ["pipe", "ignore", "ignore"] });
+  const shell = spawn("sh", ["-c", janitor, "sh", ...directories], {
+    detached: true,
+    stdio: ["pipe", "ignore", "ignore"],
+  });
   const exit = once(shell, "exit");
   cleanUp(async () => {
     shell.stdin.destroy();

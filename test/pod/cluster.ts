@@ -46,6 +46,15 @@ export async function startPodCluster() {
     kubectl: (args: readonly string[], stdin?: string) => kubectl(server, args, stdin),
     helm: (args: readonly string[], values?: object) => helm(args, { kubeconfig: server.kubeconfigPath, values }),
 
+    /** Its label `app` is its name, for a RolloutPolicy to select. */
+    applyProfile(name: string, spec: object) {
+      const metadata = { name, labels: { app: name } };
+      return admin.apply({ apiVersion: "config.projectsveltos.io/v1beta1", kind: "ClusterProfile", metadata, spec });
+    },
+
+    /** Waits until the profile is Ready. */
+    ready: (profile: string) => fleetwright("wait", profile, `--timeout=${patienceMs / 1000}s`),
+
     /** Waits until the namespace has exactly this many pods, all of them Ready. */
     readyPods: (namespace: string, count = 1): Promise<AnyObject[]> =>
       eventually(async () => {
@@ -57,10 +66,11 @@ export async function startPodCluster() {
 
     /** What explains a failure, since the node and its logs go when the tests end. */
     async describe(): Promise<string> {
+      const everyPod: AnyObject[] = JSON.parse(await kubectl(server, ["get", "pods", "-A", "--output=json"])).items;
       const commands = [
         ["get", "pods,clusterprofiles", "--all-namespaces"],
         ["events", "--all-namespaces", "--types=Warning"],
-        ["logs", `--namespace=${controllerNamespace}`, "--selector=app.kubernetes.io/name", "--prefix", "--tail=40"],
+        ...everyPod.map(({ metadata }) => ["logs", "-n", metadata.namespace, metadata.name, "--prefix", "--tail=40"]),
       ];
       return (await Promise.all(commands.map((args) => kubectl(server, args).catch(String)))).join("\n");
     },

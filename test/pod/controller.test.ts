@@ -1,7 +1,8 @@
 /** One installation through its life, so each test starts from what the one before left. */
 import { beforeEach, expect, test } from "vitest";
 import { labels } from "../../src/api/labels.ts";
-import { Admin } from "../support/admin.ts";
+import { shardLease } from "../../src/runtime/shard-leases.ts";
+import { Admin, type AnyObject } from "../support/admin.ts";
 import { sharedSetup } from "../support/cleanup.ts";
 import { startContentServer } from "../support/content-server.ts";
 import { eventually } from "../support/eventually.ts";
@@ -29,17 +30,15 @@ beforeEach(({ onTestFailed }) => onTestFailed(async () => console.error(await cl
 const everywhere = { clusterSelector: { matchLabels: { env: "production" } } };
 const canaryOnly = { clusterSelector: { matchLabels: { ring: "canary" } } };
 
-function applyProfile(name: string, spec: object) {
-  const metadata = { name, labels: { app: name } };
-  return cluster.admin.apply({ apiVersion: "config.projectsveltos.io/v1beta1", kind: "ClusterProfile", metadata, spec });
-}
-
 function applyPolicy(name: string, spec: object) {
   const fields = { profileSelector: { matchLabels: { app: name } }, ...spec };
-  return cluster.admin.apply({ apiVersion: "fleetwright.io/v1alpha1", kind: "RolloutPolicy", metadata: { name }, spec: fields });
+  return cluster.admin.apply({
+    apiVersion: "fleetwright.io/v1alpha1",
+    kind: "RolloutPolicy",
+    metadata: { name },
+    spec: fields,
+  });
 }
-
-const ready = (profile: string) => cluster.fleetwright("wait", profile, "--timeout=3m");
 
 async function reasonOf(profile: string): Promise<string | undefined> {
   const { status } = await cluster.admin.get("ClusterProfile", profile);
@@ -57,16 +56,15 @@ async function runInOslo(namespace: string, script: string): Promise<void> {
   await oslo.setStatus("Deployment", "site", { observedGeneration: metadata.generation, ...counts }, namespace);
 }
 
-/** The name of the pod that holds the Lease. */
-async function leader(): Promise<string | undefined> {
-  const { spec } = await cluster.admin.get("Lease", "fleetwright", controllerNamespace);
-  return spec.holderIdentity?.split("_")[0];
-}
+/** The name of the pod that holds a Lease. */
+const holderOf = ({ spec }: AnyObject): string | undefined => spec.holderIdentity?.split("_")[0];
+const leader = async () => holderOf(await cluster.admin.get("Lease", "fleetwright", controllerNamespace));
 
 /** Changes if anything is deployed again: a Deployment written, a Pod replaced or the chart's release upgraded. */
 async function deployed() {
   const namespaces = ["plain", "charted"];
-  const list = async (kind: string) => (await Promise.all(namespaces.map((each) => cluster.admin.list(kind, each)))).flat();
+  const list = async (kind: string) =>
+    (await Promise.all(namespaces.map((each) => cluster.admin.list(kind, each)))).flat();
   return {
     deployments: (await list("Deployment")).map(({ metadata }) => metadata.resourceVersion),
     pods: (await list("Pod")).map(({ metadata }) => metadata.uid),
@@ -104,9 +102,9 @@ test("the pod reaches its own cluster by the Service's name, and another cluster
 
 test("a profile is Ready once its Deployment's Pod answers", async () => {
   await setSite(cluster, "plain", serving("plain"));
-  await applyProfile("plain", { ...canaryOnly, ...siteSource("plain") });
+  await cluster.applyProfile("plain", { ...canaryOnly, ...siteSource("plain") });
 
-  await ready("plain");
+  await cluster.ready("plain");
 
   expect(await answers(cluster, "plain")).toEqual(["plain"]);
 });
@@ -117,13 +115,13 @@ test("the image's Helm and Kustomize deploy a patched chart, whose Pods answer",
   server.addChart({ name: "site", version: "1.0.0", files });
   const repositoryURL = await exposeToPods(server.url);
   const chart = { repositoryURL, repositoryName: "local", chartName: "local/site", chartVersion: "1.0.0" };
-  await applyProfile("charted", {
+  await cluster.applyProfile("charted", {
     ...canaryOnly,
     helmCharts: [{ ...chart, releaseName: "site", releaseNamespace: "charted", values: "text: charted" }],
     patches: [{ target: { kind: "Deployment" }, patch: "- {op: replace, path: /spec/replicas, value: 2}" }],
   });
 
-  await ready("charted");
+  await cluster.ready("charted");
 
   expect(await answers(cluster, "charted")).toEqual(["charted", "charted"]);
 });
@@ -131,9 +129,9 @@ test("the image's Helm and Kustomize deploy a patched chart, whose Pods answer",
 test("a canary whose Pod crashes is rolled back, and the next wave never gets the change", async () => {
   await applyPolicy("shop", { waves: [{ name: "canary", ...canaryOnly }], onFailure: "Rollback" });
   await setSite(cluster, "shop", serving("good"));
-  await applyProfile("shop", { ...everywhere, ...siteSource("shop") });
+  await cluster.applyProfile("shop", { ...everywhere, ...siteSource("shop") });
   await runInOslo("shop", serving("good"));
-  await ready("shop");
+  await cluster.ready("shop");
   await cluster.admin.patch("RolloutPolicy", "shop", { spec: { progressDeadline: "30s" } });
 
   await setSite(cluster, "shop", "exit 7");
@@ -153,17 +151,20 @@ test("installing a newer image replaces the controller, which deploys nothing ag
   await cluster.fleetwright("install", `--image=${images.next}`);
 
   await expectLeaderToRunNextVersion(1);
-  await Promise.all([ready("plain"), ready("charted")]);
+  await Promise.all([cluster.ready("plain"), cluster.ready("charted")]);
   expect(await deployed()).toEqual(before);
   expect(await reasonOf("shop")).toBe("RolledBack");
   await setSite(cluster, "plain", serving("edited"));
-  await ready("plain");
+  await cluster.ready("plain");
   expect(await answers(cluster, "plain")).toEqual(["edited"]);
 });
 
 const release = ["fleetwright", `--namespace=${controllerNamespace}`];
 const helmUpgrade = (tag: string, ...flags: string[]) =>
-  cluster.helm(["upgrade", "--install", ...release, ownChart, "--wait", ...flags], { image: { repository, tag }, replicas: 2 });
+  cluster.helm(["upgrade", "--install", ...release, ownChart, "--wait", ...flags], {
+    image: { repository, tag },
+    replicas: 2,
+  });
 
 test("the chart takes over from fleetwright install, and runs two replicas", async () => {
   await helmUpgrade("current", "--take-ownership", "--force-conflicts");
@@ -180,9 +181,9 @@ test("when the leader's pod is deleted in mid-rollout, another replica keeps the
   // Until the test lets it go on, the Pod is not ready and its cluster keeps the only slot.
   const script = `until [ -e /tmp/go ]; do sleep 0.2; done; ${serving("news")}`;
   await setSite(cluster, "news", script);
-  await applyProfile("news", { ...canaryOnly, ...siteSource("news") });
+  await cluster.applyProfile("news", { ...canaryOnly, ...siteSource("news") });
   await expect.poll(async () => (await cluster.pods("news")).map(({ status }) => status.phase)).toEqual(["Running"]);
-  await applyProfile("news", { ...everywhere, ...siteSource("news") });
+  await cluster.applyProfile("news", { ...everywhere, ...siteSource("news") });
   const counts = async () => (await cluster.admin.get("ClusterProfile", "news")).status.clusters;
   await expect.poll(counts).toMatchObject({ matched: 2, updating: 1, waiting: 1 });
   const former = await leader();
@@ -198,7 +199,7 @@ test("when the leader's pod is deleted in mid-rollout, another replica keeps the
 
   await cluster.kubectl(["exec", "--namespace=news", "deployment/site", "--", "touch", "/tmp/go"]);
   await runInOslo("news", script);
-  await ready("news");
+  await cluster.ready("news");
   expect(await answers(cluster, "news")).toEqual(["news"]);
   expect((await cluster.admin.get("Deployment", "site", "news")).metadata.generation).toBe(1);
 });
@@ -207,14 +208,20 @@ test("helm upgrade replaces the controller and an outdated CRD, and nothing is d
   const before = await deployed();
   const crd = "crd/rolloutpolicies.fleetwright.io";
   const field = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/minInterval";
-  await cluster.kubectl(["patch", crd, "--type=json", "--field-manager=helm", `--patch=[{op: remove, path: ${field}}]`]);
+  await cluster.kubectl([
+    "patch",
+    crd,
+    "--type=json",
+    "--field-manager=helm",
+    `--patch=[{op: remove, path: ${field}}]`,
+  ]);
 
   await helmUpgrade("next", "--force-conflicts");
 
   await cluster.kubectl(["rollout", "status", `--namespace=${controllerNamespace}`, "deployment/fleetwright"]);
   await expectLeaderToRunNextVersion(2);
   expect(await cluster.kubectl(["get", crd, "--output=json"])).toContain('"minInterval": {');
-  await Promise.all([ready("plain"), ready("charted")]);
+  await Promise.all([cluster.ready("plain"), cluster.ready("charted")]);
   expect(await deployed()).toEqual(before);
 });
 
@@ -223,7 +230,13 @@ test("helm uninstall keeps profiles, revisions and workloads, and a new release 
   const kept = () =>
     Promise.all([
       cluster.admin.names("ClusterProfile"),
-      cluster.kubectl(["get", "secrets", `--namespace=${controllerNamespace}`, `--selector=${labels.digest}`, "--output=name"]),
+      cluster.kubectl([
+        "get",
+        "secrets",
+        `--namespace=${controllerNamespace}`,
+        `--selector=${labels.digest}`,
+        "--output=name",
+      ]),
     ]);
 
   await cluster.helm(["uninstall", ...release, "--wait"]);
@@ -231,6 +244,38 @@ test("helm uninstall keeps profiles, revisions and workloads, and a new release 
   await expect.poll(() => cluster.admin.names("Pod", controllerNamespace)).toEqual([]);
   expect(await kept()).toEqual([["charted", "news", "plain", "shop"], expect.stringContaining("secret/")]);
   await helmUpgrade("next");
-  await Promise.all([ready("plain"), ready("charted")]);
+  await Promise.all([cluster.ready("plain"), cluster.ready("charted")]);
   expect(await deployed()).toEqual(before);
+});
+
+test("after helm uninstall, fleetwright uninstall --purge removes the data and leaves the workloads running", async () => {
+  const before = await deployed();
+  await cluster.helm(["uninstall", ...release, "--wait"]);
+
+  await cluster.fleetwright("uninstall", "--purge", "--yes");
+
+  await expect.poll(() => cluster.admin.names("CustomResourceDefinition")).toEqual([]);
+  expect(await deployed()).toEqual(before);
+  expect(await answers(cluster, "plain")).toEqual(["edited"]);
+});
+
+test("helm install on a cluster without Fleetwright runs sharded replicas in a new namespace, which deploy", async () => {
+  const values = { image: { repository, tag: "current" }, replicas: 2, autoShard: true };
+
+  await cluster.helm(
+    ["install", "any-name", ownChart, "--namespace=fleet-ops", "--create-namespace", "--wait"],
+    values,
+  );
+
+  const pods = (await cluster.readyPods("fleet-ops", 2)).map(({ metadata }) => metadata.name);
+  const shardHolders = async () => {
+    const leases = await cluster.admin.list("Lease", "fleet-ops");
+    return new Set(leases.filter(({ metadata }) => metadata.name.startsWith(shardLease(""))).map(holderOf));
+  };
+  await expect.poll(shardHolders).toEqual(new Set(pods));
+  await cluster.fleetwright("register", "fresh", "--self", "--label=ring=canary");
+  await setSite(cluster, "fresh", serving("fresh"));
+  await cluster.applyProfile("fresh", { ...canaryOnly, ...siteSource("fresh") });
+  await cluster.ready("fresh");
+  expect(await answers(cluster, "fresh")).toEqual(["fresh"]);
 });

@@ -43,7 +43,9 @@ export async function startDns(): Promise<void> {
 const headerBytes = 12;
 const typeA = 1;
 const knownName = Buffer.from(
-  ["kubernetes", "default", "svc", "cluster", "local"].map((label) => String.fromCharCode(label.length) + label).join(""),
+  ["kubernetes", "default", "svc", "cluster", "local"]
+    .map((label) => String.fromCharCode(label.length) + label)
+    .join(""),
 );
 
 /** RFC 1035, section 4.1. */

@@ -21,7 +21,12 @@ export async function layOutBusybox(root: string, busybox: string): Promise<void
 
 /** Adds Node and npm where the Node image has them. Like that image, it has no root certificates. */
 export async function layOutNode(root: string, major: number, tools: ContentTools): Promise<void> {
-  const tool = { file: "node", condaPackage: `nodejs=${major}`, required: true, oldest: { major, args: ["--version"] } };
+  const tool = {
+    file: "node",
+    condaPackage: `nodejs=${major}`,
+    required: true,
+    oldest: { major, args: ["--version"] },
+  };
   const found = await findPrograms<{ node: string }>(
     { title: `Node ${major}`, tools: { node: tool } },
     { onInstall: console.log },
@@ -42,7 +47,10 @@ export async function layOutNode(root: string, major: number, tools: ContentTool
 /** The two archives of the Dockerfile's stage `releases`, laid out as their makers' are. */
 export async function packReleases(directory: string, tools: ContentTools): Promise<void> {
   await mkdir(directory);
-  for (const [name, prefix] of [["helm", releasePlatform()], ["kustomize", undefined]] as const) {
+  for (const [name, prefix] of [
+    ["helm", releasePlatform()],
+    ["kustomize", undefined],
+  ] as const) {
     const options = { file: join(directory, `${name}.tar.gz`), cwd: dirname(tools[name]), prefix };
     await create({ ...options, gzip: { level: 1 }, follow: true, portable: true }, [name]);
   }
