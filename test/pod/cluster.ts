@@ -68,7 +68,8 @@ export async function startPodCluster() {
     async describe(): Promise<string> {
       const everyPod: AnyObject[] = JSON.parse(await kubectl(server, ["get", "pods", "-A", "--output=json"])).items;
       const commands = [
-        ["get", "pods,clusterprofiles", "--all-namespaces"],
+        ["get", "pods", "--all-namespaces"],
+        ["get", "clusterprofiles"],
         ["events", "--all-namespaces", "--types=Warning"],
         ...everyPod.map(({ metadata }) => ["logs", "-n", metadata.namespace, metadata.name, "--prefix", "--tail=40"]),
       ];
