@@ -69,7 +69,10 @@ export class OwnCluster {
     if (!this.#known.health) return undefined;
     const { ready, connectionStatus, connectionFailures, version, failureReason, failureMessage } = this.healthOf();
     return {
-      ...{ ready, connectionStatus, connectionFailures, failureReason },
+      ready,
+      connectionStatus,
+      connectionFailures,
+      failureReason,
       version: version?.slice(0, 64),
       failureMessage: failureMessage && shorten(failureMessage, 2000),
     };

@@ -14,19 +14,36 @@ type Fields<T> = Record<keyof T, z.ZodType>;
 const known = z.unknown();
 
 const object = z.object({
-  ...{ feature: known, manifest: known, source: known, location: known, sensitive: known, secrets: known },
-  ...{ tier: known, local: known, force: known, skipNamespaceCreation: known, subresources: known },
+  feature: known,
+  manifest: known,
+  source: known,
+  location: known,
+  sensitive: known,
+  secrets: known,
+  tier: known,
+  local: known,
+  force: known,
+  skipNamespaceCreation: known,
+  subresources: known,
 } satisfies Fields<RevisionObject>);
 
 const release = z.object({
-  ...{ namespace: known, name: known, chart: known, values: known, sensitive: known, secrets: known },
+  namespace: known,
+  name: known,
+  chart: known,
+  values: known,
+  sensitive: known,
+  secrets: known,
   action: z.enum(["Install", "Uninstall"]),
   options: helmOptions,
   patches: z.array(patch.extend({ location: known })),
 } satisfies Fields<WantedRelease>);
 
 const revision = z.object({
-  ...{ features: known, tier: known, generated: known, unconfirmed: known },
+  features: known,
+  tier: known,
+  generated: known,
+  unconfirmed: known,
   objects: z.array(object),
   releases: z.array(release),
   preDeployChecks: z.array(check),

@@ -25,7 +25,11 @@ export async function runAgent(flags: AgentFlags, version: string): Promise<void
   const { log, stopping } = daemon;
   const client = new KubeClient(await ownEndpoint(flags, env), { userAgent: `fleetwright-agent/${version}` });
   const agent = new Agent({
-    ...{ client, namespace, version, memoryLimitBytes, log },
+    client,
+    namespace,
+    version,
+    memoryLimitBytes,
+    log,
     clock: systemClock,
     leaderElect: true,
     profileAllowedHosts: flags.profileAllowedHosts,

@@ -38,7 +38,12 @@ export function summaryView({ apiVersion, kind, metadata, spec, status }: Cluste
     apiVersion,
     kind,
     metadata: {
-      ...{ name, namespace, uid, resourceVersion, generation, deletionTimestamp },
+      name,
+      namespace,
+      uid,
+      resourceVersion,
+      generation,
+      deletionTimestamp,
       labels: only(metadata.labels, (key) => LABELS.includes(key)),
       annotations: only(metadata.annotations, (key) => key.startsWith(OWN_PREFIX) || ANNOTATIONS.includes(key)),
     },

@@ -140,7 +140,10 @@ export class AgentService implements Methods {
   #offer(claimants: readonly Claimant[]): SentClaimant[] {
     const { content } = this.deps;
     return claimants.map(({ pair: { profile }, summary, tier, next, isCurrent, revisions, namedReleases }) => ({
-      ...{ profile, tier, isCurrent, namedReleases },
+      profile,
+      tier,
+      isCurrent,
+      namedReleases,
       summary: summary?.metadata.name,
       next: next && content.offer(this.agent, next),
       revisions: revisions.map((revision) => content.offer(this.agent, revision)),

@@ -75,7 +75,13 @@ export class TestAgent {
     const client = new KubeClient(await parseKubeconfig(this.own.kubeconfig(), { trusted: false }));
     const log = logs.logger.child({ agent: this.id.name });
     const agent = new Agent({
-      ...{ client, clock, log, profileAllowedHosts, memoryLimitBytes, version: "test", leaderElect: false },
+      client,
+      clock,
+      log,
+      profileAllowedHosts,
+      memoryLimitBytes,
+      version: "test",
+      leaderElect: false,
       namespace: this.home.namespace,
       tools: options.tools ?? (await contentTools()),
       ...overrides,
