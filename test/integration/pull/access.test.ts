@@ -71,7 +71,7 @@ test("an agent's credential is refused every read and write outside its own clus
     const { resourceRules } = JSON.parse(await fleet.kubectl(args, JSON.stringify(review))).status;
     return resourceRules
       .filter(({ resources }) => !resources.every((each) => each.startsWith("self")))
-      .map(({ verbs, resources, resourceNames = ["*"] }) => `${verbs} ${resources} ${resourceNames}`)
+      .map(({ verbs, resources, resourceNames = ["*"] }) => `${verbs} ${resources} ${resourceNames.join()}`)
       .sort();
   };
   const { name } = own.metadata;

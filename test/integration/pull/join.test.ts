@@ -24,7 +24,7 @@ test("the manifests that register prints are all that the agent program needs, a
 
   const { stdout, stderr } = await cli([...args, "--image", "example.com/fleetwright:1"], hub);
 
-  expect(stderr).toContain("within 1 hour");
+  expect(stderr).toContain("within 60 minutes");
   expect(loadAll(stdout).at(-1).spec.template.spec.containers).toMatchObject([{ image: "example.com/fleetwright:1" }]);
   await fleet.deploy("web", fleet.configMap("settings"));
   await expect
