@@ -16,8 +16,12 @@ metadata:
 rules:
   # Update is for the finalizer.
   - apiGroups: [config.projectsveltos.io]
-    resources: [clusterprofiles, profiles]
+    resources: [clusterprofiles, profiles, clusterpromotions]
     verbs: [get, list, watch, update]
+  # Those of ClusterPromotions.
+  - apiGroups: [config.projectsveltos.io]
+    resources: [clusterprofiles]
+    verbs: [create, delete]
   - apiGroups: [config.projectsveltos.io]
     resources: [clustersummaries, clusterconfigurations, clusterreports]
     verbs: [get, list, watch, create, update, delete]
@@ -25,6 +29,7 @@ rules:
     resources:
       - clusterprofiles/status
       - profiles/status
+      - clusterpromotions/status
       - clustersummaries/status
       - clusterconfigurations/status
       - clusterreports/status

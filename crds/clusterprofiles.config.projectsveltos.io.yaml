@@ -197,7 +197,7 @@ spec:
                         format: int32
                         minimum: 1
                       path:
-                        description: The directory to read in a Flux source.
+                        description: The directory to read in a Flux source or a Git folder.
                         type: string
                       remoteURL:
                         description: Fetch the manifests from a URL.
@@ -206,14 +206,14 @@ spec:
                           - url
                         properties:
                           url:
-                            description: An http://, https:// or oci:// address.
+                            description: An http://, https:// or oci:// address, or a Git folder as git+https://HOST/REPOSITORY.git//FOLDER?ref=REF.
                             type: string
-                            pattern: ^(https?|oci)://
+                            pattern: ^(https?|oci|git\+(https?|ssh))://
                           interval:
                             description: How often to fetch again, such as 5m.
                             type: string
                           secretRef:
-                            description: A Secret with token, or username and password, and optionally caFile.
+                            description: 'A Secret with token, or username and password, and optionally caFile. For SSH: identity and known_hosts.'
                             type: object
                             x-kubernetes-map-type: atomic
                             properties:
@@ -253,7 +253,7 @@ spec:
                         message: an HTTP or OCI repository needs chartVersion
                     properties:
                       repositoryURL:
-                        description: An HTTP or OCI repository, or a Flux source as gitrepository://namespace/name/path.
+                        description: An HTTP or OCI repository, a Git folder as git+https://HOST/REPOSITORY.git//FOLDER?ref=REF, or a Flux source as gitrepository://namespace/name/path.
                         type: string
                         minLength: 1
                       repositoryName:
@@ -616,14 +616,14 @@ spec:
                           - url
                         properties:
                           url:
-                            description: An http://, https:// or oci:// address.
+                            description: An http://, https:// or oci:// address, or a Git folder as git+https://HOST/REPOSITORY.git//FOLDER?ref=REF.
                             type: string
-                            pattern: ^(https?|oci)://
+                            pattern: ^(https?|oci|git\+(https?|ssh))://
                           interval:
                             description: How often to fetch again, such as 5m.
                             type: string
                           secretRef:
-                            description: A Secret with token, or username and password, and optionally caFile.
+                            description: 'A Secret with token, or username and password, and optionally caFile. For SSH: identity and known_hosts.'
                             type: object
                             x-kubernetes-map-type: atomic
                             properties:
@@ -1577,6 +1577,31 @@ spec:
                       description: Set once that wave is healthy, while the next has to wait.
                       type: string
                       format: date-time
+                    approved:
+                      description: The manual waves that have been approved for this rollout.
+                      type: array
+                      x-kubernetes-list-type: atomic
+                      items:
+                        type: string
+                    awaitingApproval:
+                      description: Set while the rollout waits for a person.
+                      type: object
+                      required:
+                        - wave
+                        - id
+                      properties:
+                        wave:
+                          description: The manual wave that is next.
+                          type: string
+                        id:
+                          description: Put it in the annotation fleetwright.io/promote to let that wave begin.
+                          type: string
+                    version:
+                      description: What is stored of it, where that includes sources that only some clusters read.
+                      type: string
+                    entry:
+                      description: Its id in the history, once such a source has been edited.
+                      type: string
                     failed:
                       description: The updates that count against maxFailures.
                       type: array
@@ -1601,6 +1626,9 @@ spec:
                     lastGood:
                       description: The latest rollout that completed. Clusters that join while this one is held back get it.
                       type: string
+                    lastGoodVersion:
+                      description: The version that it had then.
+                      type: string
                 history:
                   description: The last ten rollouts, newest first.
                   type: array
@@ -1614,6 +1642,9 @@ spec:
                       id:
                         description: The rollout.
                         type: string
+                      version:
+                        description: What is stored of it, where that includes sources that only some clusters read.
+                        type: string
                       phase:
                         description: How far it came.
                         type: string
@@ -1623,6 +1654,30 @@ spec:
                           - Halted
                           - RollingBack
                           - RolledBack
+                      commit:
+                        description: The commit of its Git source.
+                        type: string
+                      tag:
+                        description: The tag that the source's ref led to.
+                        type: string
+                      author:
+                        description: That commit's author, if the commit is what changed.
+                        type: string
+                      subject:
+                        description: And its subject.
+                        type: string
+                      manager:
+                        description: Otherwise, the field manager that made the edit.
+                        type: string
+                      charts:
+                        description: The charts whose versions changed.
+                        type: array
+                        x-kubernetes-list-type: atomic
+                        items:
+                          type: string
+                      isUndo:
+                        description: Whether it went back to an earlier rollout.
+                        type: boolean
                       generation:
                         description: The profile's generation when it began.
                         type: integer

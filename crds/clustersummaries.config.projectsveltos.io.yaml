@@ -199,7 +199,7 @@ spec:
                             format: int32
                             minimum: 1
                           path:
-                            description: The directory to read in a Flux source.
+                            description: The directory to read in a Flux source or a Git folder.
                             type: string
                           remoteURL:
                             description: Fetch the manifests from a URL.
@@ -208,14 +208,14 @@ spec:
                               - url
                             properties:
                               url:
-                                description: An http://, https:// or oci:// address.
+                                description: An http://, https:// or oci:// address, or a Git folder as git+https://HOST/REPOSITORY.git//FOLDER?ref=REF.
                                 type: string
-                                pattern: ^(https?|oci)://
+                                pattern: ^(https?|oci|git\+(https?|ssh))://
                               interval:
                                 description: How often to fetch again, such as 5m.
                                 type: string
                               secretRef:
-                                description: A Secret with token, or username and password, and optionally caFile.
+                                description: 'A Secret with token, or username and password, and optionally caFile. For SSH: identity and known_hosts.'
                                 type: object
                                 x-kubernetes-map-type: atomic
                                 properties:
@@ -255,7 +255,7 @@ spec:
                             message: an HTTP or OCI repository needs chartVersion
                         properties:
                           repositoryURL:
-                            description: An HTTP or OCI repository, or a Flux source as gitrepository://namespace/name/path.
+                            description: An HTTP or OCI repository, a Git folder as git+https://HOST/REPOSITORY.git//FOLDER?ref=REF, or a Flux source as gitrepository://namespace/name/path.
                             type: string
                             minLength: 1
                           repositoryName:
@@ -618,14 +618,14 @@ spec:
                               - url
                             properties:
                               url:
-                                description: An http://, https:// or oci:// address.
+                                description: An http://, https:// or oci:// address, or a Git folder as git+https://HOST/REPOSITORY.git//FOLDER?ref=REF.
                                 type: string
-                                pattern: ^(https?|oci)://
+                                pattern: ^(https?|oci|git\+(https?|ssh))://
                               interval:
                                 description: How often to fetch again, such as 5m.
                                 type: string
                               secretRef:
-                                description: A Secret with token, or username and password, and optionally caFile.
+                                description: 'A Secret with token, or username and password, and optionally caFile. For SSH: identity and known_hosts.'
                                 type: object
                                 x-kubernetes-map-type: atomic
                                 properties:
@@ -1757,3 +1757,36 @@ spec:
                 suspensionReason:
                   description: Why it is paused.
                   type: string
+                jobChecks:
+                  description: The Jobs that the checks of this attempt have run.
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - attempt
+                      - namespace
+                      - name
+                      - startTime
+                    properties:
+                      attempt:
+                        description: Identifies the attempt that it is for.
+                        type: string
+                      namespace:
+                        description: The Job's namespace.
+                        type: string
+                      name:
+                        description: Its name.
+                        type: string
+                      startTime:
+                        description: When its timeout began.
+                        type: string
+                        format: date-time
+                      result:
+                        description: Set once it has ended, and before it is deleted.
+                        type: string
+                        enum:
+                          - Complete
+                          - Failed
+                      message:
+                        description: Why it failed.
+                        type: string

@@ -10,5 +10,6 @@ resources:
   - clustersets.lib.projectsveltos.io.yaml
   - sets.lib.projectsveltos.io.yaml
   - sveltosclusters.lib.projectsveltos.io.yaml
+  - clusterpromotions.config.projectsveltos.io.yaml
   - clusteragents.fleetwright.io.yaml
   - rolloutpolicies.fleetwright.io.yaml

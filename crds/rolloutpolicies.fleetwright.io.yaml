@@ -167,6 +167,12 @@ spec:
                         type: string
                         maxLength: 32
                         pattern: ^(0|(([0-9]+(?:\.[0-9]+)?)(ns|us|µs|ms|s|m|h))+)$
+                      approval:
+                        description: With Manual, it begins only after "fleetwright rollout promote".
+                        type: string
+                        enum:
+                          - Automatic
+                          - Manual
                 waitForWorkloads:
                   description: An update is healthy only once the workloads that it deploys are ready.
                   type: boolean

@@ -37,6 +37,14 @@ export const annotations = {
   expedite: "fleetwright.io/expedite",
   /** On a profile: the set of held withdrawals that may go ahead. */
   approve: "fleetwright.io/approve",
+  /** On a profile: the wave of one rollout that may begin. */
+  promote: "fleetwright.io/promote",
+  /** On a profile: the ClusterPromotion that keeps it. */
+  promotion: "fleetwright.io/promotion",
+  /** On such a profile: the stages, as a policy's waves in JSON. */
+  stages: "fleetwright.io/stages",
+  /** On the profile that runs a stage's checks: a digest of the rollout and the checks that it is for. */
+  checksFor: "fleetwright.io/checks-for",
   /** On a profile: a new value has everything read live, and is then copied to `status.observedSync`. */
   sync: "fleetwright.io/sync",
   /** On a profile: an earlier rollout to run until the spec or sources change. */
@@ -78,6 +86,7 @@ export const annotations = {
 export const finalizers = {
   ClusterProfile: "clusterprofilefinalizer.projectsveltos.io",
   Profile: "profilefinalizer.projectsveltos.io",
+  ClusterPromotion: "config.projectsveltos.io/clusterpromotion",
   ClusterSummary: "clustersummaryfinalizer.projectsveltos.io",
 } as const;
 

@@ -2,6 +2,7 @@
 import { labels } from "../labels.ts";
 import { clusterAgents, clusterAgentSchema } from "../resources/cluster-agent.ts";
 import { clusterConfigurations, clusterConfigurationSchema } from "../resources/cluster-configuration.ts";
+import { clusterPromotions, clusterPromotionSchema } from "../resources/cluster-promotion.ts";
 import { clusterReports, clusterReportSchema } from "../resources/cluster-report.ts";
 import { clusterSets, clusterSetSchema, sets } from "../resources/cluster-set.ts";
 import { clusterSummaries, clusterSummarySchema } from "../resources/cluster-summary.ts";
@@ -124,6 +125,19 @@ export const definitions: readonly Definition[] = [
       age,
       wide("Paused", ".spec.paused", "boolean"),
       wide("Message", ".status.failureMessage"),
+    ],
+  },
+  {
+    type: clusterPromotions,
+    description: "Content that goes through stages of clusters, each behind a trigger.",
+    schema: clusterPromotionSchema,
+    shortNames: ["cprom"],
+    columns: [
+      column("Ready", `${READY}.status`),
+      column("Reason", `${READY}.reason`),
+      column("Stage", ".status.currentStageName"),
+      age,
+      wide("Message", `${READY}.message`),
     ],
   },
   {

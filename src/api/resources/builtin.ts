@@ -1,5 +1,12 @@
 /** The built-in Kubernetes types that Fleetwright reads or writes by name. */
-import type { V1ConfigMap, V1CustomResourceDefinition, V1Deployment, V1Pod, V1Secret } from "@kubernetes/client-node";
+import type {
+  V1ConfigMap,
+  V1CustomResourceDefinition,
+  V1Deployment,
+  V1Job,
+  V1Pod,
+  V1Secret,
+} from "@kubernetes/client-node";
 import type { KubeObject, ResourceType } from "../object.ts";
 
 /** One of client-node's models as it is on the wire, where a date is a string. We never change what we have read. */
@@ -13,6 +20,7 @@ export type ConfigMap = Builtin<V1ConfigMap>;
 export type Secret = Builtin<V1Secret>;
 export type CustomResourceDefinition = Builtin<V1CustomResourceDefinition>;
 export type Deployment = Builtin<V1Deployment>;
+export type Job = Builtin<V1Job>;
 export type Pod = Builtin<V1Pod>;
 
 export const configMaps: ResourceType<ConfigMap> = {
@@ -30,6 +38,8 @@ export const secrets: ResourceType<Secret> = {
   plural: "secrets",
   namespaced: true,
 };
+
+export const jobs: ResourceType<Job> = { group: "batch", version: "v1", kind: "Job", plural: "jobs", namespaced: true };
 
 export const pods: ResourceType<Pod> = { group: "", version: "v1", kind: "Pod", plural: "pods", namespaced: true };
 

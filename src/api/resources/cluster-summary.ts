@@ -103,6 +103,17 @@ const releaseSummary = z.object({
 
 export type ReleaseSummary = Shape<typeof releaseSummary>;
 
+const jobRun = z.object({
+  attempt: z.string().describe("Identifies the attempt that it is for."),
+  namespace: z.string().describe("The Job's namespace."),
+  name: z.string().describe("Its name."),
+  startTime: z.string().meta({ description: "When its timeout began.", format: "date-time" }),
+  result: optional(z.enum(["Complete", "Failed"]), "Set once it has ended, and before it is deleted."),
+  message: text("Why it failed."),
+});
+
+export type JobRun = Shape<typeof jobRun>;
+
 export const summaryStatus = atomicObject({
   observedGeneration,
   conditions,
@@ -133,6 +144,7 @@ export const summaryStatus = atomicObject({
   nextReconcileTime: dateTime("When the next try is due."),
   reconciliationSuspended: bareFlag("Whether the summary or its cluster is paused."),
   suspensionReason: text("Why it is paused."),
+  jobChecks: list(jobRun, "The Jobs that the checks of this attempt have run."),
 });
 
 export type SummaryStatus = Shape<typeof summaryStatus>;

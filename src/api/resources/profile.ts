@@ -155,6 +155,12 @@ export const profiles: ResourceType<Profile> = {
   namespaced: true,
 };
 
+/** Whether the status speaks of the present spec, and of sources at least as new as the last request to read them. */
+export function isCurrent({ metadata, status }: Profile): boolean {
+  const isSynced = status?.observedSync === metadata.annotations?.[annotations.sync];
+  return isSynced && status?.observedGeneration === metadata.generation;
+}
+
 /** The annotation by which `rollout undo` pins an earlier rollout without editing a spec or a source. */
 export interface Undo {
   /** The stored rollout to run. */

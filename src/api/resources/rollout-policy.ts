@@ -8,11 +8,17 @@ import { slots } from "./rollout-status.ts";
 
 const duration = z.string().max(32).meta({ pattern: DURATION_PATTERN });
 
-const wave = z.object({
+export const wave = z.object({
   name: nonEmpty("Names the wave in status and Events.").max(63),
   clusterSelector: labelSelector.describe("A cluster belongs to the first wave that selects it. Empty selects all."),
   soak: optional(duration, "How long the wave must have been healthy before the next begins."),
+  approval: optional(
+    z.enum(["Automatic", "Manual"]),
+    'With Manual, it begins only after "fleetwright rollout promote".',
+  ),
 });
+
+export type WaveSpec = Shape<typeof wave>;
 
 const policySpec = z.object({
   profileSelector: optional(labelSelector, "Selects profiles of both kinds by label. Empty selects every profile."),

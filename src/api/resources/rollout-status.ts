@@ -17,17 +17,36 @@ export const rolloutRecord = z.object({
   wave: integer("The index of the latest wave to have begun."),
   waveName: text("Its name."),
   soakUntil: dateTime("Set once that wave is healthy, while the next has to wait."),
+  approved: atomicList(z.string(), "The manual waves that have been approved for this rollout."),
+  awaitingApproval: optional(
+    z.object({
+      wave: z.string().describe("The manual wave that is next."),
+      id: z.string().describe("Put it in the annotation fleetwright.io/promote to let that wave begin."),
+    }),
+    "Set while the rollout waits for a person.",
+  ),
+  version: text("What is stored of it, where that includes sources that only some clusters read."),
+  entry: text("Its id in the history, once such a source has been edited."),
   failed: atomicList(failedUpdate, "The updates that count against maxFailures."),
   cause: text("The failure that halted it."),
   retry: text("The last fleetwright.io/retry annotation that was acted on."),
   lastGood: text("The latest rollout that completed. Clusters that join while this one is held back get it."),
+  lastGoodVersion: text("The version that it had then."),
 });
 
 export type RolloutRecord = Shape<typeof rolloutRecord>;
 
 export const pastRollout = z.object({
   id: z.string().describe("The rollout."),
+  version: text("What is stored of it, where that includes sources that only some clusters read."),
   phase: phase.describe("How far it came."),
+  commit: text("The commit of its Git source."),
+  tag: text("The tag that the source's ref led to."),
+  author: text("That commit's author, if the commit is what changed."),
+  subject: text("And its subject."),
+  manager: text("Otherwise, the field manager that made the edit."),
+  charts: atomicList(z.string(), "The charts whose versions changed."),
+  isUndo: bareFlag("Whether it went back to an earlier rollout."),
   generation: integer("The profile's generation when it began."),
   startTime: dateTime("When it began."),
   endTime: dateTime("When it completed, halted or was rolled back."),

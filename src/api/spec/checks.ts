@@ -43,6 +43,10 @@ const jobCheck = z.object({
   timeout: text("How long the Job may take, such as 5m."),
 });
 
+export type JobCheck = Shape<typeof jobCheck>;
+
+export const CHECK_LISTS = ["preDeployChecks", "validateHealths", "preDeleteChecks", "postDeleteChecks"] as const;
+
 export const check = z
   .object({
     name: z.string().describe("Names the check in messages; it selects no object."),

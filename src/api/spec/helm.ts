@@ -93,7 +93,9 @@ const repositoryNeeds = ["repositoryName", "chartName", "chartVersion"].map((fie
 
 export const helmChart = z
   .object({
-    repositoryURL: nonEmpty("An HTTP or OCI repository, or a Flux source as gitrepository://namespace/name/path."),
+    repositoryURL: nonEmpty(
+      "An HTTP or OCI repository, a Git folder as git+https://HOST/REPOSITORY.git//FOLDER?ref=REF, or a Flux source as gitrepository://namespace/name/path.",
+    ),
     repositoryName: text("A name for the repository. Required for HTTP and OCI."),
     chartName: text("The chart, with or without repositoryName/ in front. Required for HTTP and OCI."),
     chartVersion: text("The chart's version. Required for HTTP and OCI."),

@@ -42,9 +42,16 @@ export const templateResourceRef = z.object({
 export type TemplateResourceRef = Shape<typeof templateResourceRef>;
 
 const remoteURL = z.object({
-  url: z.string().meta({ description: "An http://, https:// or oci:// address.", pattern: "^(https?|oci)://" }),
+  url: z.string().meta({
+    description:
+      "An http://, https:// or oci:// address, or a Git folder as git+https://HOST/REPOSITORY.git//FOLDER?ref=REF.",
+    pattern: "^(https?|oci|git\\+(https?|ssh))://",
+  }),
   interval: text("How often to fetch again, such as 5m."),
-  secretRef: optional(secretReference, "A Secret with token, or username and password, and optionally caFile."),
+  secretRef: optional(
+    secretReference,
+    "A Secret with token, or username and password, and optionally caFile. For SSH: identity and known_hosts.",
+  ),
   insecureSkipTLSVerify: flag("Accept any server certificate."),
   plainHTTP: flag("Reach an OCI registry without TLS."),
 });
@@ -78,7 +85,7 @@ const oneSource = rules({
 export const policyRef = z
   .object({
     ...sourceFields,
-    path: text("The directory to read in a Flux source."),
+    path: text("The directory to read in a Flux source or a Git folder."),
     remoteURL: optional(
       remoteURL.extend({ template: bareFlag("Render what was fetched as a template.") }),
       "Fetch the manifests from a URL.",
