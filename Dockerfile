@@ -38,6 +38,11 @@ RUN npm run build && npm prune --omit=dev --ignore-scripts
 FROM ${NODE_IMAGE}
 # With SSL_CERT_DIR, the controller trusts a certificate that is mounted there, as Helm does.
 ENV NODE_ENV=production SSL_CERT_DIR=/etc/ssl/certs
+# For Git sources. ssh does not run for a user who has no entry in /etc/passwd.
+RUN if ! command -v git || ! command -v ssh; then \
+      apt-get update && apt-get install -y --no-install-recommends git openssh-client && rm -rf /var/lib/apt/lists/*; \
+    fi \
+    && echo 'fleetwright:x:65532:65532::/tmp:/usr/sbin/nologin' >> /etc/passwd
 WORKDIR /app
 COPY --from=tools /tools/helm /tools/kustomize /usr/local/bin/
 COPY --from=roots /ca-certificates.crt /etc/ssl/certs/

@@ -32,7 +32,7 @@ export class ChartStore {
     }
   }
 
-  /** For a chart inside a Flux source. */
+  /** For a chart inside a Git folder or a Flux source. */
   async pack(source: Source, path: string, origin: string, options: PackOptions): Promise<Pin> {
     const key = JSON.stringify([source.digest, path, options]);
     const packing = this.#packed.get(key) ?? this.charts.fromArchive(source.blob ?? "", path, origin, options);

@@ -9,6 +9,7 @@ import type { Cluster } from "../cluster/cluster.ts";
 import { namesVersionLabel, withoutLateVersionLabel } from "../cluster/version-label.ts";
 import { RenderBudget, revisionLimits } from "../render/budget.ts";
 import { sizeOf } from "../render/size.ts";
+import { isGit } from "../source/git/address.ts";
 import { confinementOf, type Scope } from "../source/scope.ts";
 import { describeSource, type Source, type SourceId, sourceKey } from "../source/sources.ts";
 import type { Context, Expansion, FragmentInput, TemplateInput, Text } from "./job.ts";
@@ -136,9 +137,11 @@ export class Gatherer {
   async source(written: SourceRef, field: string): Promise<Found | undefined> {
     const { remoteURL } = written;
     const secretRef = remoteURL?.secretRef && (await this.named(remoteURL.secretRef, `${field}.remoteURL.secretRef`));
+    const { url = "" } = remoteURL ?? {};
+    const rendered = isGit(url) ? await this.#render(url, `${field}.remoteURL.url`, { data: { ...this.#data } }) : url;
     const id = sourceOf(this.scope, {
       ...(await this.named(written, field)),
-      remoteURL: remoteURL && { ...remoteURL, secretRef },
+      remoteURL: remoteURL && { ...remoteURL, url: rendered, secretRef },
     });
     if (!id) throw new ReconcileError("InvalidSpec", `${field}: its name is still a template after rendering`);
     const key = sourceKey(id);

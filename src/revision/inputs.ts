@@ -3,6 +3,7 @@ import { digestOf } from "../api/digest.ts";
 import { ReconcileError } from "../api/failure.ts";
 import type { Fields } from "../api/json.ts";
 import { annotations } from "../api/labels.ts";
+import type { JobCheck } from "../api/spec/checks.ts";
 import type { HelmChart } from "../api/spec/helm.ts";
 import type { KustomizationRef, PolicyRef, ValueSource } from "../api/spec/references.ts";
 import { type ChartRequest, unconfined } from "../source/chart.ts";
@@ -11,7 +12,8 @@ import { type Files, type Found, type Gatherer, sortedEntries } from "./gatherer
 import type { FragmentInput, PatchInput } from "./job.ts";
 import type { JobScope } from "./profile-jobs.ts";
 import type { ContentSpec, ProfileVersion } from "./profile-version.ts";
-import { chartRequestOf, fluxChartIn } from "./references.ts";
+import { chartRequestOf, chartSourceIn, jobRefsIn, refuseUnverifiable } from "./references.ts";
+import { jobKeyOf } from "./revision.ts";
 
 export interface Inputs extends JobScope {
   readonly digest: string;
@@ -26,6 +28,12 @@ export interface Inputs extends JobScope {
   readonly kustomizations: readonly KustomizeInput[];
   readonly charts: readonly ChartInput[];
   readonly patches: readonly PatchInput[];
+  readonly jobs: readonly JobInput[];
+}
+
+export interface JobInput extends Found {
+  readonly key: string;
+  readonly fragments: readonly FragmentInput[];
 }
 
 export interface ManifestInput extends Found {
@@ -73,6 +81,7 @@ export async function gatherInputs(version: ProfileVersion, gatherer: Gatherer, 
   ]);
   const sourced = await fragmentsFrom(gatherer, spec.patchesFrom, "spec.patchesFrom");
   const patches = [...inline, ...sourced.map((fragment): PatchInput => ({ ...fragment, target: "inside" }))];
+  const jobs = await each(jobRefsIn(spec), "", ([field, ref]) => jobInput(gatherer, ref, field));
   const { digest, sharedDigest, clusterUid, ownSources, jobScope } = gatherer;
   return {
     ...jobScope,
@@ -85,6 +94,7 @@ export async function gatherInputs(version: ProfileVersion, gatherer: Gatherer, 
     kustomizations,
     charts,
     patches,
+    jobs,
   };
 }
 
@@ -136,13 +146,14 @@ async function chartInput(
   const entry = await gatherer.fields(rest, field);
   gatherer.noteCost(entry.helmChartAction);
   if (entry.helmChartAction === "Uninstall") return [{ entry, field, values: [] }];
+  refuseUnverifiable(entry, field);
   const values = [
     ...(inline ? [await gatherer.fragment(inline, `${field}.values`)] : []),
     ...(await fragmentsFrom(gatherer, valuesFrom, `${field}.valuesFrom`)),
   ];
-  const flux = fluxChartIn(entry);
-  const found = flux && (await gatherer.source(flux, `${field}.repositoryURL`));
-  if (found) return [{ entry, field, values, origin: { ...found, path: flux.path } }];
+  const ref = chartSourceIn(entry);
+  const found = ref && (await gatherer.source(ref, `${field}.repositoryURL`));
+  if (found) return [{ entry, field, values, origin: { ...found, path: found.source.root ?? ref.path ?? "" } }];
 
   const request = chartRequestOf(gatherer.scope, entry);
   if (!request)
@@ -150,6 +161,16 @@ async function chartInput(
   const pin = charts?.[digestOf(unconfined(request))];
   gatherer.note(pin?.digest ?? unconfined(request));
   return [{ entry, field, values, origin: { request, pin } }];
+}
+
+/** A Job's script may have braces of its own, so text that names no cluster is a template only if it is marked as one. */
+async function jobInput(gatherer: Gatherer, ref: JobCheck["jobRef"], field: string): Promise<JobInput[]> {
+  const found = await gatherer.source(ref, field);
+  if (!found) return [];
+  const { files, annotations: marks } = found.source;
+  const isTemplate =
+    annotations.template in marks || Object.values(files).some((text) => /\{\{[^}]*\.Cluster/.test(text));
+  return [{ ...found, key: jobKeyOf(ref), fragments: await gatherer.fragments(found, undefined, isTemplate) }];
 }
 
 function sourcesFrom(gatherer: Gatherer, refs: readonly ValueSource[] | undefined, list: string): Promise<Found[]> {

@@ -74,6 +74,8 @@ export interface RenderJob {
   readonly objects: readonly ObjectsInput[];
   readonly releases: readonly ReleaseInput[];
   readonly patches: readonly PatchInput[];
+  /** The sources of the checks' Jobs, by key. */
+  readonly jobs?: readonly (readonly [string, ObjectsInput])[];
 }
 
 /** What is needed besides, to generate values for one cluster. */

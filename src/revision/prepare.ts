@@ -7,8 +7,11 @@ import { RELEASE_NAME } from "../api/spec/helm.ts";
 import { DEFAULT_TIER } from "../api/spec/references.ts";
 import { RenderBudget } from "../render/budget.ts";
 import type { SharedFiles } from "../runtime/pool/messages.ts";
-import { describeSource } from "../source/sources.ts";
-import type { ChartInput, Inputs, KustomizeInput, ManifestInput } from "./inputs.ts";
+import { pathIn } from "../source/source.ts";
+import { withoutLogin } from "../source/download.ts";
+import { isGit } from "../source/git/address.ts";
+import { describeSource, type SourceId } from "../source/sources.ts";
+import type { ChartInput, Inputs, JobInput, KustomizeInput, ManifestInput } from "./inputs.ts";
 import type { FragmentInput, ObjectsInput, ReleaseInput, RenderJob } from "./job.ts";
 import type { LuaSources, Script } from "./lua-sources.ts";
 import type { RenderDeps } from "./render-deps.ts";
@@ -40,17 +43,20 @@ export async function prepare(inputs: Inputs, deps: RenderDeps, lua: LuaSources)
   for (const input of inputs.charts) releases.push(await releaseOf(input, deps));
   const { tier, extraLabels, extraAnnotations, preDeployChecks, validateHealths } = inputs.spec;
   const spec = { tier, extraLabels, extraAnnotations, preDeployChecks, validateHealths };
-  const job = { spec, features: featuresIn(inputs.spec), objects, releases, patches: inputs.patches };
+  const job = {
+    spec,
+    features: featuresIn(inputs.spec),
+    objects,
+    releases,
+    patches: inputs.patches,
+    jobs: inputs.jobs.map(jobOf),
+  };
   return { job, files: state.files, scripts: state.scripts };
 }
 
 async function manifestsOf(input: ManifestInput, sources: LuaSources, state: Preparing): Promise<ObjectsInput> {
   const { id, lua } = input;
-  const source =
-    id.kind === "URL"
-      ? { kind: "", namespace: "", name: id.url }
-      : { kind: id.kind, namespace: id.namespace, name: id.name };
-  const common = commonTo(input, { feature: "Resources", source });
+  const common = commonTo(input, { feature: "Resources", source: sourceNamedBy(id) });
   if (!lua) return { ...common, fragments: input.fragments };
 
   const fragments: FragmentInput[] = [];
@@ -73,7 +79,8 @@ async function manifestsOf(input: ManifestInput, sources: LuaSources, state: Pre
 async function kustomized(input: KustomizeInput, { kustomize }: RenderDeps, state: Preparing): Promise<ObjectsInput> {
   const { id, ref, source, values } = input;
   const origin = describeSource(id);
-  const { path, components, targetNamespace } = ref;
+  const { components, targetNamespace } = ref;
+  const path = pathIn(source, ref.path);
   const isSecret = id.kind === "Secret";
   const { digest, blob = "" } = source;
   const built = await kustomize.build({ sensitive: isSecret, digest, blob, path, components, origin });
@@ -92,6 +99,11 @@ async function kustomized(input: KustomizeInput, { kustomize }: RenderDeps, stat
   };
 }
 
+function jobOf({ key, id, fragments }: JobInput): [string, ObjectsInput] {
+  const source = sourceNamedBy(id);
+  return [key, { fragments, isSecret: id.kind === "Secret", fields: { feature: "Resources", source } }];
+}
+
 function commonTo(
   { ref, id, source }: ManifestInput | KustomizeInput,
   provenance: Pick<ObjectsInput["fields"], "feature" | "source">,
@@ -107,6 +119,12 @@ function commonTo(
       subresources: source.annotations[annotations.subresources]?.split(/[\s,]+/).filter(Boolean),
     },
   };
+}
+
+function sourceNamedBy(id: SourceId): ObjectsInput["fields"]["source"] {
+  return id.kind === "URL"
+    ? { kind: "", namespace: "", name: id.url }
+    : { kind: id.kind, namespace: id.namespace, name: id.name };
 }
 
 function checkReleaseNames(inputs: readonly ChartInput[]): void {
@@ -138,5 +156,7 @@ async function releaseOf(
         dependencyUpdate: options?.dependencyUpdate,
         confined: origin.id.confined,
       }));
-  return { field, namespace, name, options, values, chart: { ...pin, repositoryURL, repositoryName } };
+  // For other kinds of repository the login is part of stored digests.
+  const shown = isGit(repositoryURL) ? withoutLogin(repositoryURL) : repositoryURL;
+  return { field, namespace, name, options, values, chart: { ...pin, repositoryURL: shown, repositoryName } };
 }

@@ -4,12 +4,12 @@ import type { ProfileSpec } from "../api/resources/profile.ts";
 import { RenderBudget } from "../render/budget.ts";
 import { unconfined } from "../source/chart.ts";
 import { isExactVersion } from "../source/charts.ts";
-import { type Source, sourceKey } from "../source/sources.ts";
+import { type Source, type SourceId, sourceKey } from "../source/sources.ts";
 import type { ChartStore, Pin } from "./chart-store.ts";
 import {
   chartRequestOf,
+  chartSourceIn,
   confined,
-  fluxChartIn,
   isTemplated,
   type Reader,
   readWithin,
@@ -34,7 +34,17 @@ export interface ProfileVersion {
    * a range is resolved when the rollout is first stored, and a version published later changes nothing.
    */
   readonly charts?: Readonly<Record<string, Pin>>;
+  /** In a version that is stored for the history: those among `sources` that only some clusters read. */
+  readonly own?: Readonly<Record<string, SourceId>>;
 }
+
+export interface OwnSource {
+  readonly id: SourceId;
+  readonly source: Source | null;
+}
+
+/** By source key. */
+export type OwnSources = ReadonlyMap<string, OwnSource>;
 
 export interface NamedVersion {
   readonly digest: string;
@@ -83,7 +93,7 @@ export async function withCharts(
 ): Promise<ProfileVersion> {
   const charts: Record<string, Pin> = {};
   for (const chart of version.spec.helmCharts ?? []) {
-    const isFetched = chart.helmChartAction !== "Uninstall" && !fluxChartIn(chart);
+    const isFetched = chart.helmChartAction !== "Uninstall" && !chartSourceIn(chart);
     const request = isFetched && chartRequestOf({ profile: version.profile }, chart);
     if (!request || isTemplated([request, chart.repositoryName])) continue;
     const key = digestOf(unconfined(request));
@@ -93,6 +103,48 @@ export async function withCharts(
     );
   }
   return Object.keys(charts).length > 0 ? { ...version, charts } : version;
+}
+
+/** Rendered from the result, a cluster reads no source again. What `earlier` has besides is kept. */
+export function withOwnSources(version: ProfileVersion, own: OwnSources, earlier?: ProfileVersion): ProfileVersion {
+  const read = [...own];
+  return {
+    ...version,
+    sources: {
+      ...earlier?.sources,
+      ...version.sources,
+      ...Object.fromEntries(read.map(([key, { source }]) => [key, source])),
+    },
+    own: { ...earlier?.own, ...version.own, ...Object.fromEntries(read.map(([key, { id }]) => [key, id])) },
+  };
+}
+
+export function sourceIdsIn({ profile, spec, own = {} }: ProfileVersion): SourceId[] {
+  return [...sourceRefsIn(spec).flatMap((ref) => sourceOf({ profile }, ref) ?? []), ...Object.values(own)];
+}
+
+/** The keys of those that differ from what the version has. One that it lacks came with a cluster, and is no edit. */
+export function editedSources(version: ProfileVersion | undefined, own: OwnSources): string[] {
+  return [...own].flatMap(([key, { source }]) => {
+    const stored = version?.sources[key];
+    return stored !== undefined && stored?.digest !== source?.digest ? [key] : [];
+  });
+}
+
+/** As in `web 1.0.0 → 2.0.0`, or for one that is new, `web 1.0.0`. */
+export function chartChanges(before: ProfileVersion | undefined, after: ProfileVersion): string[] {
+  const listed = (version: ProfileVersion | undefined): string[] => [
+    ...Object.values(version?.charts ?? {}).map((chart) => `${chart.name} ${chart.version}`),
+    ...Object.values(version?.sources ?? {}).flatMap((source) => source?.origin?.chart ?? []),
+  ];
+  const [had, has] = [new Set(listed(before)), new Set(listed(after))];
+  return [...has]
+    .filter((chart) => !had.has(chart))
+    .map((chart) => {
+      const [name, version] = chart.split(" ");
+      const replaced = [...had].find((each) => each.startsWith(`${name} `) && !has.has(each));
+      return replaced ? `${replaced} → ${version}` : chart;
+    });
 }
 
 export function chartsOfVersion({ charts = {} }: ProfileVersion): string[] {

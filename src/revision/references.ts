@@ -3,11 +3,14 @@ import { ReconcileError } from "../api/failure.ts";
 import type { ProfileId } from "../api/identity.ts";
 import type { KubeObject, ObjectName } from "../api/object.ts";
 import type { ProfileSpec } from "../api/resources/profile.ts";
+import { CHECK_LISTS, type JobCheck } from "../api/spec/checks.ts";
 import type { HelmChart } from "../api/spec/helm.ts";
 import type { PolicyRef } from "../api/spec/references.ts";
 import type { RenderBudget } from "../render/budget.ts";
 import type { ChartRequest } from "../source/chart.ts";
+import { isGit } from "../source/git/address.ts";
 import { objectKey, type ObjectReadOptions, type ObjectRef, type Objects } from "../source/objects.ts";
+import { isOci } from "../source/registry.ts";
 import { confinementOf, locate, referencedNamespace, type Scope } from "../source/scope.ts";
 import { describeSource, type Source, type SourceId, sourceKey, type Sources } from "../source/sources.ts";
 
@@ -15,6 +18,10 @@ import { describeSource, type Source, type SourceId, sourceKey, type Sources } f
 export interface SourceRef extends Pick<PolicyRef, "kind" | "namespace" | "name" | "optional" | "remoteURL"> {
   /** Whether a ConfigMap or Secret is read as an archive. */
   readonly archive?: true;
+  readonly path?: string;
+  readonly components?: readonly string[];
+  /** Set for a chart in Git. */
+  readonly chart?: { readonly ca?: Partial<ObjectName> };
 }
 
 const FLUX_KINDS = { gitrepository: "GitRepository", ocirepository: "OCIRepository", bucket: "Bucket" } as const;
@@ -29,9 +36,19 @@ export function sourceRefsIn(spec: ProfileSpec): SourceRef[] {
   return [
     ...policyRefs,
     ...kustomizationRefs.flatMap((ref) => [{ ...ref, archive: true as const }, ...(ref.valuesFrom ?? [])]),
-    ...installed.flatMap((chart) => [fluxChartIn(chart) ?? [], chart.valuesFrom ?? []].flat()),
+    ...installed.flatMap((chart) => [chartSourceIn(chart) ?? [], chart.valuesFrom ?? []].flat()),
     ...patchesFrom,
+    ...jobRefsIn(spec).map(([, ref]) => ref),
   ];
+}
+
+/** Each with the field that it is in. */
+export function jobRefsIn(spec: ProfileSpec): [field: string, ref: JobCheck["jobRef"]][] {
+  return CHECK_LISTS.flatMap((list) =>
+    (spec[list] ?? []).flatMap(({ jobCheck }, index) =>
+      jobCheck ? [[`spec.${list}[${index}].jobCheck.jobRef`, jobCheck.jobRef]] : [],
+    ),
+  );
 }
 
 /** Undefined when the answer depends on a cluster and the scope has none. */
@@ -43,9 +60,13 @@ export function sourceOf(
   if (remoteURL) {
     const { url, interval, secretRef, insecureSkipTLSVerify, plainHTTP } = remoteURL;
     const secret = secretRef && placeOf(scope, secretRef);
-    return secretRef && !secret
-      ? undefined
-      : { kind: "URL", url, interval, secret, insecureSkipTLSVerify, plainHTTP, ...confinement };
+    if (secretRef && !secret) return undefined;
+    const id = { kind: "URL", url, interval, secret, insecureSkipTLSVerify, plainHTTP, ...confinement } as const;
+    if (!isGit(url)) return id;
+    const { chart, path, components } = ref;
+    const ca = chart?.ca && placeOf(scope, chart.ca);
+    if (isTemplated([url, chart && path]) || (chart?.ca && !ca)) return undefined;
+    return { ...id, git: { use: chart ? "chart" : archive ? "kustomization" : "manifests", path, components, ca } };
   }
   const place = placeOf(scope, ref, ref.optional);
   return (
@@ -58,8 +79,13 @@ export function sourceOf(
   );
 }
 
-/** The Flux source and path that a chart's `repositoryURL` names, if it names one. */
-export function fluxChartIn({ repositoryURL }: HelmChart): (SourceRef & { readonly path: string }) | undefined {
+/** The Git folder, or the Flux source and path, that a chart's `repositoryURL` names, if it names one. */
+export function chartSourceIn(chart: HelmChart): SourceRef | undefined {
+  const { repositoryURL } = chart;
+  if (isGit(repositoryURL)) {
+    const { credentials: secretRef, ca, insecureSkipTLSVerify } = chart.registryCredentialsConfig ?? {};
+    return { remoteURL: { url: repositoryURL, secretRef, insecureSkipTLSVerify }, path: nameOf(chart), chart: { ca } };
+  }
   const [, scheme = "", rest = ""] = /^(gitrepository|ocirepository|bucket):\/\/(.*)$/is.exec(repositoryURL) ?? [];
   if (!scheme) return undefined;
   const [namespace, name = "", ...path] = rest.split("/");
@@ -68,24 +94,69 @@ export function fluxChartIn({ repositoryURL }: HelmChart): (SourceRef & { readon
 
 /** Undefined when one of its Secrets is beside the cluster and the scope has none. */
 export function chartRequestOf(scope: Scope, chart: HelmChart): ChartRequest | undefined {
-  const { repositoryURL, repositoryName, chartName = "", chartVersion = "", options } = chart;
+  const { repositoryURL, chartVersion = "", options } = chart;
   const { credentials, key, ca, insecureSkipTLSVerify, plainHTTP } = chart.registryCredentialsConfig ?? {};
-  const refs = [credentials, ca, chart.provenanceVerification?.keyringSecretRef];
+  const { provider, secretRef, matchOIDCIdentity } = chart.signatureVerification ?? {};
+  const refs = [
+    credentials,
+    ca,
+    chart.provenanceVerification?.keyringSecretRef,
+    provider === "PublicKey" ? secretRef : undefined,
+  ];
   const places = refs.map((ref) => ref && placeOf(scope, ref));
   if (refs.some((ref, index) => ref && !places[index])) return undefined;
   return {
     repositoryURL,
-    name: chartName.startsWith(`${repositoryName}/`) ? chartName.slice(`${repositoryName}/`.length) : chartName,
+    name: nameOf(chart),
     version: chartVersion,
     credentials: places[0] && { ...places[0], key },
     ca: places[1],
     keyring: places[2],
+    signedBy: provider && (places[3] ? { key: places[3] } : { identities: matchOIDCIdentity ?? [] }),
     insecureSkipTLSVerify,
     plainHTTP,
     passCredentialsAll: options?.passCredentialsAll,
     dependencyUpdate: options?.dependencyUpdate,
     ...confinementOf(scope),
   };
+}
+
+/** A check that cannot be made is never skipped. A repositoryURL that is a template is judged once it is rendered. */
+export function refuseUnverifiable(chart: HelmChart, field: string): void {
+  const { repositoryURL, signatureVerification: signature, provenanceVerification, options } = chart;
+  const problems: [applies: unknown, problem: string][] = [
+    [provenanceVerification && isGit(repositoryURL), "provenanceVerification: a chart in Git has no provenance file"],
+    [
+      signature && !isOci(repositoryURL) && !repositoryURL.startsWith("{{"),
+      "signatureVerification: only an oci:// chart has a signature",
+    ],
+    [
+      signature && options?.dependencyUpdate,
+      "signatureVerification: it does not cover what dependencyUpdate would fetch",
+    ],
+    [
+      signature?.provider === "PublicKey" && !signature.secretRef?.name,
+      "signatureVerification: PublicKey needs secretRef",
+    ],
+    [
+      signature?.provider === "PublicKey" && signature.matchOIDCIdentity?.length,
+      "signatureVerification: matchOIDCIdentity is for Keyless",
+    ],
+    [
+      signature?.provider === "Keyless" && !signature.matchOIDCIdentity?.length,
+      "signatureVerification: Keyless needs matchOIDCIdentity",
+    ],
+  ];
+  const problem = problems.find(([applies]) => applies)?.[1];
+  if (problem && chart.helmChartAction !== "Uninstall") throw new ReconcileError("InvalidSpec", `${field}.${problem}`);
+}
+
+export function refuseUnverifiableIn({ helmCharts = [] }: ProfileSpec = {}): void {
+  for (const [index, chart] of helmCharts.entries()) refuseUnverifiable(chart, `spec.helmCharts[${index}]`);
+}
+
+function nameOf({ repositoryName, chartName = "" }: HelmChart): string {
+  return chartName.startsWith(`${repositoryName}/`) ? chartName.slice(`${repositoryName}/`.length) : chartName;
 }
 
 /** An optional reference may have a name that nothing can have, which a Reader then does not find. */

@@ -3,7 +3,7 @@ import type { Manifest } from "../api/object.ts";
 import { type Secrecy, secretValuesIn, valuesIn } from "../api/redaction.ts";
 import type { FeatureID } from "../api/resources/cluster-summary.ts";
 import type { ProfileSpec } from "../api/resources/profile.ts";
-import type { Check } from "../api/spec/checks.ts";
+import type { Check, JobCheck } from "../api/spec/checks.ts";
 import type { HelmOptions } from "../api/spec/helm.ts";
 import type { LocatedPatch } from "../api/spec/patches.ts";
 import type { ChartInfo } from "../source/chart.ts";
@@ -23,6 +23,8 @@ export interface Revision {
   readonly releases?: readonly Release[];
   readonly preDeployChecks?: readonly Check[];
   readonly validateHealths?: readonly Check[];
+  /** The Jobs of the checks in all four lists, by `jobKeyOf`. */
+  readonly jobs?: Readonly<Record<string, RevisionObject>>;
   /** What templates with random or time functions gave, by the digest of what they read. It is reused while that holds. */
   readonly generated?: Readonly<Record<string, string>>;
   /** Generated values that the cluster is not known to hold. None may replace another that has turned up there. */
@@ -95,9 +97,14 @@ export function digested(revision: Revision): object {
     ...revision,
     objects: revision.objects.map(bare),
     releases,
+    jobs: revision.jobs && Object.fromEntries(Object.entries(revision.jobs).map(([key, job]) => [key, bare(job)])),
     generated: undefined,
     unconfirmed: undefined,
   };
+}
+
+export function jobKeyOf({ kind, namespace, name }: JobCheck["jobRef"]): string {
+  return `${kind}/${namespace}/${name}`;
 }
 
 export function chartsOfRevision({ releases = [] }: Revision): string[] {

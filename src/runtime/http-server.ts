@@ -1,4 +1,4 @@
-/** A plain HTTP server for a few read-only paths. */
+/** A plain HTTP server for a few paths. */
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { type AddressInfo, isIPv6 } from "node:net";
@@ -17,9 +17,13 @@ export interface Reply {
   /** One that comes in parts is sent as it is made, compressed if the client allows. */
   readonly body: string | AsyncIterable<string>;
   readonly contentType?: string;
+  readonly allow?: string;
 }
 
-export type Routes = ReadonlyMap<string, () => Reply | Promise<Reply>>;
+type Handler = (request: IncomingMessage) => Reply | Promise<Reply>;
+
+/** A bare handler answers GET and HEAD. */
+export type Routes = ReadonlyMap<string, Handler | { readonly post: Handler }>;
 
 export interface HttpServer {
   /** Where it listens, with the port that the system chose if it was given 0. */
@@ -68,20 +72,22 @@ export async function serve(address: Address, routes: Routes): Promise<HttpServe
   };
 }
 
-async function respond({ method, url = "" }: IncomingMessage, routes: Routes): Promise<Reply> {
+async function respond(request: IncomingMessage, routes: Routes): Promise<Reply> {
+  const { method = "", url = "" } = request;
   const route = routes.get(url.replace(/\?.*/, ""));
   if (!route) return { status: 404, body: `not found; try ${[...routes.keys()].join(" or ")}\n` };
-  if (method !== "GET" && method !== "HEAD") return { status: 405, body: "method not allowed\n" };
+  const [handle, allowed] = "post" in route ? [route.post, ["POST"]] : [route, ["GET", "HEAD"]];
+  if (!allowed.includes(method)) return { status: 405, body: "method not allowed\n", allow: allowed.join(", ") };
   try {
-    return await route();
+    return await handle(request);
   } catch (error) {
     return { status: 500, body: `${messageOf(error)}\n` };
   }
 }
 
 async function send(reply: Reply, request: IncomingMessage, response: ServerResponse): Promise<void> {
-  const { status, body, contentType = "text/plain; charset=utf-8" } = reply;
-  const headers = { "content-type": contentType, allow: "GET, HEAD" };
+  const { status, body, allow, contentType = "text/plain; charset=utf-8" } = reply;
+  const headers = { "content-type": contentType, ...(allow && { allow }) };
   if (typeof body === "string") {
     response.writeHead(status, headers).end(body);
   } else if (/\bgzip\b(?!;\s*q=0(\.0*)?(,|$))/.test(String(request.headers["accept-encoding"]))) {

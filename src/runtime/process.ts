@@ -12,6 +12,8 @@ interface ProcessOptions {
   readonly env?: Readonly<Record<string, string>>;
   readonly cwd?: string;
   readonly stdin?: string | Uint8Array;
+  /** Of stdout. UTF-8 by default. */
+  readonly encoding?: BufferEncoding;
   readonly timeoutMs: number;
   readonly signal?: AbortSignal;
   /** A program that writes more to stdout is ended. Of stderr, only the end is kept. */
@@ -105,7 +107,7 @@ export async function runProcess(
   for (const cleanup of cleanups) cleanup();
   if (interruption) throw interruption();
   if (typeof status !== "number") throw new ProcessError("Killed", `${name} was ended by ${status}`, stderr());
-  return { status, stdout: stdout(), stderr: stderr() };
+  return { status, stdout: stdout().toString(options.encoding), stderr: stderr() };
 }
 
 /** The memory that a process shares with no other, and that cannot be paged out to a file. Only Linux tells. */
@@ -132,7 +134,7 @@ function signalGroup({ pid }: ChildProcess, signal: NodeJS.Signals): void {
   }
 }
 
-function keepAll(stream: Readable, limit: number, onExcess: () => void): () => string {
+function keepAll(stream: Readable, limit: number, onExcess: () => void): () => Buffer {
   const chunks: Buffer[] = [];
   let size = 0;
   stream.on("data", (chunk: Buffer) => {
@@ -140,7 +142,7 @@ function keepAll(stream: Readable, limit: number, onExcess: () => void): () => s
     if (size > limit) onExcess();
     else chunks.push(chunk);
   });
-  return () => Buffer.concat(chunks).toString();
+  return () => Buffer.concat(chunks);
 }
 
 function keepEnd(stream: Readable): () => string {

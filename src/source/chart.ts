@@ -1,6 +1,7 @@
 /** A Helm chart: how it is asked for, and what is kept of it. */
 import { digestOf } from "../api/digest.ts";
 import type { ObjectName } from "../api/object.ts";
+import type { Identity } from "./charts/signers.ts";
 import type { Confinable } from "./scope.ts";
 
 /** A chart in an HTTP or OCI repository. Its templates are rendered, and its Secrets' namespaces settled. */
@@ -14,6 +15,8 @@ export interface ChartRequest extends Confinable {
   readonly ca?: Required<ObjectName>;
   /** Set when the chart's provenance has to be verified. */
   readonly keyring?: Required<ObjectName>;
+  /** Set when its Cosign signature has to be: the Secret with the key, or the identities to trust. */
+  readonly signedBy?: { readonly key: Required<ObjectName> } | { readonly identities: readonly Identity[] };
   readonly insecureSkipTLSVerify?: boolean;
   readonly plainHTTP?: boolean;
   readonly passCredentialsAll?: boolean;

@@ -1,13 +1,16 @@
 /** Gets Helm charts: from repositories, once per version for the whole fleet, or from the files of a source. */
+import type { TrustMaterial } from "@sigstore/verify";
 import pLimit from "p-limit";
 import { digestOf, sha256 } from "../api/digest.ts";
 import { ReconcileError } from "../api/failure.ts";
+import { describeObject } from "../api/object.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Chart, ChartRequest } from "./chart.ts";
 import type { Offer } from "./charts/index-file.ts";
 import type { ChartPlace, Dependency } from "./charts/package.ts";
 import { verifyProvenance } from "./charts/provenance.ts";
 import { type ChartListing, describeListing, Repositories } from "./charts/repositories.ts";
+import { holderOf, keyHolder, loadTrustedRoot, type Signer } from "./charts/signers.ts";
 import { constraintOf, isExactVersion, isSameVersion, pickVersion, withoutV } from "./charts/versions.ts";
 import { type Downloader, maxDownloadBytes } from "./download.ts";
 import { inChartWorker } from "./jobs/in-worker.ts";
@@ -23,13 +26,24 @@ interface ChartsOptions {
   readonly secrets: SecretReader;
   readonly clock: Clock;
   readonly helmBinary: string;
+  /** The path of a `trusted_root.json`, in place of Sigstore's public one. */
+  readonly sigstoreTrustedRoot?: string;
   readonly signal: AbortSignal;
 }
 
 export type PackOptions = Pick<ChartRequest, "dependencyUpdate" | "confined">;
 
+/** What a chart has to pass. `signerId` tells one signer from another. */
+interface Checks {
+  readonly keyring?: Buffer;
+  readonly signer?: Signer;
+  readonly signerId?: string;
+}
+
 type Supply = (dependency: Dependency) => Promise<Chart>;
 
+const trustedRootMs = 3_600_000;
+const trustedRootTimeoutMs = 15_000;
 const maxCachedBytes = 128 * 1024 * 1024;
 /** Counts the `file://` dependencies of one chart, however nested, which also ends a cycle. */
 const maxLocalDependencies = 100;
@@ -37,11 +51,13 @@ const maxLocalDependencies = 100;
 export class Charts {
   readonly #repositories: Repositories;
   readonly #charts: Memo<Chart>;
+  readonly #trustedRoot: Memo<TrustMaterial>;
   readonly #verifying = pLimit(2);
 
   constructor(private readonly options: ChartsOptions) {
     this.#repositories = new Repositories(options.downloader, options.clock);
     this.#charts = new Memo(options.clock, maxCachedBytes, ({ archive }) => archive.length);
+    this.#trustedRoot = new Memo(options.clock, 1);
   }
 
   /** The Secrets are read on every call, so a cached chart is served only to whoever could download it. */
@@ -49,7 +65,7 @@ export class Charts {
     const listing = await this.#listing(request);
     const keyring =
       request.keyring && requireKey(await requireSecret(this.options.secrets, request.keyring, request), "keyring.gpg");
-    const chart = await this.#version(listing, request.version.trim(), keyring);
+    const chart = await this.#version(listing, request.version.trim(), { keyring, ...(await this.#signerOf(request)) });
     if (!request.dependencyUpdate) return chart;
     return this.#charts.get(digestOf([listing, chart.archive]), () =>
       complete({ blob: chart.archive }, describeListing(listing), (each) => this.#dependency(each, request, listing)),
@@ -92,29 +108,48 @@ export class Charts {
     return { repositoryURL: repositoryURL.replace(/\/+$/, ""), name, access };
   }
 
-  async #version(listing: ChartListing, wanted: string, keyring?: Buffer): Promise<Chart> {
+  async #signerOf({ signedBy, confined }: ChartRequest): Promise<Checks> {
+    const { secrets, sigstoreTrustedRoot: path } = this.options;
+    if (!signedBy) return {};
+    if ("key" in signedBy) {
+      const pem = requireKey(await requireSecret(secrets, signedBy.key, { confined }), "cosign.pub");
+      return { signer: keyHolder(pem, describeObject("Secret", signedBy.key)), signerId: sha256(pem) };
+    }
+    const trustedRoot = (): Promise<TrustMaterial> =>
+      this.#trustedRoot.get("", () => loadTrustedRoot(path, trustedRootTimeoutMs), trustedRootMs);
+    return { signer: holderOf(signedBy.identities, trustedRoot), signerId: digestOf(signedBy) };
+  }
+
+  async #version(listing: ChartListing, wanted: string, checks: Checks = {}): Promise<Chart> {
+    const { keyring, signerId } = checks;
     constraintOf(wanted, describeListing(listing));
     const settled = isExactVersion(wanted) ? undefined : await this.#repositories.find(listing, wanted);
-    const key = digestOf([listing, withoutV(settled?.version ?? wanted), keyring && sha256(keyring)]);
+    const key = digestOf([listing, withoutV(settled?.version ?? wanted), keyring && sha256(keyring), signerId]);
     return this.#charts.get(key, async () =>
-      this.#download(listing, settled ?? (await this.#repositories.find(listing, wanted)), keyring),
+      this.#download(listing, settled ?? (await this.#repositories.find(listing, wanted)), checks),
     );
   }
 
-  async #download(listing: ChartListing, offer: Offer, keyring: Buffer | undefined): Promise<Chart> {
+  async #download(listing: ChartListing, offer: Offer, { keyring, signer }: Checks): Promise<Chart> {
     const origin = `version ${offer.version} of ${describeListing(listing)}`;
-    const download = await this.#repositories.download(listing, offer, keyring !== undefined);
+    const download = await (signer
+      ? this.#repositories.downloadSigned(listing, offer, keyring !== undefined, signer)
+      : this.#repositories.download(listing, offer, keyring !== undefined));
     const chart = await complete({ blob: download.archive.toString("base64") }, origin);
     const { name, version } = chart.info;
     if (!isSameVersion(version, offer.version)) {
       this.#repositories.forgetIndex(listing);
       throw new ReconcileError("SourceInvalid", `${origin} leads to a package of version ${version}`);
     }
-    if (!keyring) return chart;
+    if (!keyring && !signer) return chart;
     // A signature vouches for an archive, not for where the index lists it.
     if (name !== listing.name.split("/").at(-1) || withoutV(version) !== withoutV(offer.version)) {
-      throw new ReconcileError("SourceInvalid", `${origin} failed its provenance check: it holds ${name} ${version}`);
+      throw new ReconcileError(
+        "SourceInvalid",
+        `${origin} failed its ${keyring ? "provenance" : "signature"} check: it holds ${name} ${version}`,
+      );
     }
+    if (!keyring) return chart;
     const { archive, provenance = Buffer.alloc(0), fileName = `${name}-${version}.tgz` } = download;
     const { helmBinary, signal } = this.options;
     await this.#verifying(() =>

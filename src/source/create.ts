@@ -5,14 +5,16 @@ import { Charts } from "./charts.ts";
 import type { SecretGuard } from "./cluster-secrets.ts";
 import { Downloader } from "./download.ts";
 import { FluxSources } from "./flux.ts";
+import { type GitOptions, GitSources } from "./git.ts";
 import { Objects, type ObjectsOptions } from "./objects.ts";
 import type { SecretReader } from "./secrets.ts";
 import { Sources } from "./sources.ts";
 import { Urls } from "./urls.ts";
 
-interface SourcesOptions extends ObjectsOptions {
+interface SourcesOptions extends ObjectsOptions, GitOptions {
   /** For checking provenance. By default it is looked up on PATH. */
   readonly helmBinary?: string;
+  readonly sigstoreTrustedRoot?: string;
   /** For each request. */
   readonly fetchTimeoutMs?: number;
   /** The private hosts that a namespaced Profile may fetch from. */
@@ -30,7 +32,7 @@ export interface Readers {
 }
 
 export function createSources(options: SourcesOptions): Readers {
-  const { configMaps, clock, helmBinary = "helm", fetchTimeoutMs: timeoutMs = 30_000 } = options;
+  const { configMaps, clock, sigstoreTrustedRoot, helmBinary = "helm", fetchTimeoutMs: timeoutMs = 30_000 } = options;
   const secrets = guarded(options.secrets, options.guard);
   const stop = new AbortController();
   setMaxListeners(0, stop.signal);
@@ -40,10 +42,11 @@ export function createSources(options: SourcesOptions): Readers {
   );
   const objects = new Objects({ ...options, secrets }, stop.signal);
   const flux = new FluxSources(downloader, objects, clock);
+  const git = new GitSources({ ...options, downloader, secrets, timeoutMs, signal: stop.signal });
   return {
-    sources: new Sources(configMaps, secrets, flux, new Urls(downloader, secrets, clock, stop.signal)),
+    sources: new Sources(configMaps, secrets, flux, new Urls(downloader, secrets, clock, stop.signal), git),
     objects,
-    charts: new Charts({ downloader, secrets, clock, helmBinary, signal: stop.signal }),
+    charts: new Charts({ downloader, secrets, clock, helmBinary, sigstoreTrustedRoot, signal: stop.signal }),
     async run(signal) {
       if (!signal.aborted) await once(signal, "abort");
       stop.abort();

@@ -1,9 +1,10 @@
 /** `fetchUrl` with the limits of a source, and with failures that have a reason. */
 import { createHash } from "node:crypto";
+import type { Socket } from "node:net";
 import { messageOf, ReconcileError } from "../api/failure.ts";
 import { machineRoots } from "../kube/http/trust.ts";
 import { type AddressRule, refusePrivate } from "./address.ts";
-import { type Download, DownloadTooLargeError, type Fetched, type FetchOptions, fetchUrl } from "./http.ts";
+import { connect, type Download, DownloadTooLargeError, type Fetched, type FetchOptions, fetchUrl } from "./http.ts";
 import type { Confinable } from "./scope.ts";
 
 export const maxDownloadBytes = 20 * 1024 * 1024;
@@ -36,6 +37,12 @@ export class Downloader {
     }
   }
 
+  /** A bare connection, for another protocol. */
+  connect(url: URL, { confined }: Confinable): Promise<Socket> {
+    const { timeoutMs: idleMs, env } = this.defaults;
+    return connect(url, { idleMs, env, ...(confined && { addressRule: this.confinedRule }) });
+  }
+
   async get(url: string, options?: RequestOptions): Promise<Buffer> {
     return bodyOf(await this.request(url, options), url);
   }
@@ -62,6 +69,11 @@ export function describeUrl(address: string): string {
   if (!URL.canParse(address)) return "(not a valid URL)";
   const { protocol, host, pathname } = new URL(address);
   return host ? `${protocol}//${host}${pathname}` : "(not a valid URL)";
+}
+
+/** As it was written, but for a login over HTTP, where even the user may be a token. */
+export function withoutLogin(address: string): string {
+  return address.replace(/^((?:git\+)?https?:\/\/|oci:\/\/)[^/]*@/i, "$1");
 }
 
 /** `digest` is `ALGORITHM:HEX`. A mismatch may be a publication that is half done, so it is worth retrying. */

@@ -18,7 +18,9 @@ const maxCachedBytes = 128 * 1024 * 1024;
 
 const fluxSource = z.object({
   status: z.object({
-    artifact: z.object({ url: z.string().min(1), digest: z.string().default("") }).optional(),
+    artifact: z
+      .object({ url: z.string().min(1), digest: z.string().default(""), revision: z.string().optional() })
+      .optional(),
     conditions: z.array(z.object({ type: z.string(), reason: z.string().optional() })).optional(),
   }),
 });
@@ -56,7 +58,9 @@ export class FluxSources {
       this.#download(id, artifact),
     );
     const annotations = annotationsOf(object);
-    return { ...content, annotations, digest: digestOf({ annotations, content: content.digest }) };
+    const commit = kind === "GitRepository" ? /[0-9a-f]{40,}$/.exec(artifact.revision ?? "")?.[0] : undefined;
+    const digest = digestOf({ annotations, content: content.digest });
+    return { ...content, annotations, digest, ...(commit && { origin: { commit } }) };
   }
 
   async #download(id: ObjectSourceId, { url, digest }: { url: string; digest: string }): Promise<Source> {

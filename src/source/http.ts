@@ -28,6 +28,9 @@ interface OpenOptions {
   readonly accept?: string;
   /** Makes the request a POST. The form may be secret, so it never follows a redirect to another origin. */
   readonly form?: URLSearchParams;
+  /** Makes the request a POST, like `form`. Its type goes in `headers`. */
+  readonly body?: Buffer;
+  readonly headers?: Readonly<Record<string, string>>;
   /** PEM certificates to trust in place of the system's. */
   readonly ca?: string;
   readonly insecureSkipVerify?: boolean;
@@ -49,6 +52,7 @@ export interface FetchOptions extends Omit<OpenOptions, "idleMs"> {
 export interface Fetched<Body = Buffer> {
   /** Who answered, after redirects. */
   readonly origin: string;
+  readonly url: string;
   readonly status: number;
   /** A repeated header's values are joined with commas. */
   readonly headers: Readonly<Record<string, string | undefined>>;
@@ -136,28 +140,35 @@ async function send(url: URL, options: OpenOptions): Promise<Fetched<Stream>> {
   });
   try {
     const response = await client.request({
-      method: form ? "POST" : "GET",
+      method: form || options.body ? "POST" : "GET",
       path: url.pathname + url.search,
       headers: {
         accept,
         "user-agent": "fleetwright",
+        ...options.headers,
         ...(credentials && { authorization: header(credentials) }),
         ...(form && { "content-type": "application/x-www-form-urlencoded" }),
       },
-      body: form?.toString(),
+      body: options.body ?? form?.toString(),
       signal,
     });
     // Discarding a body makes it emit an error, which only a reader needs to hear.
     const body = response.body.on("error", () => {}).on("close", () => void client.destroy());
     const headers = Object.entries(response.headers).map(([name, value]) => [name, [value].flat().join(", ")]);
-    return { origin: url.origin, status: response.statusCode, headers: Object.fromEntries(headers), body };
+    return {
+      origin: url.origin,
+      url: url.href,
+      status: response.statusCode,
+      headers: Object.fromEntries(headers),
+      body,
+    };
   } catch (error) {
     await client.destroy();
     throw error;
   }
 }
 
-async function connect(url: URL, options: OpenOptions): Promise<Socket> {
+export async function connect(url: URL, options: OpenOptions): Promise<Socket> {
   const { ca, insecureSkipVerify, addressRule = refuseLinkLocal, env = {}, idleMs = 60_000 } = options;
   const host = bareHost(url);
   // Node looks up only names, so an address has to be judged here.

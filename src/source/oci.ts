@@ -1,5 +1,6 @@
 /** What an OCI repository holds: tags, manifests and layers, each checked against its digest. */
 import { z } from "zod";
+import { sha256 } from "../api/digest.ts";
 import { ReconcileError } from "../api/failure.ts";
 import { parseJson } from "../api/json.ts";
 import { checkDigest, maxDownloadBytes } from "./download.ts";
@@ -16,6 +17,8 @@ const MANIFEST_TYPES = [
 ];
 const limits = { manifestBytes: 4 * 1024 * 1024, indexDepth: 3, layers: 200, tagPages: 200 } as const;
 
+const AS_MANIFEST = { accept: MANIFEST_TYPES.join(", "), maxBytes: limits.manifestBytes };
+
 const descriptor = z.object({
   mediaType: z.string().optional(),
   digest: z.string().regex(/^\w+:[0-9a-f]+$/),
@@ -26,12 +29,11 @@ const descriptor = z.object({
 const manifest = z.object({ layers: z.array(descriptor).nullish(), manifests: z.array(descriptor).nullish() });
 const tagList = z.object({ tags: z.array(z.string()).nullable() });
 
-type Layer = z.infer<typeof descriptor>;
+export type Layer = z.infer<typeof descriptor>;
 
 /** Of an index, the first manifest counts that is not an attestation. */
 export async function listLayers(registry: Registry, version: string, depth = 0): Promise<readonly Layer[]> {
-  const options = { accept: MANIFEST_TYPES.join(", "), maxBytes: limits.manifestBytes };
-  const { body, headers } = await registry.get(`manifests/${version}`, options);
+  const { body, headers } = await registry.get(`manifests/${version}`, AS_MANIFEST);
   const digest = version.includes(":") ? version : headers["docker-content-digest"];
   if (typeof digest === "string") checkDigest(body, digest, `${registry.name}, manifest ${version}`);
   const { layers, manifests } = manifest.safeParse(parseJson(body)).data ?? {};
@@ -39,6 +41,16 @@ export async function listLayers(registry: Registry, version: string, depth = 0)
   const child = manifests?.find(({ platform }) => platform?.os !== "unknown");
   if (child && depth < limits.indexDepth) return listLayers(registry, child.digest, depth + 1);
   throw new ReconcileError("SourceInvalid", `${registry.name}: ${version} is not a manifest with layers`);
+}
+
+/** Of the bytes that a tag leads to now, whatever the registry says it is. */
+export async function digestAt(registry: Registry, tag: string): Promise<string> {
+  return `sha256:${sha256((await registry.get(`manifests/${tag}`, AS_MANIFEST)).body)}`;
+}
+
+/** The entries of the index at a path. */
+export async function listManifests(registry: Registry, path: string): Promise<readonly Layer[]> {
+  return manifest.safeParse(parseJson((await registry.get(path, AS_MANIFEST)).body)).data?.manifests ?? [];
 }
 
 export async function pullLayer(registry: Registry, { digest, size }: Layer): Promise<Buffer> {

@@ -19,6 +19,27 @@ export interface UrlSourceId extends Confinable {
   readonly secret?: Required<ObjectName>;
   readonly insecureSkipTLSVerify?: boolean;
   readonly plainHTTP?: boolean;
+  /** Set for a Git URL. */
+  readonly git?: GitUse;
+}
+
+/** What a reference wants of a Git folder. Its paths may be templates. */
+export interface GitUse {
+  readonly use: "manifests" | "kustomization" | "chart";
+  /** Within the folder. For a chart, its name, which counts if the folder is no chart itself. */
+  readonly path?: string;
+  readonly components?: readonly string[];
+  readonly ca?: Required<ObjectName>;
+}
+
+/** Where a version of a source came from. It is no part of any digest. */
+export interface Origin {
+  readonly commit?: string;
+  readonly tag?: string;
+  readonly author?: string;
+  readonly subject?: string;
+  /** The name and version of the chart that it holds. */
+  readonly chart?: string;
 }
 
 export type SourceId = ObjectSourceId | UrlSourceId;
@@ -30,6 +51,14 @@ export interface Source {
   readonly files: StringMap;
   /** The archive, artifact or body, in base64. */
   readonly blob?: string;
+  /** The directory in the archive that a reference's paths start from. */
+  readonly root?: string;
+  readonly origin?: Origin;
+}
+
+/** A path that a reference gives, as the source's archive has it. */
+export function pathIn({ root }: Source, path: string | undefined): string | undefined {
+  return root ? [root, path].filter(Boolean).join("/") : path;
 }
 
 /** Two readings of one object have two keys if only one is `archive`. A URL is hashed: it may hold a password. */

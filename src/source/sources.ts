@@ -5,6 +5,7 @@ import type { ConfigMap, Secret } from "../api/resources/builtin.ts";
 import { decodeText } from "../api/text.ts";
 import type { ContentCache } from "../kube/content-cache.ts";
 import { Listeners } from "../runtime/listeners.ts";
+import type { GitSources } from "./git.ts";
 import { requireSourceType, type SecretReader } from "./secrets.ts";
 import {
   annotationsOf,
@@ -31,7 +32,7 @@ interface Reader<Id> {
   read(id: Id, options: ReadOptions): Promise<Source | undefined>;
 }
 
-/** Reads content from ConfigMaps, Secrets, Flux sources and URLs. */
+/** Reads content from ConfigMaps, Secrets, Flux sources, URLs and Git. */
 export class Sources {
   readonly changes = new Listeners<[sourceKey: string]>();
   /** A source shared by a thousand clusters is decoded and hashed once. */
@@ -43,6 +44,7 @@ export class Sources {
     private readonly secrets: SecretReader,
     private readonly flux: Reader<ObjectSourceId>,
     private readonly urls: Reader<UrlSourceId>,
+    readonly git: Reader<UrlSourceId> & Pick<GitSources, "expectNews" | "refresh">,
   ) {
     const announce = (key: string): void => {
       this.changes.notify(key);
@@ -50,12 +52,12 @@ export class Sources {
     };
     configMaps.onChange((key) => announce(`ConfigMap/${key}`));
     secrets.onChange((key) => announce(`Secret/${key}`));
-    for (const reader of [flux, urls]) reader.changes.add((key) => this.changes.notify(key));
+    for (const reader of [flux, urls, git]) reader.changes.add((key) => this.changes.notify(key));
   }
 
   /** Undefined only when the API server itself says that the source does not exist. */
   async read(id: SourceId, options: ReadOptions = {}): Promise<Source | undefined> {
-    if (id.kind === "URL") return this.urls.read(id, options);
+    if (id.kind === "URL") return (id.git ? this.git : this.urls).read(id, options);
     if (id.kind !== "ConfigMap" && id.kind !== "Secret") return this.flux.read(id, options);
     const name = { namespace: id.namespace, name: id.name };
     const object = await (id.kind === "Secret"

@@ -3,7 +3,7 @@ import { posix } from "node:path";
 import { ReconcileError } from "../api/failure.ts";
 import type { StringMap } from "../api/object.ts";
 import { decodeText } from "../api/text.ts";
-import { describeSource, type Source, type SourceId } from "./source.ts";
+import { describeSource, pathIn, type Source, type SourceId } from "./source.ts";
 import { decompress, isTar, readArchive, type Tree } from "./tar.ts";
 
 export type { Tree };
@@ -24,7 +24,8 @@ export async function manifestFiles(id: SourceId, source: Source, path = "", max
     checkSize(files.reduce((sum, [name, bytes]) => sum + name.length + bytes.length, 0));
     return Object.fromEntries(files.map(([name, bytes]) => [name, decodeText(bytes, describeSource(id, name))]));
   };
-  if (id.kind !== "URL") return decodeAll(filesAt(await unpack(source, origin), path, origin));
+  if (id.kind !== "URL" || id.git)
+    return decodeAll(filesAt(await unpack(source, origin), pathIn(source, path) ?? "", origin));
 
   const body = await decompress(Buffer.from(source.blob, "base64"), origin);
   if (!isTar(body)) {

@@ -20,7 +20,7 @@ import {
 import { blobSource, describeSource, type Source, sourceKey, type UrlSourceId } from "./source.ts";
 
 const defaultIntervalMs = 300_000;
-const minIntervalMs = 1000;
+export const minIntervalMs = 1000;
 const maxCachedBytes = 128 * 1024 * 1024;
 
 /** A URL that has been read since its interval last ended. */
@@ -109,7 +109,7 @@ export class Urls {
   }
 }
 
-function intervalOf(id: UrlSourceId): number {
+export function intervalOf(id: UrlSourceId): number {
   const ms = parseDuration(id.interval || "0");
   if (ms !== undefined) return Math.max(ms || defaultIntervalMs, minIntervalMs);
   throw new ReconcileError(

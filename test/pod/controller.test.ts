@@ -6,7 +6,9 @@ import { Admin, type AnyObject } from "../support/admin.ts";
 import { sharedSetup } from "../support/cleanup.ts";
 import { startContentServer } from "../support/content-server.ts";
 import { eventually } from "../support/eventually.ts";
+import { startGitServer } from "../support/git-server.ts";
 import { ownChart } from "../support/helm.ts";
+import { configMap } from "../support/manifests.ts";
 import { privateServer } from "../support/planes.ts";
 import { controllerNamespace, patienceMs, type PodCluster, startPodCluster } from "./cluster.ts";
 import { images, nextVersion, repository } from "./images.ts";
@@ -124,6 +126,38 @@ test("the image's Helm and Kustomize deploy a patched chart, whose Pods answer",
   await cluster.ready("charted");
 
   expect(await answers(cluster, "charted")).toEqual(["charted", "charted"]);
+});
+
+test("the image's Git fetches over HTTP and over SSH", async () => {
+  const server = await startGitServer();
+  await server.push({
+    "http/map.yaml": configMap("over-http", {}, "git"),
+    "ssh/map.yaml": configMap("over-ssh", {}, "git"),
+  });
+  const exposed = async (url: string) => {
+    const { host } = new URL(url);
+    return url.replace(host, new URL(await exposeToPods(`http://${host}`)).host);
+  };
+  const [http, ssh] = [await exposed(server.url("//http")), await exposed(server.sshUrl("//ssh"))];
+  const { identity, known_hosts: line } = server.sshLogin;
+  const secretRef = { namespace: "default", name: "git" };
+  await cluster.admin.apply({
+    apiVersion: "v1",
+    kind: "Secret",
+    metadata: secretRef,
+    type: "addons.projectsveltos.io/cluster-profile",
+    stringData: { identity, known_hosts: line.replace(/^\S+/, `[${new URL(ssh).hostname}]:${new URL(ssh).port}`) },
+  });
+  await cluster.admin.apply({
+    apiVersion: "config.projectsveltos.io/v1beta1",
+    kind: "ClusterProfile",
+    metadata: { name: "git" },
+    spec: { ...canaryOnly, policyRefs: [{ remoteURL: { url: http } }, { remoteURL: { url: ssh, secretRef } }] },
+  });
+
+  await expect.poll(() => reasonOf("git")).toBe("Provisioned");
+  expect(await cluster.admin.names("ConfigMap", "git")).toEqual(expect.arrayContaining(["over-http", "over-ssh"]));
+  await cluster.kubectl(["delete", "clusterprofile", "git"]);
 });
 
 test("a canary whose Pod crashes is rolled back, and the next wave never gets the change", async () => {

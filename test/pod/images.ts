@@ -9,7 +9,7 @@ import { Child } from "../../src/sandbox/child.ts";
 import { releasePlatform } from "../../src/sandbox/download.ts";
 import { packagePath } from "../../src/sandbox/shipped.ts";
 import type { SystemPrograms } from "./programs.ts";
-import { layOutBusybox, layOutNode, packReleases } from "./stand-ins.ts";
+import { layOutBusybox, layOutGit, layOutNode, packReleases } from "./stand-ins.ts";
 
 const run = promisify(execFile);
 
@@ -62,6 +62,7 @@ async function chooseInputs(builder: Builder, programs: SystemPrograms, tools: C
     const root = join(builder.directory, "node");
     await layOutBusybox(root, programs.busybox);
     await layOutNode(root, Number(major), tools);
+    await layOutGit(root);
     await builder.fromText(image, root, "FROM scratch\nCOPY . /\nENV PATH=/usr/local/bin:/usr/bin:/bin");
   }
   const args = [`--build-arg=NODE_IMAGE=${image}`];

@@ -44,6 +44,14 @@ export async function layOutNode(root: string, major: number, tools: ContentTool
   await writeFile(join(root, "etc/passwd"), "root:x:0:0:root:/root:/bin/sh\n");
 }
 
+/** Adds this machine's Git and ssh, which the Dockerfile would otherwise get from Debian. */
+export async function layOutGit(root: string): Promise<void> {
+  const { stdout } = await run("sh", ["-c", "git --exec-path && command -v git && command -v ssh"]);
+  const [helpers = "", ...programs] = stdout.trim().split("\n");
+  const parts = ["git", "git-remote-http", "git-remote-https"].map((name) => join(helpers, name));
+  for (const program of [...programs, ...parts]) await copyProgram(program, root, program);
+}
+
 /** The two archives of the Dockerfile's stage `releases`, laid out as their makers' are. */
 export async function packReleases(directory: string, tools: ContentTools): Promise<void> {
   await mkdir(directory);

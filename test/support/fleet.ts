@@ -20,7 +20,8 @@ import type { Profile } from "../../src/api/resources/profile.ts";
 import { events, type KubeEvent } from "../../src/runtime/events.ts";
 import { Admin } from "./admin.ts";
 import { cleanUp } from "./cleanup.ts";
-import { eventually } from "./eventually.ts";
+import { cli } from "./cli.ts";
+import { eventually, patienceMs } from "./eventually.ts";
 import type { TestAgent } from "./fleet/agent.ts";
 import type { TestCluster } from "./fleet/cluster.ts";
 import { type ClusterOptions, TestClusters } from "./fleet/clusters.ts";
@@ -276,6 +277,18 @@ export class Fleet {
 
   kubectl(args: readonly string[], stdin?: string): Promise<string> {
     return kubectl(this.management.server, args, stdin);
+  }
+
+  /** Runs the command line as an administrator, and returns its stdout. Any other exit code than 0 throws. */
+  async fleetwright(...args: string[]): Promise<string> {
+    const patience = args[0] === "wait" || args[1] === "status" ? [`--timeout=${patienceMs / 1000}s`] : [];
+    const { code, stdout, stderr } = await cli([...args, ...patience], {
+      kubeconfig: this.management.server.kubeconfigPath,
+    });
+    if (code === 0) return stdout;
+    throw new Error(
+      `fleetwright ${args.join(" ")}\n${stdout}${stderr}The controller's last logs:\n${this.logs.text(20)}`,
+    );
   }
 
   /** Happens by itself when the test ends. A test that calls it may then start another fleet. */

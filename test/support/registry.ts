@@ -16,6 +16,8 @@ import { contentTools } from "./planes.ts";
 
 const run = promisify(execFile);
 
+const MANIFEST = "application/vnd.oci.image.manifest.v1+json";
+
 export const registryLogin = { username: "reader", password: "open-sesame" };
 /** The registry takes only bcrypt, which Node lacks. */
 const passwordHash = "$2y$04$abcdefghijklmnopqrstuuXcjcm5avyCiJoD2uS24xa2lb6fjMB3G";
@@ -69,6 +71,12 @@ export async function startRegistry({ requireLogin = false } = {}) {
     await call(`/v2/${repository}/manifests/${tag}`, "PUT", bytes, mediaType);
     return { mediaType, digest: `sha256:${sha256(bytes)}`, size: bytes.length };
   };
+  const manifestAt = async (repository: string, tag: string) => {
+    const response = await fetch(`http://${host}/v2/${repository}/manifests/${tag}`, {
+      headers: { authorization, accept: MANIFEST },
+    });
+    return Buffer.from(await response.arrayBuffer());
+  };
 
   return {
     host,
@@ -90,8 +98,16 @@ export async function startRegistry({ requireLogin = false } = {}) {
         layers.push({ ...layer, annotations: { "org.opencontainers.image.title": title } });
       }
       const empty = await pushBlob(repository, Buffer.from("{}"), "application/vnd.oci.empty.v1+json");
-      return pushManifest(repository, tag, "application/vnd.oci.image.manifest.v1+json", { config: empty, layers });
+      return pushManifest(repository, tag, MANIFEST, { config: empty, layers });
     },
+    async pushLayer(repository: string, tag: string, { bytes, mediaType, annotations }) {
+      const layer = { ...(await pushBlob(repository, Buffer.from(bytes), mediaType)), annotations };
+      const config = await pushBlob(repository, Buffer.from("{}"), "application/vnd.oci.empty.v1+json");
+      return pushManifest(repository, tag, MANIFEST, { config, layers: [layer] });
+    },
+    digestOf: async (repository: string, tag: string) => `sha256:${sha256(await manifestAt(repository, tag))}`,
+    retag: async (repository: string, from: string, to: string) =>
+      call(`/v2/${repository}/manifests/${to}`, "PUT", await manifestAt(repository, from), MANIFEST),
     pushIndex: (repository: string, tag: string, manifests: object[]) =>
       pushManifest(repository, tag, "application/vnd.oci.image.index.v1+json", { manifests }),
     /** How many layers the controller has downloaded, by the access log. */

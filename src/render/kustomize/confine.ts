@@ -26,7 +26,7 @@ interface Place {
   readonly runner: string;
 }
 
-const KUSTOMIZATION_NAMES = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+export const KUSTOMIZATION_NAMES = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 const URL_LIKE = /^(git::|https?:|[a-z][a-z\d+.-]*:\/\/)/i;
 /** Where a directory may stand, Kustomize clones these, even if a file of that name exists. */
 const GIT_LIKE = /^(github\.com[/:]|[a-z][a-z\d-]*@)/i;

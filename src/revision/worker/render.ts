@@ -48,6 +48,7 @@ export function renderRevision(job: RenderJob, pass: Pass): Revision {
   const objects = inOrder(withoutRepeats(finished));
   const chartPatching = withExtrasPatch(patching, spec);
   const releases = job.releases.map((input) => renderRelease(input, chartPatching, pass));
+  const jobs = (job.jobs ?? []).map(([key, input]) => [key, jobIn(input, pass)] as const);
 
   const { preDeployChecks = [], validateHealths = [] } = spec;
   return {
@@ -56,7 +57,16 @@ export function renderRevision(job: RenderJob, pass: Pass): Revision {
     ...((spec.tier ?? DEFAULT_TIER) !== DEFAULT_TIER && { tier: spec.tier }),
     ...(releases.length > 0 && { releases }),
     ...(preDeployChecks.length + validateHealths.length > 0 && { preDeployChecks, validateHealths }),
+    ...(jobs.length > 0 && { jobs: Object.fromEntries(jobs) }),
   };
+}
+
+function jobIn(input: ObjectsInput, pass: Pass): RevisionObject {
+  const [job, other] = objectsOf(input, pass);
+  if (job?.manifest.apiVersion === "batch/v1" && job.manifest.kind === "Job" && !other) return job;
+  const { source } = input.fields;
+  const problem = "must hold one Job of batch/v1 for a jobCheck, and nothing else";
+  throw new ReconcileError("ManifestInvalid", `${describeObject(source.kind, source)} ${problem}`);
 }
 
 function patchingOf(inputs: readonly PatchInput[], pass: Pass): Patching {

@@ -14,9 +14,11 @@ import {
 } from "../download.ts";
 import { inIndexWorker } from "../jobs/in-worker.ts";
 import { Memo } from "../memo.ts";
-import { listLayers, listTags, pullLayer } from "../oci.ts";
+import { digestAt, listLayers, listTags, pullLayer } from "../oci.ts";
 import { isOci, parseReference, Registry, type RegistryAccess } from "../registry.ts";
 import type { Offer } from "./index-file.ts";
+import { verifySignature } from "./signatures.ts";
+import type { Signer } from "./signers.ts";
 import { isExactVersion, pickVersion } from "./versions.ts";
 
 /** One chart in one repository, as seen with one set of credentials. */
@@ -80,6 +82,19 @@ export class Repositories {
       this.forgetIndex(listing);
       throw error;
     }
+  }
+
+  /** The tag is read once. What is verified and what is pulled are then both named by that digest. */
+  async downloadSigned(
+    listing: ChartListing,
+    offer: Offer,
+    withProvenance: boolean,
+    signer: Signer,
+  ): Promise<Download> {
+    const registry = this.#registry(listing);
+    const digest = await digestAt(registry, offer.location);
+    await verifySignature(registry, digest, signer, `version ${offer.version} of ${describeListing(listing)}`);
+    return pull(registry, digest, withProvenance);
   }
 
   /** For when a download was not what the index promised: the chart may have been moved or replaced since. */

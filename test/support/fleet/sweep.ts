@@ -4,6 +4,7 @@ import type { KubeObject, ResourceType } from "../../../src/api/object.ts";
 import { configMaps, secrets } from "../../../src/api/resources/builtin.ts";
 import { clusterAgents } from "../../../src/api/resources/cluster-agent.ts";
 import { clusterConfigurations } from "../../../src/api/resources/cluster-configuration.ts";
+import { clusterPromotions } from "../../../src/api/resources/cluster-promotion.ts";
 import { clusterReports } from "../../../src/api/resources/cluster-report.ts";
 import { clusterSets, sets } from "../../../src/api/resources/cluster-set.ts";
 import { clusterSummaries } from "../../../src/api/resources/cluster-summary.ts";
@@ -21,6 +22,7 @@ import type { Management } from "../planes.ts";
 export async function sweep({ server: { client }, namespace: own }: Management, namespaces: Iterable<string>) {
   for (const agent of (await client.list(clusterAgents)).items) await revoke(client, agent);
   const everywhere = [
+    clusterPromotions,
     clusterProfiles,
     profiles,
     clusterSummaries,

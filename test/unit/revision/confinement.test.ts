@@ -5,7 +5,6 @@ import { openApiSchemaOf } from "../../../src/api/crd/generate.ts";
 import { Sets } from "../../../src/cluster/sets.ts";
 import { allPrerequisitesOf } from "../../../src/controllers/profile/dependencies.ts";
 import { Profiles } from "../../../src/controllers/profile/profiles.ts";
-import { refuseUnsupportedFields } from "../../../src/controllers/profile/read.ts";
 import { contentSpecOf, resolveVersion, versionDigest, withCharts } from "../../../src/revision/profile-version.ts";
 import { selectionOf } from "../../../src/rollout/selection.ts";
 import { Logs } from "../../support/logs.ts";
@@ -39,6 +38,14 @@ const references = {
   "templateResourceRefs[].resource": (place) => ({
     templateResourceRefs: [{ identifier: "it", resource: { apiVersion: "v1", kind: "Secret", ...place } }],
   }),
+  "helmCharts[].signatureVerification.secretRef": (secretRef) =>
+    chart({ repositoryURL: "oci://charts.invalid", signatureVerification: { provider: "PublicKey", secretRef } }),
+  ...Object.fromEntries(
+    CHECKS.map((list) => [
+      `${list}[].jobCheck.jobRef`,
+      (place) => ({ [list]: [{ jobCheck: { jobRef: values(place)[0] } }] }),
+    ]),
+  ),
   "patchesFrom[]": (place) => ({ patchesFrom: values(place) }),
 };
 
@@ -46,11 +53,6 @@ const references = {
 const addresses = {
   "helmCharts[].repositoryURL": ({ namespace, name }) =>
     chart({ repositoryURL: `gitrepository://${namespace}/${name}/c` }),
-};
-
-const refused = {
-  "helmCharts[].signatureVerification": chart({ signatureVerification: {} }),
-  ...Object.fromEntries(CHECKS.map((list) => [`${list}[].jobCheck`, { [list]: [{ jobCheck: {} }] }])),
 };
 
 const TARGET = "group version kind namespace name labelSelector annotationSelector";
@@ -102,7 +104,8 @@ const otherFields = {
     "templateResourceRefs[].identifier",
     "maxUpdate",
     ...under("helmCharts[].options", "timeout labels description"),
-    ...inChecks("name evaluateCEL[].name metricQueries[].name"),
+    ...inChecks("name evaluateCEL[].name metricQueries[].name jobCheck.timeout"),
+    ...under("helmCharts[].signatureVerification.matchOIDCIdentity[]", "issuer subject"),
   ],
 };
 
@@ -119,7 +122,7 @@ function textFieldsIn(schema, path = "") {
 async function namespacesRead(owner, spec) {
   const asked = [];
   const note = (request, observed) => {
-    asked.push(request, request.secret, request.credentials, request.ca, request.keyring);
+    asked.push(request, request.secret, request.credentials, request.ca, request.keyring, request.signedBy?.key);
     return Promise.resolve(observed);
   };
   const read = { source: (id) => note(id, source({})), object: (ref) => note(ref, { metadata: {} }) };
@@ -153,9 +156,7 @@ const stored = (kind, namespace, name, fields) => ({
 
 test("every field of a profile that could name a namespace or an object is accounted for", () => {
   const { spec } = openApiSchemaOf(definitions.find(({ type }) => type.kind === "Profile")).properties;
-  const fields = textFieldsIn(spec).filter(
-    (field) => !Object.keys(refused).some((path) => field.startsWith(`${path}.`)),
-  );
+  const fields = textFieldsIn(spec);
   const classified = [
     ...Object.keys(references).flatMap((path) => under(path, "namespace name")),
     ...Object.keys(addresses),
@@ -184,10 +185,6 @@ test.each(Object.entries(references))("the name in %s cannot be a path to anothe
   for (const name of ["../other/it", "..%2Fother%2Fit", '{{ print ".." }}']) {
     await expect(namespacesRead(tenant, specFor({ name }))).rejects.toMatchObject({ reason: "InvalidSpec" });
   }
-});
-
-test.each(Object.entries(refused))("a Profile that uses %s is refused", (path, spec) => {
-  expect(() => refuseUnsupportedFields(profileWith(tenant, spec))).toThrow(path.replace("[]", "[0]"));
 });
 
 test("a Profile's templates are denied cluster-scoped kinds", async () => {
