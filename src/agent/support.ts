@@ -46,6 +46,7 @@ const revision = z.object({
   unconfirmed: known,
   objects: z.array(object),
   releases: z.array(release),
+  jobs: known,
   preDeployChecks: z.array(check),
   validateHealths: z.array(check),
 } satisfies Fields<Revision>);

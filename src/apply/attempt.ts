@@ -9,7 +9,7 @@ import {
 import { annotations } from "../api/labels.ts";
 import { hasAnnotation } from "../api/metadata.ts";
 import { isTerminating, keyOf } from "../api/object.ts";
-import type { ClusterSummary, ReleaseSummary } from "../api/resources/cluster-summary.ts";
+import type { ClusterSummary, JobRun, ReleaseSummary } from "../api/resources/cluster-summary.ts";
 import type { CachedClient } from "../kube/cached-client.ts";
 import { sameJson } from "../kube/equal.ts";
 import { isNotFound } from "../kube/errors.ts";
@@ -35,7 +35,7 @@ export interface Tenure {
   prepare?(summary: ClusterSummary): Promise<void>;
 }
 
-type Notes = Pick<Report, "inventory" | "releases">;
+type Notes = Pick<Report, "inventory" | "releases" | "jobs">;
 
 /** One reconcile's hold on a summary. Nothing that it reports can be taken for the status of another attempt. */
 export class Attempt {
@@ -68,6 +68,10 @@ export class Attempt {
 
   get releases(): readonly ReleaseSummary[] {
     return this.#notes.releases ?? this.#summary.status?.helmReleaseSummaries ?? [];
+  }
+
+  get jobs(): readonly JobRun[] {
+    return this.#notes.jobs ?? this.#summary.status?.jobChecks ?? [];
   }
 
   /** Like `reach`. What is noted is not on record until then. */

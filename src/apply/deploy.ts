@@ -14,7 +14,9 @@ import { expired, isOverdue, untilDeadline } from "./deadline.ts";
 import { planRemovals, type Pruning } from "./deletion/decide.ts";
 import { confirmAndPrune } from "./deletion/prune.ts";
 import type { Problem } from "./errors.ts";
-import { type Hold, runChecks } from "./health/checks.ts";
+import { runChecks } from "./health/checks.ts";
+import type { Hold } from "./health/hold.ts";
+import { clearEarlierJobs } from "./health/jobs.ts";
 import { firstUnready, firstUnreadyRelease, isWaitedFor, whileHelmWaits } from "./health/workloads.ts";
 import { describeRelease } from "./helm/records.ts";
 import {
@@ -47,9 +49,11 @@ export async function deploy(context: ApplyContext, revision: Revision): Promise
   const { attempt } = context;
   const { features } = revision;
   const stage = stageOf(attempt.summary);
+  const earlier = await clearEarlierJobs(context);
+  if (earlier) return { features, ...waiting("CheckFailed", earlier) };
   // Once everything has been applied, the cluster is no longer in the state that these ask about.
   if (stage === undefined || stage === "Started") {
-    const hold = await runChecks(context, "preDeployChecks", revision, features);
+    const hold = await runChecks(context, "preDeployChecks", revision, features, revision);
     if (hold) return { features, ...waiting("CheckFailed", hold) };
     // Entries with `helmChartAction: Uninstall` are carried out before pruning.
     const isUninstall = revision.releases?.every(({ action }) => action === "Uninstall");
@@ -125,7 +129,7 @@ function inTime<R>(context: ApplyContext, work: (context: ApplyContext) => Promi
 
 /** Undefined if the revision is healthy. */
 async function examine(context: ApplyContext, revision: Revision): Promise<ApplyResult | undefined> {
-  const failed = await runChecks(context, "validateHealths", revision, revision.features);
+  const failed = await runChecks(context, "validateHealths", revision, revision.features, revision);
   if (failed) return waiting("CheckFailed", failed);
   const { desired, summary } = context.attempt;
   if (desired.terms?.waitForWorkloads === false || !isWaitedFor(summary)) return undefined;
@@ -157,7 +161,13 @@ async function finish(
 
   const problems = await inTime(context, (timed) => confirmAndPrune(timed, pruning));
   if (problems.length > 0) return { features, ...setback(attempt, problems) };
-  const after = await runChecks(context, "postDeleteChecks", attempt.summary.spec.clusterProfileSpec, leaving);
+  const after = await runChecks(
+    context,
+    "postDeleteChecks",
+    attempt.summary.spec.clusterProfileSpec,
+    leaving,
+    revision,
+  );
   if (after) return { features, ...waiting("CheckFailed", after) };
   return { condition: provisioned(attempt), features: revision.features, failures: 0 };
 }
@@ -170,13 +180,19 @@ async function checkBeforeDeleting(
 ): Promise<Hold | undefined> {
   const stale = pruning.stale.filter(({ featureID }) => features.includes(featureID));
   const gated = [...new Set(stale.map(({ featureID }) => featureID))];
-  const hold = await runChecks(context, "preDeleteChecks", context.attempt.summary.spec.clusterProfileSpec, gated);
+  const hold = await runChecks(
+    context,
+    "preDeleteChecks",
+    context.attempt.summary.spec.clusterProfileSpec,
+    gated,
+    pruning.revision,
+  );
   const removals = hold ? await planRemovals(context, { ...pruning, stale }) : [];
   return removals.some(({ fate }) => fate === "delete" || fate === "fail") ? hold : undefined;
 }
 
 function waiting(reason: Reason, hold: Hold): ApplyResult {
-  return { condition: { reason, message: hold.message }, hold };
+  return { condition: { reason: hold.isPending ? "AwaitingJob" : reason, message: hold.message }, hold };
 }
 
 function applying(attempt: Attempt): Condition {

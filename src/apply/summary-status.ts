@@ -16,6 +16,7 @@ import {
   type FeatureID,
   type FeatureSummary,
   isRelease,
+  type JobRun,
   type ReleaseSummary,
   type SummaryStatus,
 } from "../api/resources/cluster-summary.ts";
@@ -35,6 +36,7 @@ export interface Report {
   readonly features?: readonly FeatureID[];
   readonly inventory?: Inventory;
   readonly releases?: readonly ReleaseSummary[];
+  readonly jobs?: readonly JobRun[];
   /** The features that a failure is about, where it is not about all of them. */
   readonly culprits?: readonly FeatureID[];
   readonly failures?: number;
@@ -119,6 +121,7 @@ export function statusFor(summary: ClusterSummary, report: Report, now: string):
     inventory: unlessEmpty(inventory),
     deployedGVKs: unlessEmpty(deployedKinds(inventory.filter((entry) => !isRelease(entry)))),
     helmReleaseSummaries: unlessEmpty(releases),
+    jobChecks: unlessEmpty(report.jobs ?? previous.jobChecks ?? []),
     failureMessage,
     reconciliationSuspended: report.suspension === undefined ? undefined : true,
     suspensionReason: report.suspension,

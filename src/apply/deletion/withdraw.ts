@@ -3,7 +3,9 @@ import { type Order, stageOf } from "../../api/desired-state.ts";
 import type { ClusterSummary } from "../../api/resources/cluster-summary.ts";
 import type { Revision } from "../../revision/revision.ts";
 import { type ApplyContext, type ApplyResult, summarize } from "../context.ts";
-import { type Hold, runChecks } from "../health/checks.ts";
+import { runChecks } from "../health/checks.ts";
+import type { Hold } from "../health/hold.ts";
+import { clearEarlierJobs } from "../health/jobs.ts";
 import { withdrawalOf } from "../plan.ts";
 import { blocked, currentConditionOf, featuresOf, WITHDRAWN } from "../summary-status.ts";
 import { confirmAndPrune } from "./prune.ts";
@@ -16,7 +18,9 @@ export async function withdraw(context: ApplyContext, order: Order, last?: Revis
   const features = featuresOf(summary);
 
   // Asked only until removal begins, which may well take away the very objects that they look at.
-  const before = stageOf(summary) ? undefined : await runChecks(context, "preDeleteChecks", checks, features);
+  const before =
+    (await clearEarlierJobs(context)) ??
+    (stageOf(summary) ? undefined : await runChecks(context, "preDeleteChecks", checks, features, last));
   if (before) return waiting(before);
   if (!isRetry(summary)) {
     const condition = { reason: "Withdrawing", message: "the profile is leaving this cluster" } as const;
@@ -26,15 +30,16 @@ export async function withdraw(context: ApplyContext, order: Order, last?: Revis
   const problems = await confirmAndPrune(context, withdrawalOf(attempt.inventory, order, last));
   if (problems.length > 0) return { condition: blocked(summarize(problems)) };
 
-  const after = await runChecks(context, "postDeleteChecks", checks, features);
+  const after = await runChecks(context, "postDeleteChecks", checks, features, last);
   return after ? waiting(after) : { condition: WITHDRAWN };
 }
 
 /** A retry goes on showing what blocked the last try. */
 function isRetry(summary: ClusterSummary): boolean {
-  return stageOf(summary) !== undefined && currentConditionOf(summary)?.reason === "WithdrawalBlocked";
+  const reason = currentConditionOf(summary)?.reason;
+  return stageOf(summary) !== undefined && (reason === "WithdrawalBlocked" || reason === "Withdrawing");
 }
 
 function waiting(hold: Hold): ApplyResult {
-  return { condition: blocked(hold), hold };
+  return { condition: hold.isPending ? { reason: "Withdrawing", message: hold.message } : blocked(hold), hold };
 }

@@ -1,26 +1,24 @@
-/** Runs one of a profile's lists of checks against a cluster. It writes nothing. */
+/** Runs one of a profile's lists of checks against a cluster. */
 import { apiVersionOf, describeObject, type GroupVersionKind, type KubeObject } from "../../api/object.ts";
 import type { FeatureID } from "../../api/resources/cluster-summary.ts";
 import { queryOfFilters } from "../../api/selector.ts";
-import type { Check, LabelFilters } from "../../api/spec/checks.ts";
-import type { Topic } from "../../cluster/watches.ts";
+import type { Check, CHECK_LISTS } from "../../api/spec/checks.ts";
 import { isNotFound } from "../../kube/errors.ts";
 import { withoutManagedFields } from "../../kube/snapshot.ts";
+import type { Revision } from "../../revision/revision.ts";
 import type { Scripts } from "../../script/scripts.ts";
+import type { Attempt } from "../attempt.ts";
 import { refusalOf } from "../errors.ts";
 import type { Target } from "../target.ts";
+import type { Hold, Interest } from "./hold.ts";
+import { runJobCheck } from "./jobs.ts";
 import { judge } from "./judge.ts";
 import { MetricError, queryMetrics } from "./metrics.ts";
 
-/** The objects whose change could end a wait. */
-export interface Interest extends Topic {
-  readonly name?: string;
-  readonly labelFilters?: LabelFilters;
-}
-
-export type CheckList = "preDeployChecks" | "validateHealths" | "preDeleteChecks" | "postDeleteChecks";
+export type CheckList = (typeof CHECK_LISTS)[number];
 
 export interface Checker {
+  readonly attempt: Attempt;
   readonly target: Target;
   readonly scripts: Scripts;
 }
@@ -31,19 +29,22 @@ export function checksFor(list: CheckList, owner: Owner | undefined, features: r
   return (owner?.[list] ?? []).filter(({ featureID }) => features.includes(featureID));
 }
 
-/** In order, up to the first that fails. */
+/** In order, up to the first that fails. `revision` has the manifests of their Jobs. */
 export async function runChecks(
   checker: Checker,
   list: CheckList,
   owner: Owner | undefined,
   features: readonly FeatureID[],
+  revision: Revision | undefined,
 ): Promise<Hold | undefined> {
   const allowsNone = list === "preDeleteChecks" || list === "postDeleteChecks";
   for (const check of checksFor(list, owner, features)) {
-    const hold = await runCheck(checker, check, allowsNone).catch((error: unknown): Hold => {
-      if (error instanceof MetricError) return { message: error.message };
-      return { message: refusalOf(error, "CheckFailed", `listing ${check.kind}`).message };
-    });
+    const hold = await (check.jobCheck
+      ? runJobCheck(checker, check.jobCheck, `${list}[${owner?.[list]?.indexOf(check)}]`, revision)
+      : runCheck(checker, check, allowsNone).catch((error: unknown): Hold => {
+          if (error instanceof MetricError) return { message: error.message };
+          return { message: refusalOf(error, "CheckFailed", `listing ${check.kind}`).message };
+        }));
     if (hold) return { ...hold, message: `${list} "${check.name}": ${hold.message}` };
   }
   return undefined;
@@ -111,15 +112,4 @@ async function select(
 function noneMatch({ type, namespace, labelFilters }: Interest): string {
   const selector = queryOfFilters(labelFilters);
   return `there is no ${type.kind}${namespace ? ` in namespace ${namespace}` : ""}${selector ? ` with ${selector}` : ""}`;
-}
-
-/** Why a gate is shut. Every gate must open, so only the first thing that holds one shut needs watching. */
-export interface Hold {
-  readonly message: string;
-  /** Absent where no watch could tell of a change, so that only polling helps. */
-  readonly interest?: Interest;
-  /** The hold might also end without an event, so it deserves a second look now and then. */
-  readonly isDoubtful?: boolean;
-  /** Its message may change without an event, as a Pod's trouble does, so it is polled as well. */
-  readonly isChanging?: boolean;
 }

@@ -21,7 +21,7 @@ import { describeRelease, readHistory } from "../helm/records.ts";
 import { namespaceFor } from "../inventory.ts";
 import { readEach } from "../live-objects.ts";
 import type { Target } from "../target.ts";
-import type { Hold } from "./checks.ts";
+import type { Hold } from "./hold.ts";
 import { hasReadiness, isUnusedClaim, troubleOf, unreadiness, type Workload } from "./readiness.ts";
 
 interface StorageClass extends KubeObject {

@@ -3,12 +3,13 @@ import { clip, type Condition, isFailure } from "../../api/conditions.ts";
 import { canonicalJson, sha256 } from "../../api/digest.ts";
 import { type InventoryEntry, RELEASE_TYPE, type ReleaseSummary } from "../../api/resources/cluster-summary.ts";
 import type { Release, WantedRelease } from "../../revision/revision.ts";
+import { withoutLogin } from "../../source/download.ts";
 
 export function releaseEntry(release: Release): InventoryEntry {
   const entry = { featureID: "Helm", ...RELEASE_TYPE, namespace: release.namespace, name: release.name } as const;
   if (release.action === "Uninstall") return entry;
   const { repositoryURL, version, appVersion, icon } = release.chart;
-  return { ...entry, chart: { repoURL: repositoryURL, chartVersion: version, appVersion, icon } };
+  return { ...entry, chart: { repoURL: withoutLogin(repositoryURL), chartVersion: version, appVersion, icon } };
 }
 
 export function deployedSummary({ namespace, name, chart, values, patches }: WantedRelease): ReleaseSummary {
@@ -16,7 +17,7 @@ export function deployedSummary({ namespace, name, chart, values, patches }: Wan
     releaseName: name,
     releaseNamespace: namespace,
     status: "Managing",
-    repoURL: chart.repositoryURL,
+    repoURL: withoutLogin(chart.repositoryURL),
     repositoryName: chart.repositoryName,
     chartName: chart.name,
     chartVersion: chart.version,

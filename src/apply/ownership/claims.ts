@@ -2,7 +2,7 @@
 import { isReady } from "../../api/conditions.ts";
 import type { Instruction } from "../../api/desired-state.ts";
 import { type Pair, pairKey, type ProfileId, profileKey } from "../../api/identity.ts";
-import { keyOf } from "../../api/object.ts";
+import { keyOf, type Manifest } from "../../api/object.ts";
 import {
   type ClusterSummary,
   type FeatureID,
@@ -21,6 +21,7 @@ import type { ReleaseName } from "../helm/records.ts";
 import { objectsOf } from "../helm/rendering.ts";
 import { releaseEntry } from "../helm/summaries.ts";
 import { entryFor, entryKey, isDefinition, objectFor } from "../inventory.ts";
+import { definitionsAmong } from "../provisions.ts";
 import { currentConditionOf } from "../summary-status.ts";
 import { mayHold, type Neighbours } from "./neighbours.ts";
 
@@ -84,6 +85,20 @@ export class Claims {
       ) ||
       (revisions.length > 0 && (summary?.status?.inventory ?? []).some((entry) => container.holds(entry)));
     return (await this.#others()).find(uses)?.pair.profile;
+  }
+
+  /** The CRDs that other profiles are about to deploy to this cluster. */
+  async comingDefinitions(): Promise<Manifest[]> {
+    const manifests: Manifest[][] = [];
+    for (const { next, summary, isCurrent } of await this.#others()) {
+      if (!next || (isCurrent && summary && isReady(currentConditionOf(summary)))) continue;
+      manifests.push(next.objects.flatMap(({ local, manifest }) => (local ? [] : [manifest])));
+      for (const release of wantedReleases(next)) {
+        manifests.push(release.options?.skipCRDs ? [] : await definitionsOf(this.helmsman, release));
+        manifests.push((await objectsOf(this.helmsman, release)) ?? []);
+      }
+    }
+    return definitionsAmong(manifests.flat());
   }
 
   /** Whether a later revision of this very profile wants it on this cluster. */

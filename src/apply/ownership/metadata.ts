@@ -75,7 +75,7 @@ export function withOwnership(object: RevisionObject, type: ResourceType, pair: 
 
 /** A source's name is its URL, if it has one, and whoever can read the object must not get its password or token. */
 export function withoutCredentials(sourceName: string): string {
-  return sourceName.replace(/^(\w+:\/\/)(?:[^/?#]*@)?([^?#]*).*$/s, "$1$2");
+  return sourceName.replace(/^([\w+]+:\/\/)(?:[^/?#]*@)?([^?#]*).*$/s, "$1$2");
 }
 
 /** Every apply of a Namespace repeats that we created it, since leaving the annotation out would remove it. */

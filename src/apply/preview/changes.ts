@@ -26,10 +26,22 @@ export async function previewChanges(
 }
 
 async function previewRevision(context: ApplyContext, revision: Revision, options: PreviewOptions): Promise<Change[]> {
+  const changes = await previewAmong(context, revision, options, []);
+  // A deployment that lacks a CRD is tried again once the profile that brings it is there.
+  const coming = changes.some(({ action }) => action === "Error") ? await context.claims.comingDefinitions() : [];
+  return coming.length > 0 ? previewAmong(context, revision, options, coming) : changes;
+}
+
+async function previewAmong(
+  context: ApplyContext,
+  revision: Revision,
+  options: PreviewOptions,
+  coming: readonly Manifest[],
+): Promise<Change[]> {
   const plan = await planRevision(context, revision);
   const manifestsIn = (isLocal: boolean): Manifest[] =>
     revision.objects.filter(({ local = false }) => local === isLocal).map(({ manifest }) => manifest);
-  const [remote, local] = [manifestsIn(false), manifestsIn(true)];
+  const [remote, local] = [[...manifestsIn(false), ...coming], manifestsIn(true)];
 
   const releases: Change[] = [];
   const dropped: RemovalCandidate[] = [];

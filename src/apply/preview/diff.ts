@@ -91,9 +91,11 @@ function masked(value: unknown, other: unknown, side: string, hide: Hide): unkno
 }
 
 function unified(before: unknown, after: unknown): string {
-  if (sameJson(before, after)) return "";
+  return sameJson(before, after) ? "" : diffTexts(textOf(before), textOf(after));
+}
+
+export function diffTexts(from: string, to: string): string {
   const options = { context: 3, maxEditLength: MAX_EDITS };
-  const [from, to] = [textOf(before), textOf(after)];
   const hunks = structuredPatch("", "", from, to, "", "", options)?.hunks ?? [replacement(from, to)];
   const lines = hunks.flatMap(({ oldStart, oldLines, newStart, newLines, lines: body }) => [
     `@@ -${oldLines > 0 ? oldStart : oldStart - 1},${oldLines} +${newStart},${newLines} @@`,

@@ -50,7 +50,8 @@ export function nextWork(summary: ClusterSummary, cluster: Cluster | undefined, 
   if (final) return report(final);
 
   if (order) {
-    if (!summary.status?.inventory && !owesPostDeleteChecks(summary)) return report(WITHDRAWN);
+    const hasJob = summary.status?.jobChecks?.some(({ result }) => !result);
+    if (!summary.status?.inventory && !hasJob && !owesPostDeleteChecks(summary)) return report(WITHDRAWN);
     return cluster.obstacle ? report(blocked(cluster.obstacle)) : { type: "withdraw", cluster, order };
   }
   if (!assignment) {
@@ -80,7 +81,7 @@ function localWithdrawal(summary: ClusterSummary): Work {
     : { type: "withdraw", cluster: undefined, order: "WithdrawLocal" };
 }
 
-const AT_A_GATE: readonly Reason[] = ["CheckFailed", "AwaitingHealth"];
+const AT_A_GATE: readonly Reason[] = ["CheckFailed", "AwaitingHealth", "AwaitingJob"];
 /** These interrupt a wait without casting doubt on what was applied. */
 const INTERRUPTIONS: readonly Reason[] = [
   "Paused",

@@ -182,6 +182,7 @@ export class ClusterSummaryReconciler {
 
   #await(key: string, work: Work, { hold }: ApplyResult): Result {
     this.#waits.watch(key, hold?.interest);
+    if (hold?.until !== undefined) return { requeueAfterMs: Math.max(hold.until - this.env.clock.now(), 1) };
     if (hold?.interest && !hold.isChanging) return hold.isDoubtful ? { requeueAfterMs: SECOND_LOOK_MS } : undefined;
     return work.type === "report" ? undefined : { retry: true };
   }

@@ -1,7 +1,7 @@
 /** What each summary is waiting for between reconciles. Waiting holds no worker. */
 import type { KubeObject } from "../../api/object.ts";
 import { passesFilters } from "../../api/selector.ts";
-import type { Interest } from "../../apply/health/checks.ts";
+import type { Interest } from "../../apply/health/hold.ts";
 import { topicKey, type Watches } from "../../cluster/watches.ts";
 import { sameJson } from "../../kube/equal.ts";
 import type { Clock } from "../../runtime/clock.ts";
