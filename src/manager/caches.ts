@@ -3,6 +3,7 @@ import { summaryIndexes } from "../api/identity.ts";
 import { labels } from "../api/labels.ts";
 import { configMaps, customResourceDefinitions, type Secret, secrets } from "../api/resources/builtin.ts";
 import { type ClusterConfiguration, clusterConfigurations } from "../api/resources/cluster-configuration.ts";
+import { type ClusterPromotion, clusterPromotions } from "../api/resources/cluster-promotion.ts";
 import { type ClusterReport, clusterReports } from "../api/resources/cluster-report.ts";
 import { clusterSummaries, type ClusterSummary } from "../api/resources/cluster-summary.ts";
 import type { RolloutPolicy } from "../api/resources/rollout-policy.ts";
@@ -13,8 +14,10 @@ import { Sets } from "../cluster/sets.ts";
 import { Agents } from "../controllers/cluster-agent/agents.ts";
 import { LabelledSummaries } from "../controllers/placement/shard-labels.ts";
 import { Profiles, watchPolicies } from "../controllers/profile/profiles.ts";
+import { PUSH_LEASE } from "../controllers/profile/pushes.ts";
 import { CachedClient } from "../kube/cached-client.ts";
 import { ContentCache } from "../kube/content-cache.ts";
+import { selectFiles } from "../render/selection.ts";
 import { type Lease, leases } from "../runtime/lease-lock.ts";
 import { guardClusterSecrets } from "../source/cluster-secrets.ts";
 import { createSources, type Readers } from "../source/create.ts";
@@ -27,7 +30,10 @@ export interface Caches {
   /** Those that a shard needs, apart from its summaries. */
   readonly shardInformers: Caches["informers"];
   /** Those that only the leader needs. */
-  readonly agentInformers: Caches["informers"];
+  readonly leaderInformers: Caches["informers"];
+  /** Changes whenever a Git host has called the webhook. */
+  readonly pushes: CachedClient<Lease>;
+  readonly promotions: CachedClient<ClusterPromotion>;
   readonly agents: Agents;
   readonly heartbeats: CachedClient<Lease>;
   readonly clusters: Clusters;
@@ -48,6 +54,7 @@ export function createCaches(options: ManagerOptions): Caches {
   const capi = new CapiWatch(client, crds, log, clock);
   const sets = new Sets(client, log);
   const profiles = new Profiles(client, log);
+  const promotions = new CachedClient(client, clusterPromotions, { log });
   const policies = watchPolicies(client, log);
   const configurations = new CachedClient(client, clusterConfigurations, { log, indexes: { profile: profileKeysOf } });
   const clusters = new Clusters(sveltos, capi, clock);
@@ -62,6 +69,7 @@ export function createCaches(options: ManagerOptions): Caches {
     metadataOnly: true,
     log,
   });
+  const pushes = new CachedClient(client, leases, { namespace, name: PUSH_LEASE, metadataOnly: true, log });
   const contents = {
     configMaps: new ContentCache(client, configMaps, { log }),
     // Stored revisions are most of the Secrets of a templated fleet, and have a cache of their own.
@@ -83,7 +91,9 @@ export function createCaches(options: ManagerOptions): Caches {
       contents.secrets,
     ],
     shardInformers: [crds, sveltos, capi, reports, contents.secrets],
-    agentInformers: [agents, heartbeats],
+    leaderInformers: [agents, heartbeats, promotions, ...(options.hasWebhook ? [pushes] : [])],
+    pushes,
+    promotions,
     agents,
     heartbeats,
     clusters,
@@ -93,6 +103,9 @@ export function createCaches(options: ManagerOptions): Caches {
       helmBinary: tools?.helm,
       fetchTimeoutMs,
       profileAllowedHosts,
+      selectFiles,
+      sigstoreTrustedRoot: options.sigstoreTrustedRoot,
+      workingCopyOf: options.workingCopyOf,
       guard: guardClusterSecrets(clusters),
       clock,
       log,

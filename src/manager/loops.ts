@@ -29,7 +29,9 @@ import { ShardLabeller } from "../controllers/placement/shard-labels.ts";
 import { SlotGate } from "../controllers/placement/slot-gate.ts";
 import { ProfileReconciler } from "../controllers/profile/reconciler.ts";
 import { ProfileSnapshots } from "../controllers/profile/snapshots.ts";
+import { PromotionReconciler } from "../controllers/promotion/reconciler.ts";
 import { ReloadReconciler } from "../controllers/reloader/reconciler.ts";
+import { RolloutHistory } from "../controllers/rollout/history.ts";
 import { Holders } from "../controllers/rollout/holders.ts";
 import { RolloutPolicyReconciler } from "../controllers/rollout/policy-reconciler.ts";
 import { RolloutReconciler } from "../controllers/rollout/reconciler.ts";
@@ -57,6 +59,7 @@ export function profileLoops(parts: Parts, events: EventRecorder): Loop[] {
   const snapshots = new ProfileSnapshots();
   const statuses = new ClusterStatusCaches();
   const holders = new Holders(snapshots, statuses, summaries);
+  const history = new RolloutHistory(client, parts.versions);
   const services = {
     records: recordsIn(parts),
     prerequisites: new Prerequisites(snapshots, statuses, summaries, clusters, profiles),
@@ -67,13 +70,18 @@ export function profileLoops(parts: Parts, events: EventRecorder): Loop[] {
     clusters,
   };
   const pace = { intervalMs: reportIntervalMs, gatherMs: removalDelayMs / 2 };
+  parts.pushes.onChange(() => readers.sources.git.refresh());
   return [
     readers,
     new ActiveWindowReconciler({ clusters, clock, log, observer }),
     new ClusterSetReconciler({ sets, clusters, capiOnboardAnnotation, clock, log, observer }),
     new PlacementReconciler({ services, profiles, statuses, readers, readmitMs }, env),
     new ProfileReconciler({ readers: parts.snapshotReaders, summaries, snapshots }, env),
-    new RolloutReconciler({ profiles, summaries, snapshots, statuses, holders, ...pace }, env),
+    new RolloutReconciler({ profiles, summaries, snapshots, statuses, holders, history, ...pace }, env),
+    new PromotionReconciler(
+      { promotions: parts.promotions, clusterProfiles: profiles.of({ kind: "ClusterProfile" }) },
+      env,
+    ),
     new RolloutPolicyReconciler({ policies, summaries, profiles, snapshots, statuses, holders }, env),
     new Collector({
       client,

@@ -97,7 +97,7 @@ export class Manager {
     if (signal.aborted) return;
     const stopped = once(signal, "abort");
     const caches = createCaches(this.options);
-    const informers = [...caches.informers, ...caches.agentInformers];
+    const informers = [...caches.informers, ...caches.leaderInformers];
     const watching = informers.map((watch) => watch.run(signal));
     await Promise.race([stopped, Promise.all([...informers, caches.clusters].map((each) => each.whenSynced()))]);
 

@@ -6,6 +6,7 @@ import type { Backoff } from "../runtime/backoff.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { LeaseTimings } from "../runtime/lease.ts";
 import type { Metrics } from "../runtime/metrics.ts";
+import type { GitOptions } from "../source/git.ts";
 
 export interface Timings {
   readonly requestTimeoutMs: number;
@@ -68,6 +69,12 @@ export interface ManagerOptions {
   readonly profileAllowedHosts?: readonly string[];
   /** For a command whose user may read the Secrets anyway. Nothing is withheld from its messages and diffs. */
   readonly showsSecrets?: boolean;
+  /** The path of a `trusted_root.json`, for charts that a private Sigstore has signed. */
+  readonly sigstoreTrustedRoot?: string;
+  /** For a plan: the working copies that stand in for Git repositories. */
+  readonly workingCopyOf?: GitOptions["workingCopyOf"];
+  /** Whether a replica serves the webhook for pushes. */
+  readonly hasWebhook?: boolean;
   readonly capiOnboardAnnotation?: string;
   /** True unless set. */
   readonly autoDeployDependencies?: boolean;

@@ -4,9 +4,10 @@ import { profileKey } from "../api/identity.ts";
 import { annotations } from "../api/labels.ts";
 import type { Profile, ProfileStatus } from "../api/resources/profile.ts";
 import type { RolloutRecord, Slot } from "../api/resources/rollout-status.ts";
+import { type Edit, historyWith, storedAs } from "./history.ts";
 import type { Member } from "./member.ts";
 import { amountOf } from "./policy.ts";
-import { advance, historyWith } from "./progress.ts";
+import { advance } from "./progress.ts";
 import { admitToProfile, grants, type Holder, isSpent, requestsOf, withoutIdle } from "./slots.ts";
 import { isPaced, type ProfileSnapshot } from "./snapshot.ts";
 import { clearWithdrawals, type WithdrawalRules } from "./withdrawals.ts";
@@ -24,7 +25,8 @@ export function governanceIn({ rollout, history, policy, slots, withdrawals }: G
 
 /** Changes whenever clusters may have to do something else. What they wanted before no longer counts. */
 export function epochOf(record: RolloutRecord | undefined): string {
-  return [record?.id, record?.run, record?.phase, record?.wave, record?.soakUntil].join();
+  const { id, run, phase, wave, soakUntil, approved, awaitingApproval, entry } = record ?? {};
+  return [id, run, phase, wave, soakUntil, approved, awaitingApproval?.wave, entry].join();
 }
 
 /** Whether the profile or its record has moved on since the snapshot was read, so that a new snapshot is on its way. */
@@ -45,11 +47,12 @@ export function govern(
   members: Members,
   holderOf: HolderOf,
   { now, gatherMs }: Pick<WithdrawalRules, "now" | "gatherMs">,
+  edit?: Edit,
 ): Governance {
   const previous = governanceIn(status);
   const { profile, policy, content, paused } = snapshot;
   if (content.type === "refused") return previous;
-  const rollout = nextRecord(snapshot, previous.rollout, members, now);
+  const rollout = nextRecord(snapshot, previous, members, now, edit);
   const isSameEpoch = epochOf(rollout) === epochOf(previous.rollout);
   const slots = nextSlots(snapshot, previous.slots ?? [], rollout, isSameEpoch ? members : undefined, holderOf);
   const rules = {
@@ -62,8 +65,9 @@ export function govern(
   return {
     rollout,
     history:
-      rollout && historyWith(previous.history, rollout, profile.metadata.generation, new Date(now).toISOString()),
-    policy: policy?.name,
+      rollout &&
+      historyWith(previous.history, rollout, profile.metadata.generation, new Date(now).toISOString(), edit?.details),
+    policy: policy?.name || undefined,
     slots: slots.length > 0 ? slots : undefined,
     withdrawals: members && !paused ? clearWithdrawals(previous.withdrawals, members, rules) : previous.withdrawals,
   };
@@ -72,7 +76,7 @@ export function govern(
 /** Whether the record may be about to change, perhaps to a halt. */
 export function isUndecided(snapshot: ProfileSnapshot, { status }: Profile, members: Members, now: number): boolean {
   if (snapshot.content.type === "refused") return false;
-  return !members || epochOf(nextRecord(snapshot, status?.rollout, members, now)) !== epochOf(status?.rollout);
+  return !members || epochOf(nextRecord(snapshot, governanceIn(status), members, now)) !== epochOf(status?.rollout);
 }
 
 /** The slots that the profile asks of its policy. */
@@ -84,13 +88,15 @@ export function policyRequests(snapshot: ProfileSnapshot, { status }: Profile, m
 /** A rollout whose source has gone missing can still fail and be rolled back. */
 function nextRecord(
   snapshot: ProfileSnapshot,
-  record: RolloutRecord | undefined,
+  { rollout: record, history = [] }: Governance,
   members: Members,
   now: number,
+  edit?: Edit,
 ): RolloutRecord | undefined {
   const { content, policy, profile } = snapshot;
   const id = content.type === "resolved" ? content.digest : record?.id;
   if (id === undefined || content.type === "deleted") return record;
+  const isUndo = content.type === "resolved" && content.isUndo;
   const retry = profile.metadata.annotations?.[annotations.retry];
   return advance(record, {
     id,
@@ -98,6 +104,9 @@ function nextRecord(
     members,
     maxUpdate: members && capOf(snapshot, members),
     retry,
+    promote: profile.metadata.annotations?.[annotations.promote],
+    isProven: isUndo && history.some((past) => storedAs(past) === id && past.phase === "Complete"),
+    edit,
     expedited: isExpedited(snapshot),
     now,
   });
@@ -114,7 +123,7 @@ function nextSlots(
   const kept = taken.filter((slot) => !isSpent(slot, holderOf(slot), "maxUpdate"));
   if (!members || !record) return kept;
   return admitToProfile(
-    withoutIdle(kept, members, record),
+    withoutIdle(kept, members, record, snapshot.policy),
     requestsOf(profileKey(snapshot.id), members),
     capOf(snapshot, members),
   );

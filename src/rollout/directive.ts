@@ -2,6 +2,7 @@
 import type { Condition } from "../api/conditions.ts";
 import type { Terms } from "../api/desired-state.ts";
 import type { RolloutRecord } from "../api/resources/rollout-status.ts";
+import { unapprovedUpTo } from "./approval.ts";
 import { isStopped, isTouched, type Member, type Update } from "./member.ts";
 import type { Policy } from "./policy.ts";
 import { needsRun } from "./progress.ts";
@@ -45,15 +46,23 @@ export function directiveFor(member: Subject, circumstances: Circumstances): Dir
     if (policy && needsRun(member)) return { type: "wait", condition: STARTING };
     return { type: "start", content: "current", purpose: "update" };
   }
+  const gate = unapprovedUpTo(member.wave, record, policy);
   // A cluster in trouble goes first whatever its wave: it has the least to lose, and it holds a slot.
   // One that is only being repaired is not in trouble, or drift would carry a change past the canary.
   const isUnfinished = update?.state === "failed" || (update?.state === "busy" && !update.hasSucceeded);
   const isInTrouble = isUnfinished && update.terms?.purpose !== "join";
   const isOpen = member.wave <= (record.wave ?? 0) && !record.soakUntil;
-  if (isOpen || isInTrouble || !policy)
+  if (!gate && (isOpen || isInTrouble || !policy))
     return { type: "start", content: "current", purpose: "update", run: record.run };
-  const message = `wave ${record.waveName} ${record.soakUntil ? `soaks until ${record.soakUntil}` : "goes first"}`;
-  return heldBack(member, circumstances, { reason: "AwaitingWave", message });
+  return heldBack(member, circumstances, awaitingWave(record));
+}
+
+export function awaitingWave({ waveName, soakUntil, awaitingApproval }: RolloutRecord): Condition {
+  if (awaitingApproval) return { reason: "AwaitingWave", message: `wave ${awaitingApproval.wave} waits for approval` };
+  return {
+    reason: "AwaitingWave",
+    message: `wave ${waveName} ${soakUntil ? `soaks until ${soakUntil}` : "goes first"}`,
+  };
 }
 
 export const STARTING: Condition = { reason: "AwaitingRevision", message: "the rollout is starting" };

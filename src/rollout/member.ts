@@ -10,6 +10,7 @@ import {
 } from "../api/desired-state.ts";
 import type { ClusterSummary } from "../api/resources/cluster-summary.ts";
 import type { RolloutRecord } from "../api/resources/rollout-status.ts";
+import type { OwnSources } from "../revision/profile-version.ts";
 
 /** What a summary says about the update that it was last given. */
 export interface Update {
@@ -20,6 +21,8 @@ export interface Update {
   /** Only while `busy` may the cluster be changing for it. */
   readonly state: "unassigned" | "held" | "busy" | "healthy" | "failed" | "withdrawing";
   readonly terms?: Terms;
+  /** The rollout that it comes from. */
+  readonly rollout?: string;
   /** Whether it has ever been healthy. One that is busy after that is being repaired, and holds no slot. */
   readonly hasSucceeded: boolean;
   /** When it turned healthy or failed. */
@@ -40,6 +43,8 @@ export interface Member {
   readonly update?: Update;
   /** Digest of the sources that only it reads. */
   readonly sources?: string;
+  /** Those sources, as it last read them. */
+  readonly ownSources?: OwnSources;
   /** The revision that it would start now, if it had a slot. */
   readonly wants?: string;
   /** Set while it is about to lose all of its content, which the limit on withdrawals has a say in. */
@@ -67,6 +72,7 @@ export function updateOf(summary: ClusterSummary): Update {
     sequence: nextAttempt(summary) - 1,
     state,
     terms: desiredStateOf(summary).terms,
+    rollout: desiredStateOf(summary).assignment?.rollout,
     hasSucceeded: stageOf(summary) === "Healthy",
     since: Date.parse(condition?.lastTransitionTime ?? "") || 0,
     message: condition?.message,

@@ -2,18 +2,20 @@
 import { parseDuration } from "../api/duration.ts";
 import { messageOf, ReconcileError } from "../api/failure.ts";
 import type { StringMap } from "../api/object.ts";
-import type { PolicySpec, RolloutPolicy } from "../api/resources/rollout-policy.ts";
+import type { PolicySpec, RolloutPolicy, WaveSpec } from "../api/resources/rollout-policy.ts";
 import { compileSelector, type Selector } from "../api/selector.ts";
 
 export interface Wave {
   readonly name: string;
   readonly selector: Selector;
   readonly soakMs: number;
+  readonly isManual?: boolean;
 }
 
 export interface Policy
   extends Pick<PolicySpec, "maxConcurrent" | "maxPerTopology" | "maxWithdrawals">,
     Required<Pick<PolicySpec, "waitForWorkloads" | "maxFailures" | "onFailure">> {
+  /** Empty for the stages of a ClusterPromotion that no RolloutPolicy selects. */
   readonly name: string;
   /** Changes whenever the policy does. */
   readonly version: string;
@@ -38,17 +40,22 @@ export function compilePolicy(object: RolloutPolicy): Policy {
       maxPerTopology: spec.maxPerTopology,
       maxWithdrawals: spec.maxWithdrawals,
       minIntervalMs: durationAt("spec.minInterval", spec.minInterval),
-      waves: (spec.waves ?? []).map(({ name, clusterSelector, soak }, index) => ({
-        name,
-        selector: compileSelector(clusterSelector, `spec.waves[${index}].clusterSelector`),
-        soakMs: durationAt(`spec.waves[${index}].soak`, soak),
-      })),
+      waves: compileWaves(spec.waves ?? [], "spec.waves"),
       deadlineMs,
       waitForWorkloads,
       maxFailures,
       onFailure,
     };
   });
+}
+
+export function compileWaves(waves: readonly WaveSpec[], field: string): Wave[] {
+  return waves.map(({ name, clusterSelector, soak, approval }, index) => ({
+    name,
+    selector: compileSelector(clusterSelector, `${field}[${index}].clusterSelector`),
+    soakMs: durationAt(`${field}[${index}].soak`, soak),
+    isManual: approval === "Manual",
+  }));
 }
 
 /** The first by name that selects the labels. One whose selector cannot be read might be it, so that throws. */

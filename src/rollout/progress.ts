@@ -1,7 +1,9 @@
 /** Moves a rollout through its waves to its end, good or bad. */
 import { clip } from "../api/conditions.ts";
 import { describeCluster, parseClusterKey } from "../api/identity.ts";
-import type { PastRollout, RolloutRecord } from "../api/resources/rollout-status.ts";
+import type { RolloutRecord } from "../api/resources/rollout-status.ts";
+import { awaitedApproval, hasManualWave, withApprovals } from "./approval.ts";
+import type { Edit } from "./history.ts";
 import { isStopped, isTouched, type Member } from "./member.ts";
 import type { Policy } from "./policy.ts";
 
@@ -15,6 +17,11 @@ export interface Situation {
   readonly maxUpdate?: number;
   /** The profile's retry annotation. */
   readonly retry?: string;
+  /** Its promote annotation. */
+  readonly promote?: string;
+  /** Whether this is an undo to a rollout that completed. */
+  readonly isProven?: boolean;
+  readonly edit?: Edit;
   readonly expedited: boolean;
   readonly now: number;
 }
@@ -22,25 +29,35 @@ export interface Situation {
 /** The API server keeps the times of conditions to the second, rounded down. */
 const TIME_GRAIN_MS = 1000;
 const MAX_FAILED = 1000;
-const MAX_HISTORY = 10;
 
 export function advance(previous: RolloutRecord | undefined, situation: Situation): RolloutRecord {
-  const { members, policy } = situation;
-  let record = begun(previous, situation);
+  const { id, members, policy, promote: given, isProven } = situation;
+  const stored = previous?.id === id ? previous : undefined;
+  const edit = situation.edit?.basis === stored?.version ? situation.edit : undefined;
+  const { version } = edit ?? stored ?? {};
+  const entry = edit?.entry ?? stored?.entry;
+  let record = withApprovals({ ...begun(previous, { ...situation, edit }), version, entry }, policy, {
+    given,
+    isProven,
+  });
   // What the members say of an earlier run's failures is about to change, so a new run is not judged at once.
   if (members && (record.run === previous?.run || !policy)) {
     const matched = members.filter(({ position }) => position !== "leaving");
     record = isStopped(record)
       ? stopped(record, matched)
       : progressed(judged(record, matched, situation), matched, situation);
+    record = { ...record, awaitingApproval: awaitedApproval(record, matched, policy) };
+  } else if (record.approved?.includes(record.awaitingApproval?.wave ?? "")) {
+    record = { ...record, awaitingApproval: undefined };
   }
   const waveName = policy?.waves.length ? (policy.waves[record.wave ?? 0]?.name ?? "remaining") : undefined;
   return { ...record, waveName };
 }
 
-function begun(record: RolloutRecord | undefined, { id, policy, members = [], retry }: Situation): RolloutRecord {
+function begun(record: RolloutRecord | undefined, { id, policy, members = [], retry, edit }: Situation): RolloutRecord {
   const run = (record?.run ?? 0) + 1;
-  const fresh = { id, phase: "Progressing", run, firstRun: run, wave: 0, retry, lastGood: record?.lastGood } as const;
+  const { lastGood, lastGoodVersion, approved } = record ?? {};
+  const fresh = { id, phase: "Progressing", run, firstRun: run, wave: 0, retry, lastGood, lastGoodVersion } as const;
   if (record?.id !== id || !record.phase) return fresh;
 
   const sources = new Map(record.failed?.map((each) => [each.cluster, each.sources]));
@@ -49,10 +66,17 @@ function begun(record: RolloutRecord | undefined, { id, policy, members = [], re
     member.sources !== undefined &&
     sources.get(member.cluster) !== member.sources;
   if ((retry !== undefined && retry !== record.retry) || (isStopped(record) && members.some(isCorrected))) {
-    return record.phase === "Complete" ? fresh : { ...fresh, firstRun: record.firstRun };
+    if (record.phase === "Complete") return fresh;
+    // A correction is an edit, and nobody has approved it.
+    const isEdited = members.some(isCorrected) && hasManualWave(policy);
+    return isEdited ? fresh : { ...fresh, firstRun: record.firstRun, approved };
   }
+  if (edit?.entry && isStopped(record)) return { ...record, approved: undefined };
+  if (edit?.entry && (record.phase === "Complete" || hasManualWave(policy))) return fresh;
   // Something that only some clusters read has changed, or one is catching up. That deserves the same care.
-  return record.phase === "Complete" && policy && members.some(needsRun) ? fresh : record;
+  const behind = record.phase === "Complete" && policy ? members.filter(needsRun) : [];
+  const isCatchingUp = behind.every(({ update }) => update?.rollout !== id);
+  return behind.length > 0 ? { ...fresh, approved: isCatchingUp ? approved : undefined } : record;
 }
 
 /** A first deployment is not one: it has nothing to break, and the rollout has proved itself. */
@@ -126,8 +150,10 @@ function progressed(record: RolloutRecord, members: readonly Member[], situation
     if (now < Date.parse(soakUntil) || !isVerified) return { ...record, wave, soakUntil };
   }
   const last = { ...record, wave, soakUntil: undefined };
-  const isComplete = isDone(members, record, policy) && members.some(isHealthy);
-  return isComplete ? { ...last, phase: "Complete", lastGood: record.id } : haltedIfHopeless(last, members, policy);
+  const isComplete =
+    isDone(members, record, policy) && members.some(isHealthy) && !awaitedApproval(last, members, policy);
+  if (!isComplete) return haltedIfHopeless(last, members, policy);
+  return { ...last, phase: "Complete", lastGood: record.id, lastGoodVersion: record.version };
 }
 
 function isHealthy({ position, update }: Member): boolean {
@@ -145,22 +171,4 @@ function isDone(members: readonly Member[], record: RolloutRecord, policy: Polic
   );
   const tolerated = (policy?.maxFailures ?? 0) - (record.failed?.length ?? 0);
   return open.every(({ position }) => position === "broken") && open.length <= Math.max(tolerated, 0);
-}
-
-/** Newest first. Each entry keeps its stored rollout from being collected. */
-export function historyWith(
-  history: readonly PastRollout[] = [],
-  { id, phase = "Progressing" }: RolloutRecord,
-  generation: number | undefined,
-  now: string,
-): PastRollout[] {
-  const [latest, ...earlier] = history;
-  const isOver = phase !== "Progressing" && phase !== "RollingBack";
-  if (latest?.id === id && latest.phase === phase) return [...history];
-  const entry = {
-    ...(latest?.id === id ? latest : { id, generation, startTime: now }),
-    phase,
-    endTime: isOver ? now : undefined,
-  };
-  return [entry, ...(latest?.id === id ? earlier : history)].slice(0, MAX_HISTORY);
 }

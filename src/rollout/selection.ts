@@ -9,6 +9,7 @@ import type { Cluster } from "../cluster/cluster.ts";
 import { clusterIn } from "../cluster/references.ts";
 import type { Sets } from "../cluster/sets.ts";
 import { referencedNamespace } from "../source/scope.ts";
+import { stagesOf } from "./stages.ts";
 
 export interface ClusterSelection {
   /** The clusters in `clusterRefs` and in its sets, which count whether or not they exist. */
@@ -33,7 +34,10 @@ export function selectionOf(
 ): ClusterSelection {
   if (isTerminating(profile)) return NOTHING;
   const id = profileIdOf(profile);
-  const selector = compileSelector(profile.spec?.clusterSelector, "spec.clusterSelector");
+  const selectors = [
+    compileSelector(profile.spec?.clusterSelector, "spec.clusterSelector"),
+    ...(stagesOf(profile) ?? []).map(({ name, clusterSelector }) => compileSelector(clusterSelector, `stage ${name}`)),
+  ].filter(({ isEmpty }) => !isEmpty);
   const refs = (profile.spec?.clusterRefs ?? []).map((ref, index) =>
     clusterIn(ref, id.namespace, `spec.clusterRefs[${index}]`),
   );
@@ -44,18 +48,17 @@ export function selectionOf(
   const namedKeys = new Set(named.map(clusterKey));
 
   const matches = (cluster: Cluster): boolean =>
-    !selector.isEmpty &&
     !cluster.terminating &&
     referencedNamespace({ profile: id }, cluster.namespace) === cluster.namespace &&
     (cluster.type !== "Capi" || !capiOnboardAnnotation || hasAnnotation(cluster.object, capiOnboardAnnotation)) &&
-    selector.matches(cluster.labels);
+    selectors.some((selector) => selector.matches(cluster.labels));
 
   return {
     named,
     usesSets: picks.length > 0,
     isStandby: (cluster) => picks.some(({ name }) => sets?.couldPick(id, name, cluster)),
     doubt: unknown === undefined ? undefined : { reason: "AwaitingSet", message },
-    queries: selector.isEmpty ? [] : [{ namespace: id.namespace, labelSelector: selector.query }],
+    queries: selectors.map(({ query }) => ({ namespace: id.namespace, labelSelector: query })),
     includes: (clusterId, cluster) =>
       namedKeys.has(clusterKey(clusterId)) || (cluster !== undefined && matches(cluster)),
   };

@@ -3,8 +3,10 @@
  * stale the rest of what we know may be. That knowledge only ever keeps a slot too long.
  */
 import type { RolloutRecord, Slot } from "../api/resources/rollout-status.ts";
+import { unapprovedUpTo } from "./approval.ts";
 import { directiveFor } from "./directive.ts";
 import { isStopped, isTouched, type Member, type Update } from "./member.ts";
+import type { Policy } from "./policy.ts";
 
 /** What is known of a slot's summary. `gone` must come from a live read. */
 export type Holder = Update | "gone" | undefined;
@@ -26,17 +28,24 @@ export function isSpent(slot: Slot, holder: Holder, kind: "maxUpdate" | "policy"
 
 /**
  * Drops the `maxUpdate` slots of failed clusters that hold back no bad change, only others: the rollbacks and joins
- * of a rollout that has stopped, or a newer rollout that the holder is not there to take.
+ * of a rollout that has stopped, or a newer rollout that the holder is not there, or not approved, to take.
  */
-export function withoutIdle(slots: readonly Slot[], members: readonly Member[], record: RolloutRecord): Slot[] {
+export function withoutIdle(
+  slots: readonly Slot[],
+  members: readonly Member[],
+  record: RolloutRecord,
+  policy?: Policy,
+): Slot[] {
   // Not read from `wants`, which may date from before the stop.
   const isDue = (member: Member): boolean =>
     (member.position === "current" || member.position === "behind") &&
     directiveFor(member, { record, policy: undefined, now: 0, retryDelayMs: Infinity }).type === "start";
   const holders = new Set(slots.map(({ uid }) => uid));
   const isNeeded = isStopped(record) && members.some((each) => isDue(each) && !holders.has(each.update?.uid ?? ""));
+  const isKeptOut = ({ position, wave }: Member): boolean =>
+    position === "away" || unapprovedUpTo(wave, record, policy) !== undefined;
   const isIdle = (member: Member): boolean =>
-    isNeeded ? !isDue(member) : member.position === "away" && !isTouched(member.update, record);
+    isNeeded ? !isDue(member) : isKeptOut(member) && !isTouched(member.update, record);
   const idle = new Map(
     members
       .filter((member) => member.update?.state === "failed" && isIdle(member))

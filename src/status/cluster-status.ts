@@ -33,6 +33,7 @@ const states: Partial<Record<Reason, State>> = {
   AwaitingDependents: "waiting",
   AwaitingSet: "waiting",
   AwaitingApproval: "waiting",
+  AwaitingPromotion: "waiting",
   ClusterNotReady: "waiting",
   ClusterUnreachable: "unreachable",
   ClusterCheckFailed: "unreachable",

@@ -1,6 +1,6 @@
 /** Sums up the status of a profile's clusters as its own. */
 import { clip, type Condition, conditionsFor, isFailure, type Reason } from "../api/conditions.ts";
-import { canonicalJson, shortDigest } from "../api/digest.ts";
+import { canonicalJson } from "../api/digest.ts";
 import { isRetriable } from "../api/failure.ts";
 import { type ClusterId, clusterKey, describeCluster, parseClusterKey, referenceTo } from "../api/identity.ts";
 import { isTerminating, keyOf } from "../api/object.ts";
@@ -10,10 +10,11 @@ import { counted } from "../api/wording.ts";
 import { sameJson } from "../kube/equal.ts";
 import { contentSpecOf } from "../revision/profile-version.ts";
 import { governanceIn } from "../rollout/decide.ts";
+import { describeRollout } from "../rollout/history.ts";
 import { isDryRun, isPaced, type ProfileSnapshot, syncOf } from "../rollout/snapshot.ts";
 import { type ClusterStatus, PROFILE_PAUSED, type State, stateOf } from "./cluster-status.ts";
 import type { ClusterStatuses } from "./cluster-status-cache.ts";
-import { activityOf, soakOf, stoppageOf } from "./rollout-conditions.ts";
+import { activityOf, promotionOf, soakOf, stoppageOf } from "./rollout-conditions.ts";
 
 /** A status write costs the API server 150 ms at this size, and fails at ten times as many. */
 const MAX_LISTED = 1000;
@@ -96,7 +97,7 @@ function count(matched: readonly ClusterStatus[]): ClusterCounts {
 /** What speaks for the profile, when its clusters differ: first what needs a person, last what needs only time. */
 const PRECEDENCE: readonly State[] = ["failed", "updating", "unreachable", "waiting", "paused"];
 
-const AWAITING_WORKLOADS: readonly Reason[] = ["AwaitingHealth", "AwaitingRelease"];
+const AWAITING_WORKLOADS: readonly Reason[] = ["AwaitingHealth", "AwaitingRelease", "AwaitingJob"];
 
 function overall(
   snapshot: ProfileSnapshot,
@@ -128,6 +129,8 @@ function overall(
     return { reason: isAll ? worst.condition.reason : "Provisioning", message: worst ? told(worst) : progress };
   }
 
+  const promotion = state === "failed" ? undefined : promotionOf(snapshot, status);
+  if (promotion) return { ...promotion, message: `${progress}. ${promotion.message}` };
   const [group] = groups(clusterStatuses.filter(({ condition }) => stateOf(condition) === state));
   if (group) return { reason: group.condition.reason, message: told(group) };
 
@@ -143,7 +146,7 @@ function overall(
   const soak = soakOf(snapshot, status, statuses);
   if (soak && matched > 0) return { ...soak, message: `${progress}. ${soak.message}` };
   if (content.type === "resolved" && content.isUndo) {
-    const message = `${progress}, at rollout ${shortDigest(content.digest)}, which stays until the spec or sources change`;
+    const message = `${progress}, at ${describeRollout(content.digest, status.history)}, which stays until the spec or sources change`;
     return { reason: "Undone", message };
   }
   if (matched === 0)

@@ -1,10 +1,10 @@
 /** What a profile's conditions say about its rollout, beyond what its clusters say. */
 import type { Condition } from "../api/conditions.ts";
-import { shortDigest } from "../api/digest.ts";
 import { annotations } from "../api/labels.ts";
 import { keyOf } from "../api/object.ts";
 import type { ProfileStatus } from "../api/resources/profile.ts";
 import { firstFew } from "../api/wording.ts";
+import { describeCurrent } from "../rollout/history.ts";
 import { isStopped, isTouched } from "../rollout/member.ts";
 import { describeEmptyWaves } from "../rollout/policy.ts";
 import { isGoverned, type ProfileSnapshot } from "../rollout/snapshot.ts";
@@ -36,7 +36,7 @@ export function stoppageOf(
   }
   if (!rollout || !isStopped(rollout) || snapshot.content.type !== "resolved") return undefined;
 
-  const name = `rollout ${shortDigest(rollout.id)}`;
+  const name = describeCurrent(rollout, status.history);
   const remedy = `To go on, change the profile or its sources, or give it a new ${annotations.retry} annotation`;
   const told = (what: string): string => `${name} ${what}. ${remedy}. ${rollout.cause}`;
   if (rollout.phase === "Halted") return { reason: "RolloutHalted", message: told("has halted") };
@@ -69,6 +69,12 @@ export function activityOf(
   const members = clusterStatuses.flatMap(({ matched, member }) => (matched ? [member?.wave] : []));
   const empty = describeEmptyWaves(snapshot.policy, members);
   return wave + (busy.length > 0 ? `, updating ${named(busy)}` : "") + (empty ? ` (${empty})` : "");
+}
+
+export function promotionOf({ id }: ProfileSnapshot, { rollout, history }: ProfileStatus): Condition | undefined {
+  if (!rollout?.awaitingApproval) return undefined;
+  const waits = `Wave ${rollout.awaitingApproval.wave} waits for approval of ${describeCurrent(rollout, history)}`;
+  return { reason: "AwaitingPromotion", message: `${waits}; give it with "fleetwright rollout promote ${keyOf(id)}"` };
 }
 
 /** A rollout is not over while its last wave soaks, nor while it is unclear whether one will. */

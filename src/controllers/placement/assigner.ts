@@ -16,7 +16,13 @@ import type { BlobStore } from "../../revision/blob-store.ts";
 import type { ChartStore } from "../../revision/chart-store.ts";
 import { type Document, documentKey } from "../../revision/generated/documents.ts";
 import type { ClusterHistory } from "../../revision/generated/history.ts";
-import type { ContentSpec, NamedVersion, ProfileVersion } from "../../revision/profile-version.ts";
+import {
+  type ContentSpec,
+  editedSources,
+  type NamedVersion,
+  type OwnSources,
+  type ProfileVersion,
+} from "../../revision/profile-version.ts";
 import type { Reader } from "../../revision/references.ts";
 import type { Renderer } from "../../revision/renderer.ts";
 import {
@@ -109,6 +115,11 @@ export class Assigner {
   async proposeAgain(assignment: Assignment, cluster: Cluster, summary: ClusterSummary): Promise<Proposal> {
     const spec = (await this.versions.find(assignment.rollout))?.spec ?? summary.spec.clusterProfileSpec ?? {};
     return { assignment: { ...assignment, ...siteOf(cluster) }, spec };
+  }
+
+  /** Whether one of a cluster's own sources differs from what a stored version has. */
+  async isEditedSince(digest: string, own: OwnSources): Promise<boolean> {
+    return editedSources(await this.versions.find(digest), own).length > 0;
   }
 
   stored({ revision }: Assignment): Promise<Revision | undefined> {

@@ -5,7 +5,8 @@ import { ReconcileError } from "../../api/failure.ts";
 import { profileKey } from "../../api/identity.ts";
 import type { ClusterSummary } from "../../api/resources/cluster-summary.ts";
 import { contentSpecOf } from "../../revision/profile-version.ts";
-import type { Start } from "../../rollout/directive.ts";
+import { hasManualWave } from "../../rollout/approval.ts";
+import { type Start, STARTING } from "../../rollout/directive.ts";
 import { requestOf } from "../../rollout/slots.ts";
 import { isDryRun, isGoverned } from "../../rollout/snapshot.ts";
 import { deploymentOf, PROFILE_PAUSED, PROVISIONING } from "../../status/cluster-status.ts";
@@ -138,6 +139,10 @@ async function start(
   const { assignment, spec } = proposal;
   const blank = async (): Promise<ClusterSummary> => existing ?? records.create(snapshot.profile, pair, { spec });
 
+  // Until the edit is on record, the approval that stands is for what came before it.
+  const recorded = directive.content === "current" && hasManualWave(snapshot.policy) && status?.rollout?.version;
+  if (recorded && (await assigner.isEditedSince(recorded, scope.ownSources))) return wait(scope, existing, STARTING);
+
   if (directive.purpose === "update" || directive.purpose === "join") {
     const isFirst = !existing || updateOn(cluster.uid, existing).state === "unassigned";
     const unmet = await prerequisites.unmet(pair, spec.dependsOn ?? [], isFirst);
@@ -190,7 +195,7 @@ async function contentFor(
   { content }: Start,
   current: Proposal | undefined,
 ): Promise<Proposal> {
-  const lastGood = status?.rollout?.lastGood;
+  const lastGood = status?.rollout?.lastGoodVersion ?? status?.rollout?.lastGood;
   const desired = summary && desiredStateOf(summary);
   const earlier = content === "fallback" ? desired?.terms?.fallback : desired?.assignment;
   if (content === "current" && current) return current;

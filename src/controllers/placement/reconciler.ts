@@ -17,7 +17,7 @@ import type { ProfileStatus } from "../../api/resources/profile.ts";
 import type { Cluster } from "../../cluster/cluster.ts";
 import { sameJson } from "../../kube/equal.ts";
 import { isNotFound } from "../../kube/errors.ts";
-import { subscribingReader } from "../../revision/references.ts";
+import { type Reader, subscribingReader } from "../../revision/references.ts";
 import { epochOf } from "../../rollout/decide.ts";
 import type { Member } from "../../rollout/member.ts";
 import { describes, isGoverned, type ProfileSnapshot } from "../../rollout/snapshot.ts";
@@ -25,6 +25,7 @@ import { Controller, type Priority, type Result } from "../../runtime/controller
 import { failureOf } from "../../runtime/failure.ts";
 import { Subscriptions } from "../../runtime/subscriptions.ts";
 import type { Readers } from "../../source/create.ts";
+import { sourceKey } from "../../source/sources.ts";
 import { type ClusterStatus, hasResult, PROVISIONING } from "../../status/cluster-status.ts";
 import type { ClusterStatusCaches } from "../../status/cluster-status-cache.ts";
 import { changedMembers, clusterOf, profileKeysOf, unlistedMembers } from "../../status/configuration-entry.ts";
@@ -79,7 +80,7 @@ export class PlacementReconciler {
     const snapshot = services.snapshots.get(pair.profile);
     if (!snapshot) return profiles.get(pair.profile) ? undefined : this.#releaseOrphan(pair);
 
-    const scope = { ...services, snapshot, pair, status: profiles.get(snapshot.id)?.status };
+    const scope = { ...services, snapshot, pair, status: profiles.get(snapshot.id)?.status, ownSources: new Map() };
     const matched = this.#matches(snapshot, pair.cluster);
     const isNew = records.find(pair) === undefined;
     const liftDoubt = statuses.of(snapshot).look(pair.cluster);
@@ -169,7 +170,15 @@ export class PlacementReconciler {
     const { readers, readmitMs } = this.deps;
     const statuses = this.deps.statuses.of(snapshot);
     const live = snapshot.isSync && !statuses.get(cluster)?.member;
-    const reader = subscribingReader(readers, (topic) => this.#subscriptions.add(pairKey(pair), topic), live);
+    const subscribed = subscribingReader(readers, (topic) => this.#subscriptions.add(pairKey(pair), topic), live);
+    const reader: Reader = {
+      ...subscribed,
+      async source(id) {
+        const source = await subscribed.source(id);
+        scope.ownSources.set(sourceKey(id), { id, source: source ?? null });
+        return source;
+      },
+    };
     const onOutdated = (): void => {
       const before = statuses.get(cluster);
       if (before && isReady(before.condition)) this.#record(snapshot, pair, { ...before, condition: PROVISIONING });
@@ -185,7 +194,7 @@ export class PlacementReconciler {
   }
 
   #memberOf(
-    { snapshot, status, pair, clusters, records }: PlacementScope,
+    { snapshot, status, pair, clusters, records, ownSources }: PlacementScope,
     result: PlacementResult,
     isNew: boolean,
   ): Member {
@@ -198,7 +207,12 @@ export class PlacementReconciler {
     };
     // What the first reconcile under a snapshot finds is that snapshot's doing, however long it waited in line.
     const since = statuses.wasExpected(pair.cluster) ? statuses.startedAt : this.env.clock.now();
-    return memberOf(observed, pair.cluster, result, { before: statuses.get(pair.cluster)?.member, since, isNew });
+    const member = memberOf(observed, pair.cluster, result, {
+      before: statuses.get(pair.cluster)?.member,
+      since,
+      isNew,
+    });
+    return ownSources.size > 0 ? { ...member, ownSources } : member;
   }
 
   #record(

@@ -5,6 +5,7 @@ import type { ClusterSummary } from "../../api/resources/cluster-summary.ts";
 import type { ProfileStatus } from "../../api/resources/profile.ts";
 import type { Cluster } from "../../cluster/cluster.ts";
 import type { Clusters } from "../../cluster/clusters.ts";
+import type { OwnSource } from "../../revision/profile-version.ts";
 import type { Reader } from "../../revision/references.ts";
 import type { Member } from "../../rollout/member.ts";
 import { isGoverned, type ProfileSnapshot } from "../../rollout/snapshot.ts";
@@ -32,6 +33,8 @@ export interface PlacementScope extends PlacementServices {
   /** The profile's status as the reconcile began. A change in what it allows queues another. */
   readonly status: ProfileStatus | undefined;
   readonly pair: Pair;
+  /** Fills up as the reconcile reads sources that the rollout does not hold. */
+  readonly ownSources: Map<string, OwnSource>;
 }
 
 /** For a cluster that matches, and exists. */

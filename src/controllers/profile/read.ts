@@ -1,7 +1,6 @@
 /** Reads a profile, its shared sources, its dependents and its policy into a snapshot. */
-import { shortDigest } from "../../api/digest.ts";
 import { ReconcileError } from "../../api/failure.ts";
-import { profileIdOf, profileKey } from "../../api/identity.ts";
+import { profileIdOf } from "../../api/identity.ts";
 import { annotations, labels } from "../../api/labels.ts";
 import { hasAnnotation } from "../../api/metadata.ts";
 import { isTerminating } from "../../api/object.ts";
@@ -20,17 +19,19 @@ import {
   versionDigest,
   withCharts,
 } from "../../revision/profile-version.ts";
-import { subscribingReader } from "../../revision/references.ts";
+import { refuseUnverifiableIn, subscribingReader } from "../../revision/references.ts";
 import { isSuperseded } from "../../rollout/decide.ts";
 import { type Policy, policyFor } from "../../rollout/policy.ts";
 import { type ClusterSelection, selectionOf, unionOf } from "../../rollout/selection.ts";
 import { type Content, type ProfileSnapshot, syncOf } from "../../rollout/snapshot.ts";
+import { withStages } from "../../rollout/stages.ts";
 import { failureOf } from "../../runtime/failure.ts";
 import type { Objects } from "../../source/objects.ts";
 import type { Sources } from "../../source/sources.ts";
 import type { ApiReader } from "./api-reader.ts";
 import { allDependentsOf, refuseCycle } from "./dependencies.ts";
 import type { Profiles } from "./profiles.ts";
+import { isPinned, pinnedContent } from "./undo.ts";
 
 export interface SnapshotReaders {
   readonly profiles: Profiles;
@@ -73,14 +74,15 @@ export async function readSnapshot(
     if (!isTerminating(profile)) refuse(profile, peers);
     const content = await readContent(readers, profile, selection, { live, subscribe });
     const isNews = live || (content.type === "resolved" && content.digest !== profile.status?.rollout?.id);
-    return { ...common, selection, dependents, content, policy: await readPolicy(readers, profile, isNews) };
+    const policy = withStages(await readPolicy(readers, profile, isNews), profile);
+    return { ...common, selection, dependents, content, policy };
   } catch (error) {
     return { ...common, selection, dependents, content: { type: "refused", failure: failureOf(error) } };
   }
 }
 
 function refuse(profile: Profile, peers: readonly Profile[]): void {
-  refuseUnsupportedFields(profile);
+  refuseUnverifiableIn(profile.spec);
   refuseCycle(profile, peers);
   const { kind, metadata, spec: { policyRefs = [], kustomizationRefs = [] } = {} } = profile;
   const isLocal = [...policyRefs, ...kustomizationRefs].some(({ deploymentType }) => deploymentType === "Local");
@@ -135,28 +137,25 @@ async function readContent(
     const recorded = profile.status?.rollout?.id;
     const stored = recorded === undefined ? undefined : await versions.find(recorded);
     const frozen = hasAnnotation(profile, annotations.profilePaused) ? stored?.spec : undefined;
-    const resolved = await resolveVersion(id, frozen ?? contentSpecOf(id, profile.spec ?? {}), reader);
-    const digest = versionDigest(resolved);
+    const spec = frozen ?? contentSpecOf(id, profile.spec ?? {});
+    const resolving = resolveVersion(id, spec, reader);
     const undo = undoIn(profile);
-    // A paused profile resolves the pinned spec, which says nothing about whether its own has changed.
-    if (undo && (undo.inputs === digest || (frozen && recorded === undo.target)))
-      return await pinned(versions, profile, undo.target);
+    if (undo) {
+      const present = { profile: id, spec, resolved: await resolving.catch(() => undefined) };
+      // A paused profile resolves the pinned spec, which says nothing about whether its own has changed.
+      const holds = (frozen && recorded === undo.target) || (await isPinned(undo, present, versions, reader));
+      if (holds) return await pinnedContent(undo, id, versions);
+    }
+    const resolved = await resolving;
+    const digest = versionDigest(resolved);
     const known = resolved.spec.helmCharts?.length ? await versions.find(digest) : undefined;
-    const version = known ?? (await withCharts(resolved, chartStore, stored));
+    // The same files may have come from another commit since.
+    const version = known ? { ...known, sources: resolved.sources } : await withCharts(resolved, chartStore, stored);
     if (digest !== recorded || !stored) await versions.save(digest, version);
     return { type: "resolved", version, digest };
   } catch (error) {
     return { type: "failed", failure: failureOf(error) };
   }
-}
-
-/** Whoever can annotate a profile must not get at the stored contents of another. */
-async function pinned(versions: BlobStore<ProfileVersion>, profile: Profile, digest: string): Promise<Content> {
-  const version = await versions.find(digest);
-  if (version && profileKey(version.profile) === profileKey(profileIdOf(profile)))
-    return { type: "resolved", version, digest, isUndo: true };
-  const message = `the annotation ${annotations.undo} names ${shortDigest(digest)}, which is no stored rollout of this profile`;
-  throw new ReconcileError("InvalidSpec", message);
 }
 
 /** Throws unless it is sure. A policy that went with its CRD has not been lifted, but must not hold up a deletion. */
@@ -175,26 +174,4 @@ async function readPolicy(
     if (isTerminating(profile) && (await apiReader.isUninstalling())) return undefined;
     throw error;
   }
-}
-
-const CHECK_LISTS = ["preDeployChecks", "validateHealths", "preDeleteChecks", "postDeleteChecks"] as const;
-
-/** What the schema accepts and the controller does not do is never ignored. */
-export function refuseUnsupportedFields({ spec = {} }: Profile): void {
-  const fields = [
-    ...(spec.helmCharts ?? []).flatMap(({ signatureVerification }, index) =>
-      used(`spec.helmCharts[${index}].`, { signatureVerification }),
-    ),
-    ...CHECK_LISTS.flatMap((list) =>
-      (spec[list] ?? []).flatMap(({ jobCheck }, index) => used(`spec.${list}[${index}].`, { jobCheck })),
-    ),
-  ];
-  if (fields.length > 0) {
-    const message = `not supported: ${fields.join(", ")}; nothing is deployed or removed while the profile uses this`;
-    throw new ReconcileError("UnsupportedField", message);
-  }
-}
-
-function used(prefix: string, fields: Record<string, unknown>): string[] {
-  return Object.entries(fields).flatMap(([field, value]) => (value ? [prefix + field] : []));
 }

@@ -8,7 +8,7 @@ import { type Profile, undoIn } from "../../api/resources/profile.ts";
 import type { CachedClient } from "../../kube/cached-client.ts";
 import { sameJson } from "../../kube/equal.ts";
 import { isSuperseded } from "../../rollout/decide.ts";
-import type { ProfileSnapshot } from "../../rollout/snapshot.ts";
+import { type ProfileSnapshot, syncOf } from "../../rollout/snapshot.ts";
 import { Controller, type Result } from "../../runtime/controller.ts";
 import { Subscriptions } from "../../runtime/subscriptions.ts";
 import type { ReconcilerEnv } from "../shared/environment.ts";
@@ -75,6 +75,7 @@ export class ProfileReconciler {
   #onProfile(id: ProfileId, current: Profile | undefined, previous: Profile | undefined): void {
     if (current?.status?.rollout?.run !== previous?.status?.rollout?.run) this.#enqueue(id);
     if (sameJson(wishes(current), wishes(previous))) return;
+    if (current && syncOf(current) !== (previous && syncOf(previous))) this.deps.readers.sources.git.expectNews();
     this.#enqueue(id);
     const peers = this.deps.readers.profiles.peersOf(id);
     // Its prerequisites follow its selection, and whoever was in a cycle with it is among them too.
@@ -129,7 +130,12 @@ function isNews(snapshot: ProfileSnapshot, earlier: ProfileSnapshot | undefined)
 }
 
 function essence({ profile, content, policy, selection, dependents = [] }: ProfileSnapshot): unknown {
-  const lent = dependents.map(({ metadata, spec }) => [metadata.uid, spec?.clusterSelector, spec?.clusterRefs]);
+  const lent = dependents.map(({ metadata, spec }) => [
+    metadata.uid,
+    metadata.annotations?.[annotations.stages],
+    spec?.clusterSelector,
+    spec?.clusterRefs,
+  ]);
   return [
     wishes(profile),
     content.type === "resolved" ? content.digest : content,

@@ -44,7 +44,12 @@ export async function restoreStop(
     }),
   );
   if (halted === false) return profile;
-  const rollout = stop.rollout && { ...stop.rollout, lastGood: lastGood ? stop.rollout.lastGood : undefined };
+  const rollout = stop.rollout && {
+    ...stop.rollout,
+    lastGood: lastGood ? stop.rollout.lastGood : undefined,
+    version: undefined,
+    lastGoodVersion: undefined,
+  };
   return profiles
     .of(id)
     .updateStatus(profile, (current) => (isUnreported(current) ? { ...current.status, ...stop, rollout } : undefined));

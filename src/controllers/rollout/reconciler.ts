@@ -21,6 +21,7 @@ import type { ProfileSnapshots } from "../profile/snapshots.ts";
 import { withStopOnRecord } from "../profile/stops.ts";
 import type { ReconcilerEnv } from "../shared/environment.ts";
 import { Cadence } from "./cadence.ts";
+import type { RolloutHistory } from "./history.ts";
 import type { Holders } from "./holders.ts";
 
 interface Dependencies {
@@ -29,6 +30,7 @@ interface Dependencies {
   readonly snapshots: ProfileSnapshots;
   readonly statuses: FleetStatus;
   readonly holders: Holders;
+  readonly history: RolloutHistory;
   /** The least time between two reports of mere progress. A result is reported at once. */
   readonly intervalMs: number;
   /** See `WithdrawalRules`. */
@@ -116,9 +118,10 @@ export class RolloutReconciler {
     const { profiles, snapshots } = this.deps;
     const { events, clock, log } = this.env;
     const statuses = this.deps.statuses.of(snapshot);
+    const edit = await this.deps.history.observe(snapshot, before.status, statuses.members());
     const written = await profiles.of(snapshot.id).updateStatus(before, (current) => {
       if (snapshots.get(snapshot.id) !== snapshot || isSuperseded(snapshot, current)) return undefined;
-      const governance = govern(snapshot, current.status, statuses.members(), holderOf, this.#time());
+      const governance = govern(snapshot, current.status, statuses.members(), holderOf, this.#time(), edit);
       return profileStatus(snapshot, statuses, { ...current.status, ...governance }, timestamp(clock));
     });
     this.#cadence.noteReport(snapshot, (written.status?.matchingClusters?.length ?? 0) / CHEAP_TO_LIST);

@@ -53,17 +53,18 @@ test("OneTime leaves a cluster at what it first got, and gives a newcomer the cu
   expect(await oslo.names("ConfigMap")).toEqual(["old"]);
 });
 
-const jobCheck = {
-  name: "job",
-  featureID: "Resources",
-  jobCheck: { jobRef: { kind: "ConfigMap", namespace: "a", name: "b" } },
+const unverifiable = {
+  repositoryURL: "gitrepository://flux/charts/web",
+  releaseName: "web",
+  releaseNamespace: "web",
+  signatureVerification: { provider: "PublicKey", secretRef: { name: "key" } },
 };
 
 test.each([
   [
-    "UnsupportedField",
-    "spec.validateHealths[0].jobCheck",
-    { validateHealths: [jobCheck], clusterSelector: { matchLabels: { env: "none" } } },
+    "InvalidSpec",
+    "spec.helmCharts[0].signatureVerification",
+    { helmCharts: [unverifiable], clusterSelector: { matchLabels: { env: "none" } } },
   ],
   ["InvalidSpec", "spec.clusterSelector", { clusterSelector: { matchExpressions: [{ key: "a", operator: "In" }] } }],
 ] as const)("%s names %s, and nothing is deployed or removed", async (reason, field, spec) => {

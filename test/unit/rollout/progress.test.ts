@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { advance, historyWith } from "../../../src/rollout/progress.ts";
+import { historyWith } from "../../../src/rollout/history.ts";
+import { advance } from "../../../src/rollout/progress.ts";
 import { behind, MINUTE, newcomer, NOW, policy, record, ring, touched } from "./fixtures.ts";
 
 const next = (previous, members, spec = {}, situation = {}) =>
