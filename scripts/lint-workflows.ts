@@ -1,5 +1,6 @@
-/** Runs actionlint over .github/workflows. It is found or installed as the tests' programs are. */
+/** Runs actionlint over our workflows and the example pipeline. It is found or installed as the tests' programs are. */
 import { spawnSync } from "node:child_process";
+import { readdirSync } from "node:fs";
 import { findPrograms } from "../src/sandbox/binaries.ts";
 
 const { actionlint, shellcheck } = await findPrograms<{ actionlint: string; shellcheck: string }>(
@@ -14,4 +15,6 @@ const { actionlint, shellcheck } = await findPrograms<{ actionlint: string; shel
   { onInstall: console.error },
 );
 
-process.exitCode = spawnSync(actionlint, [`-shellcheck=${shellcheck}`], { stdio: "inherit" }).status ?? 1;
+const own = readdirSync(".github/workflows").map((name) => `.github/workflows/${name}`);
+const args = [`-shellcheck=${shellcheck}`, ...own, "config/pipeline/github-workflow.yaml"];
+process.exitCode = spawnSync(actionlint, args, { stdio: "inherit" }).status ?? 1;

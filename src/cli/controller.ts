@@ -1,10 +1,12 @@
 /** `fleetwright controller`: the process around the Manager. */
 import type { LevelWithSilent } from "pino";
+import { receivePush } from "../controllers/profile/pushes.ts";
 import { KubeClient } from "../kube/client.ts";
 import { loadKubeconfig } from "../kube/local-kubeconfig.ts";
+import { readLocalFile } from "../kube/login.ts";
 import { Manager, type ManagerOptions } from "../manager/manager.ts";
 import { systemClock } from "../runtime/clock.ts";
-import { type Address, probeRoutes } from "../runtime/http-server.ts";
+import { type Address, probeRoutes, type Routes } from "../runtime/http-server.ts";
 import type { Metrics } from "../runtime/metrics.ts";
 import { checkedNamespace, Daemon, memoryLimitIn } from "./common/daemon.ts";
 import { DEFAULT_CONTROLLER_NAMESPACE, type IdentityFlags, identityScopeOf } from "./common/options.ts";
@@ -15,6 +17,9 @@ export interface ControllerFlags extends IdentityFlags {
   readonly namespace?: string;
   readonly healthAddr: Address | "off";
   readonly diagnosticsAddress: Address | "off";
+  readonly sigstoreTrustedRoot?: string;
+  readonly webhookAddr: Address | "off";
+  readonly webhookSecretFile?: string;
   readonly leaderElect: boolean;
   readonly shardKey?: string;
   readonly autoShard?: boolean;
@@ -52,6 +57,8 @@ export async function runController(flags: ControllerFlags, version: string): Pr
     profileAllowedHosts: flags.profileAllowedHosts,
     capiOnboardAnnotation: flags.capiOnboardAnnotation || undefined,
     autoDeployDependencies: flags.autoDeployDependencies,
+    sigstoreTrustedRoot: flags.sigstoreTrustedRoot,
+    hasWebhook: flags.webhookAddr !== "off",
     memoryLimitBytes,
     observer: metrics,
   });
@@ -60,7 +67,12 @@ export async function runController(flags: ControllerFlags, version: string): Pr
     const probes = probeRoutes(() => manager.isReady && !stopping.aborted);
     const health = await daemon.listen("--health-addr", flags.healthAddr, probes);
     const diagnostics = await daemon.listen("--diagnostics-address", flags.diagnosticsAddress, metrics?.routes);
-    log.info({ version, server: client.server, namespace, health, diagnostics }, "starting");
+    const webhook = await daemon.listen(
+      "--webhook-addr",
+      flags.webhookAddr,
+      await webhookRoutes(flags, client, namespace),
+    );
+    log.info({ version, server: client.server, namespace, health, diagnostics, webhook }, "starting");
     await daemon.run(manager);
   } finally {
     client.close();
@@ -73,6 +85,26 @@ export function shardingOf({ shardKey, autoShard, leaderElect }: ControllerFlags
   if (shardKey) throw new Error("--auto-shard divides the clusters that have no shard key; drop it or --shard-key");
   if (!leaderElect) throw new Error("--auto-shard needs Leases; drop it or --no-leader-elect");
   return { type: "automatic" };
+}
+
+async function webhookRoutes(
+  flags: ControllerFlags,
+  client: KubeClient,
+  namespace: string,
+): Promise<Routes | undefined> {
+  const { webhookAddr, webhookSecretFile: path } = flags;
+  if ((webhookAddr === "off") !== (path === undefined))
+    throw new Error("--webhook-addr and --webhook-secret-file go together");
+  if (path === undefined) return undefined;
+  const secret = async (): Promise<string> => {
+    const text = (await readLocalFile(path, "the webhook's secret")).trim();
+    if (!text) throw new Error("the file of --webhook-secret-file is empty");
+    return text;
+  };
+  await secret();
+  return new Map([
+    ["/push", { post: (request) => receivePush(request, { client, namespace, secret, clock: systemClock }) }],
+  ]);
 }
 
 async function loadMetrics(): Promise<Metrics> {

@@ -21,6 +21,8 @@ export function addProcessCommands(program: Command, io: Io): void {
     )
     .addOption(addressOption("--health-addr", "/healthz and /readyz", ":9440"))
     .addOption(addressOption("--diagnostics-address", "/metrics, as plain HTTP", ":8443"))
+    .addOption(addressOption("--webhook-addr", "/push, for Git hosts to call", "0"))
+    .option("--webhook-secret-file <path>", "a file with the secret that those calls are signed with")
     .option("--no-leader-elect", "start without taking the Lease; safe only if no other controller runs")
     .option("--shard-key <key>", "deploy only to clusters with this shard annotation; the empty key also runs profiles")
     .option("--auto-shard", "share out the clusters that have no shard key among the replicas", false)
@@ -30,6 +32,7 @@ export function addProcessCommands(program: Command, io: Io): void {
       false,
     )
     .addOption(allowedHostsOption("the loopback, private or in-cluster hosts that Profiles may fetch from"))
+    .option("--sigstore-trusted-root <path>", "a trusted_root.json for keyless signatures (default: the public one)")
     .option("--capi-onboard-annotation <key>", "let selectors match only Cluster API clusters with this annotation")
     .option(
       "--auto-deploy-dependencies [bool]",

@@ -2,7 +2,7 @@
 import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../api/failure.ts";
-import { keyOf, type KubeObject, type ResourceType } from "../../api/object.ts";
+import { keyOf, type KubeObject, type ObjectName, type ResourceType } from "../../api/object.ts";
 import type { KubeClient, List, ListScope, WatchEvent } from "../../kube/client.ts";
 import { ApiError, isExpired } from "../../kube/errors.ts";
 import { withoutManagedFields } from "../../kube/snapshot.ts";
@@ -34,10 +34,16 @@ export class Feed {
 
   /** The first call for a selection is a live list. Later ones cost no request. */
   async list<T extends KubeObject>(type: ResourceType<T>, selection: ListScope = {}): Promise<T[]> {
-    const key = JSON.stringify([type, selection]);
-    const objects = this.#lists.get(key) ?? this.#open(type, selection);
-    this.#lists.set(key, objects);
-    return [...(await objects).values()] as T[];
+    return [...(await this.#objects(type, selection)).values()] as T[];
+  }
+
+  /** One object of such a list. */
+  async find<T extends KubeObject>(
+    type: ResourceType<T>,
+    selection: ListScope,
+    name: ObjectName,
+  ): Promise<T | undefined> {
+    return (await this.#objects(type, selection)).get(keyOf(name)) as T | undefined;
   }
 
   /** Resolves once any list has changed since the last call. Rejects if interrupted, or if a watch cannot go on. */
@@ -55,6 +61,13 @@ export class Feed {
 
   close(): void {
     this.#stop.abort();
+  }
+
+  #objects(type: ResourceType, selection: ListScope): Promise<Map<string, KubeObject>> {
+    const key = JSON.stringify([type, selection]);
+    const objects = this.#lists.get(key) ?? this.#open(type, selection);
+    this.#lists.set(key, objects);
+    return objects;
   }
 
   async #open<T extends KubeObject>(type: ResourceType<T>, selection: ListScope): Promise<Map<string, T>> {

@@ -23,7 +23,10 @@ export function addPlanCommands(program: Command, io: Io): void {
       "show what applying files would do to the fleet, and write nothing\n\n" +
         "Exits with 0 if no cluster would change, 1 if any would, and 2 on an error.",
     )
-    .addOption(outputOption())
+    .addOption(outputOption(["json", "yaml", "wide", "markdown"]))
+    .option("--full", "show every object and every diff, not a summary")
+    .option("--prune", "take the profiles that match -l and are not in the files to be deleted")
+    .option("-l, --selector <labels>", "with --prune: the profiles that the files stand for")
     .exitOverride((error) => {
       throw error.exitCode === 0 ? error : new CliError("", { exitCode: FAILED });
     })
@@ -38,6 +41,7 @@ export function addPlanCommands(program: Command, io: Io): void {
   withExamples(plan, [
     ["See what an edited profile and its source would change", "plan -f profile.yaml -f source.yaml"],
     ["Plan a whole directory, for a script to read", "plan -R -f fleet/ -o json"],
+    ["Comment on a pull request", "plan -R -f fleet/ --prune -l repo=fleet --checkout . -o markdown"],
     ["Plan from a machine that reaches only the management cluster", "plan -f fleet/ --offline"],
   ]);
 
@@ -60,9 +64,12 @@ function withSharedOptions(command: Command): Command {
   withGlobalOptions(command, "the namespace of objects that name none (default: the context's)")
     .option("-f, --filename <path>", "files or directories to lay over the live objects; - for standard input", collect)
     .option("-R, --recursive", "read directories within directories too", false)
+    .option("--checkout <directory>", "a working copy that stands in for its Git repository; or URL=DIRECTORY", collect)
+    .option("--base <branch>", "the one branch that it stands in for (default: every branch)")
     .option("--offline", "contact no workload cluster", false)
     .option("--show-secrets", "print the values of Secrets and of what was made from them", false)
     .addOption(allowedHostsOption("as given to the controller"))
+    .option("--sigstore-trusted-root <path>", "as given to the controller")
     .option("--capi-onboard-annotation <key>", "as given to the controller")
     .option("--auto-deploy-dependencies <bool>", "as given to the controller", parseBoolean, true);
   return withIdentityOptions(command, "your");

@@ -9,6 +9,7 @@ import {
   type ResourceType,
 } from "../../api/object.ts";
 import { configMaps, secrets } from "../../api/resources/builtin.ts";
+import { clusterPromotions } from "../../api/resources/cluster-promotion.ts";
 import { clusterSets, sets } from "../../api/resources/cluster-set.ts";
 import { clusterProfiles, profiles } from "../../api/resources/profile.ts";
 import { rolloutPolicies } from "../../api/resources/rollout-policy.ts";
@@ -28,7 +29,7 @@ export interface Edit {
   readonly type: ResourceType;
   readonly before: KubeObject | undefined;
   readonly after: KubeObject;
-  readonly action: "created" | "configured" | "unchanged";
+  readonly action: "created" | "configured" | "unchanged" | "deleted";
 }
 
 export interface Edits {
@@ -45,6 +46,7 @@ interface Typed extends Given {
 const TYPES: readonly ResourceType[] = [
   clusterProfiles,
   profiles,
+  clusterPromotions,
   configMaps,
   secrets,
   sveltosClusters,

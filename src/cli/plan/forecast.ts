@@ -55,10 +55,11 @@ const PARALLEL_CLUSTERS = 16;
 export async function forecast(world: World): Promise<Forecast[]> {
   const reach = new Reach(world.edits, world.profiles);
   const keyOf = (profile: Profile): string => profileKey(profileIdOf(profile));
-  const candidates = world.profiles.list().filter((each) => reach.mayConcern(each));
+  const isInWorkingCopy = ({ spec }: Profile): boolean => world.workingCopies.isReadBy(spec);
+  const candidates = world.profiles.list().filter((each) => reach.mayConcern(each) || isInWorkingCopy(each));
   const limit = pLimit(PARALLEL_CLUSTERS);
   const forecastProfile = async (profile: Profile): Promise<Forecast[]> => {
-    let isShared = reach.isGiven(profile);
+    let isShared = reach.isGiven(profile) || isInWorkingCopy(profile);
     const snapshot = await readSnapshot(world, profile, undefined, (topic) => {
       isShared ||= reach.hasTopic(topic);
     });

@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { keyOf, type KubeObject, type ObjectName, type ResourceType } from "../../api/object.ts";
 import { KubeClient, type List, type ListOptions, type ReadOptions, type WatchOptions } from "../../kube/client.ts";
 import { BlobStore } from "../../revision/blob-store.ts";
+import { isForbidden } from "../common/errors.ts";
 
 /** Above any that a server gives out, so that a cache never takes the live object for the newer one. */
 const FIRST_VERSION = 2n ** 63n;
@@ -40,6 +41,9 @@ export class Overlay extends KubeClient {
   override async list<T extends KubeObject>(type: ResourceType<T>, options: ListOptions<T> = {}): Promise<List<T>> {
     const { namespace, labelSelector, trim = (item) => item } = options;
     const live = await super.list(type, options).catch((error: unknown) => {
+      // These lists only fill caches. A user who may get the few that profiles name need not see all the others.
+      const isCacheFill = type.group === "" && options.metadataOnly && !namespace;
+      if (isCacheFill && isForbidden(error)) return { items: [], resourceVersion: "1" };
       this.#fail(error);
       throw error;
     });

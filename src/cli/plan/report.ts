@@ -147,11 +147,11 @@ export function pacingOf({ snapshot, clusters, emptyWaves }: Forecast, matched: 
 
 function describePolicy({ name, waves, maxConcurrent, maxPerTopology, minIntervalMs, onFailure }: Policy): string {
   const terms = [
-    waves.length > 0 && `waves ${waves.map((wave) => wave.name).join(" → ")}`,
+    waves.length > 0 && `waves ${waves.map((wave) => wave.name + (wave.isManual ? " (on approval)" : "")).join(" → ")}`,
     maxConcurrent !== undefined && `maxConcurrent ${maxConcurrent}`,
     maxPerTopology && `a limit for each ${maxPerTopology.key}`,
     minIntervalMs > 0 && `${minIntervalMs / 1000}s between starts`,
     `onFailure ${onFailure}`,
   ];
-  return `RolloutPolicy ${name} applies: ${terms.filter(Boolean).join(", ")}`;
+  return `${name ? `RolloutPolicy ${name}` : "its ClusterPromotion"} applies: ${terms.filter(Boolean).join(", ")}`;
 }

@@ -8,25 +8,32 @@ import type { KubeClient } from "../../kube/client.ts";
 import { createCaches } from "../../manager/caches.ts";
 import { createParts, type Parts } from "../../manager/parts.ts";
 import { systemClock } from "../../runtime/clock.ts";
+import type { GitAddress } from "../../source/git/address.ts";
 import { withClient } from "../common/connect.ts";
 import type { Io } from "../common/io.ts";
 import { type GlobalFlags, type IdentityFlags, identityScopeOf } from "../common/options.ts";
+import { type CheckoutFlags, WorkingCopies } from "./checkouts.ts";
 import { type Edits, tryEdits } from "./edits.ts";
 import { readFiles } from "./files.ts";
+import { promotedProfiles, prunedProfiles } from "./implied.ts";
 import { Overlay, Scratch } from "./overlay.ts";
 import { movesClusters } from "./reach.ts";
 
-export interface WorldFlags extends GlobalFlags, IdentityFlags {
+export interface WorldFlags extends GlobalFlags, IdentityFlags, CheckoutFlags {
   readonly filename?: readonly string[];
   readonly recursive: boolean;
+  readonly prune?: boolean;
+  readonly selector?: string;
   readonly offline: boolean;
   readonly showSecrets?: boolean;
   readonly profileAllowedHosts?: readonly string[];
+  readonly sigstoreTrustedRoot?: string;
   readonly capiOnboardAnnotation?: string;
   readonly autoDeployDependencies: boolean;
 }
 
 export interface World extends Parts, Edits {
+  readonly workingCopies: WorkingCopies;
   readonly offline: boolean;
   readonly signal: AbortSignal;
 }
@@ -34,8 +41,13 @@ export interface World extends Parts, Edits {
 /** Every connection, download and program that `use` started has been told to end when this returns. */
 export async function withWorld<R>(flags: WorldFlags, io: Io, use: (world: World) => Promise<R>): Promise<R> {
   const given = await readFiles(flags.filename ?? [], flags.recursive, io.stdin);
+  const workingCopies = await WorkingCopies.read(flags, io);
   return withClient(flags, io, async (client) => {
-    const edits = await tryEdits(client, given, flags.namespace ?? client.endpoint.namespace ?? "default", io.signal);
+    const { namespace, prune, selector: labelSelector = "" } = flags;
+    const tried = await tryEdits(client, given, namespace ?? client.endpoint.namespace ?? "default", io.signal);
+    const wanted = [...tried.edits, ...(await promotedProfiles(client, tried.edits))];
+    const pruned = prune ? await prunedProfiles(client, wanted, { labelSelector, namespace }) : [];
+    const edits = { ...tried, edits: [...wanted, ...pruned] };
     const overlay = new Overlay(client.endpoint);
     for (const { type, after } of edits.edits) overlay.lay(type, after);
 
@@ -43,7 +55,7 @@ export async function withWorld<R>(flags: WorldFlags, io: Io, use: (world: World
     const signal = AbortSignal.any([io.signal, done.signal]);
     setMaxListeners(0, signal);
     signal.addEventListener("abort", () => overlay.close());
-    const parts = assemble(overlay, flags);
+    const parts = assemble(overlay, flags, workingCopies);
     const unneeded: readonly object[] = [parts.configurations, parts.reports];
     const informers = parts.informers.filter((informer) => !unneeded.includes(informer));
     const running = [...informers, parts.readers, parts.connections].map((each) => each.run(signal));
@@ -52,7 +64,8 @@ export async function withWorld<R>(flags: WorldFlags, io: Io, use: (world: World
         overlay.failure,
         Promise.all([...informers, parts.clusters].map((each) => each.whenSynced())),
       ]);
-      const world = { ...parts, ...edits, offline: flags.offline, signal };
+      const world = { ...parts, ...edits, workingCopies, offline: flags.offline, signal };
+      workingCopies.requireReaders(parts.profiles.list().map(({ spec }) => spec));
       await chooseAgain(world, overlay);
       const result = await use(world);
       // What an interruption cut short would pass for clusters that cannot be reached.
@@ -65,7 +78,7 @@ export async function withWorld<R>(flags: WorldFlags, io: Io, use: (world: World
   });
 }
 
-function assemble(client: KubeClient, flags: WorldFlags): Parts {
+function assemble(client: KubeClient, flags: WorldFlags, workingCopies: WorkingCopies): Parts {
   const options = {
     client,
     namespace: flags.controllerNamespace,
@@ -74,6 +87,8 @@ function assemble(client: KubeClient, flags: WorldFlags): Parts {
     trustKubeconfigs: false,
     workloadIdentity: identityScopeOf(flags),
     profileAllowedHosts: flags.profileAllowedHosts,
+    workingCopyOf: (address: GitAddress) => workingCopies.for(address),
+    sigstoreTrustedRoot: flags.sigstoreTrustedRoot,
     showsSecrets: flags.showSecrets,
     capiOnboardAnnotation: flags.capiOnboardAnnotation,
     autoDeployDependencies: flags.autoDeployDependencies,

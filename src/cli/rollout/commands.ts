@@ -11,9 +11,10 @@ import {
 } from "../common/options.ts";
 import { PROFILE_HELP } from "../status/commands.ts";
 import type { WaitFlags } from "../wait.ts";
+import type { DiffFlags } from "./diff.ts";
 import type { SteerFlags } from "./steer.ts";
 
-type Verb = "pause" | "resume" | "retry" | "expedite" | "undo" | "approve";
+type Verb = "pause" | "resume" | "retry" | "expedite" | "undo" | "promote" | "approve";
 
 export function addRolloutCommands(program: Command, io: Io): void {
   const rollout = program
@@ -45,7 +46,7 @@ export function addRolloutCommands(program: Command, io: Io): void {
     .addOption(outputOption(["json", "yaml"]))
     .action(async (profile: string, flags: WaitFlags) => {
       const { runWait } = await import("../wait.ts");
-      await runWait(profile, flags, io, "rollout");
+      await runWait([profile], flags, io, "rollout");
     });
   add("history", "list the last ten rollouts, newest first", ["Find an id for undo --to", "rollout history web"])
     .addOption(outputOption())
@@ -53,6 +54,28 @@ export function addRolloutCommands(program: Command, io: Io): void {
       const { runHistory } = await import("./history.ts");
       await runHistory(profile, flags, io);
     });
+  add(
+    "diff",
+    "compare the specs and sources of two rollouts",
+    ["What did the last rollout change?", "rollout diff web"],
+    ["Compare two commits", "rollout diff web 1a2b3c4 5d6e7f8"],
+  )
+    .argument("[from]", "a rollout's commit, tag or id (default: the one before the current one)")
+    .argument("[to]", "the same (default: the current one)")
+    .option("--show-secrets", "also print the diffs of files that hold Secrets", false)
+    .action(async (profile: string, from: string | undefined, to: string | undefined, flags: DiffFlags) => {
+      const { runDiff } = await import("./diff.ts");
+      await runDiff(profile, [from, to], flags, io);
+    });
+  steer(
+    "promote",
+    "let the wave that waits for approval begin",
+    ["Approve what waits", "rollout promote web"],
+    ["Approve it only if it is this commit", "rollout promote web --id 1a2b3c4"],
+  )
+    .option("--dry-run", "show what waits, and write nothing")
+    .option("--id <id>", "approve only this rollout: its commit, tag or id")
+    .option("--wave <name>", "approve only this wave");
   steer("pause", "stop deploying and withdrawing, whatever is edited", [
     "Freeze during an incident",
     "rollout pause web",
@@ -71,7 +94,7 @@ export function addRolloutCommands(program: Command, io: Io): void {
     "run an earlier rollout until the spec or sources change",
     ["Go back to the last rollout that completed", "rollout undo web"],
     ["Go back to one from the history", "rollout undo web --to v1-3f9a61c0"],
-  ).option("--to <id>", "the rollout, or the start of its id (default: the latest other one that completed)");
+  ).option("--to <id>", "the rollout's commit, tag or id (default: the latest other one that completed)");
   steer(
     "approve",
     "let held withdrawals, or a blocked takeover from Sveltos, go ahead",

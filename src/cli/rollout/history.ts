@@ -1,6 +1,9 @@
-/** `fleetwright rollout history`, and which of its entries `rollout undo` goes back to. */
+/** `fleetwright rollout history`, and which of its rows other commands mean. */
 import { shortDigest } from "../../api/digest.ts";
 import { type Profile, type Undo, undoIn } from "../../api/resources/profile.ts";
+import type { PastRollout } from "../../api/resources/rollout-status.ts";
+import { shorten } from "../../api/wording.ts";
+import { storedAs } from "../../rollout/history.ts";
 import { withClient } from "../common/connect.ts";
 import { printData } from "../common/data.ts";
 import { CliError } from "../common/errors.ts";
@@ -18,17 +21,20 @@ export async function runHistory(text: string, flags: GlobalFlags & OutputFlags,
   const { history = [], rollout } = profile.status ?? {};
   if (flags.output === "json" || flags.output === "yaml") return printData(io.out, flags.output, history);
   if (history.length === 0) return io.err.line("The profile has had no rollout yet.");
-  const current = history.findIndex(({ id }) => id === rollout?.id);
-  const note = undoInForce(profile) ? "current, pinned by undo" : "current";
+  const isWide = flags.output === "wide";
+  const awaited = rollout?.awaitingApproval && `wave ${rollout.awaitingApproval.wave} awaits approval`;
+  const note = ["current", undoInForce(profile) && "pinned by undo", awaited].filter(Boolean).join(", ");
   io.out.table(
-    ["ROLLOUT", "PHASE", "GENERATION", "STARTED", "ENDED", "NOTE"],
-    history.map(({ id, phase, generation, startTime = "-", endTime = "-" }, at) => [
-      flags.output === "wide" ? id : shortDigest(id),
-      reasonSpan(phase),
-      String(generation ?? "-"),
-      startTime,
-      endTime,
-      at === current ? note : "",
+    ["STARTED", "COMMIT", "BY", "CHANGE", "OUTCOME", "ROLLOUT", ...(isWide ? ["GENERATION", "ENDED"] : []), "NOTE"],
+    history.map((row, at) => [
+      row.startTime?.replace(/\.\d+Z$/, "Z") ?? "-",
+      [row.tag, isWide ? row.commit : row.commit?.slice(0, 7)].filter(Boolean).join(" ") || "-",
+      row.isUndo ? "undo" : (row.author ?? row.manager ?? "-"),
+      shorten([...(row.charts ?? []), row.subject].filter(Boolean).join("; ") || "-", isWide ? Infinity : 60),
+      reasonSpan(row.phase),
+      isWide ? row.id : shortDigest(row.id),
+      ...(isWide ? [String(row.generation ?? "-"), row.endTime ?? "-"] : []),
+      at === 0 ? note : "",
     ]),
   );
 }
@@ -39,23 +45,28 @@ function undoInForce(profile: Profile): Undo | undefined {
   return undo?.target === profile.status?.rollout?.id ? undo : undefined;
 }
 
-/** `to` is the start of an id, with or without its scheme. A target that equals the inputs needs no pin. */
+/** By a tag, or the start of a commit or of an id, with or without its scheme. */
+export function findRollout(history: readonly PastRollout[], text: string): PastRollout {
+  const names = ({ id, commit = "" }: PastRollout): string[] => [id, id.replace(/^v\d+-/, ""), commit];
+  const fitting = history.filter(
+    (row) => text !== "" && (row.tag === text || names(row).some((name) => name.startsWith(text))),
+  );
+  const [found] = fitting;
+  const known = [...new Set((found ? fitting : history).map(({ id }) => shortDigest(id)))].join(", ");
+  if (!found) throw new CliError(`"${text}" is not a rollout in the history, which has ${known}`);
+  if (fitting.some((row) => row.id !== found.id && storedAs(row) !== storedAs(found)))
+    throw new CliError(`"${text}" fits more than one of ${known}`);
+  return found;
+}
+
 export function chooseUndo(profile: Profile, to: string | undefined): Undo {
   const { rollout, history = [] } = profile.status ?? {};
   if (!rollout) throw new CliError("the profile has had no rollout yet");
-  const inputs = undoInForce(profile)?.inputs ?? rollout.id;
-  if (to === undefined) {
-    const target = history.find(({ id, phase }) => phase === "Complete" && id !== rollout.id)?.id;
-    if (target) return { target, inputs };
-    throw new CliError('no other rollout in the history completed; pick one from "rollout history" with --to');
-  }
-  const ids = [...new Set(history.map(({ id }) => id))];
-  const [target, rival] = ids.filter(
-    (id) => to !== "" && (id.startsWith(to) || id.replace(/^v\d+-/, "").startsWith(to)),
-  );
-  const known = ids.map(shortDigest).join(", ");
-  if (!target) throw new CliError(`"${to}" is not a rollout in the history, which has ${known}`);
-  if (rival) throw new CliError(`"${to}" fits more than one of ${known}`);
-  if (target === rollout.id) throw new CliError(`${shortDigest(target)} is the current rollout`);
-  return { target, inputs };
+  const inputs = undoInForce(profile)?.inputs ?? storedAs(rollout);
+  const isOther = (row: PastRollout): boolean => ![rollout.id, rollout.version].includes(storedAs(row));
+  const row =
+    to === undefined ? history.find((each) => each.phase === "Complete" && isOther(each)) : findRollout(history, to);
+  if (!row) throw new CliError('no other rollout in the history completed; pick one from "rollout history" with --to');
+  if (!isOther(row)) throw new CliError(`${shortDigest(row.id)} is the current rollout`);
+  return { target: storedAs(row), inputs };
 }

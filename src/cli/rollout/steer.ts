@@ -8,6 +8,8 @@ import { keyOf } from "../../api/object.ts";
 import { type Profile, undoValue } from "../../api/resources/profile.ts";
 import type { RolloutRecord } from "../../api/resources/rollout-status.ts";
 import { counted } from "../../api/wording.ts";
+import { approvalIdOf } from "../../rollout/approval.ts";
+import { describeCurrent, describeRollout } from "../../rollout/history.ts";
 import { isStopped } from "../../rollout/member.ts";
 import { CliError } from "../common/errors.ts";
 import type { Io } from "../common/io.ts";
@@ -15,15 +17,16 @@ import { readProfile, viewOfProfile } from "../status/fleet.ts";
 import { nameOf } from "../status/reference.ts";
 import { detailReport, profileReport } from "../status/reports.ts";
 import type { Session, SessionFlags } from "../wait/session.ts";
-import { chooseUndo } from "./history.ts";
+import { chooseUndo, findRollout } from "./history.ts";
 
 export interface SteerFlags extends SessionFlags {
   readonly to?: string;
   readonly id?: string;
+  readonly wave?: string;
   readonly dryRun?: boolean;
 }
 
-export const verbs = { pause, resume, retry, expedite, undo, approve };
+export const verbs = { pause, resume, retry, expedite, undo, promote, approve };
 
 /** The profile's own pause annotation would not do: under it, edits to sources still reach the clusters. */
 async function pause(session: Session, { out }: Io): Promise<void> {
@@ -42,39 +45,60 @@ async function resume(session: Session, { out }: Io): Promise<void> {
 }
 
 async function retry(session: Session, { out }: Io): Promise<void> {
-  const rollout = rolloutOf(await session.ask());
-  if (!isStopped(rollout))
-    throw new CliError(`${describe(rollout)}; only one that halted or was rolled back can be retried`);
+  const profile = await session.ask();
+  if (!isStopped(rolloutOf(profile)))
+    throw new CliError(`${describe(profile)}; only one that halted or was rolled back can be retried`);
   await session.ask({ [annotations.retry]: randomUUID() });
-  out.line(`${describeProfile(session.id)}: rollout ${shortDigest(rollout.id)} starts again from its first wave`);
+  out.line(`${describeProfile(session.id)}: ${titleOf(profile)} starts again from its first wave`);
 }
 
 async function expedite(session: Session, { out }: Io): Promise<void> {
   const profile = await session.ask();
   const rollout = rolloutOf(profile);
-  if (rollout.phase === "Complete") throw new CliError(`${describe(rollout)}, so there is nothing to expedite`);
-  if (!profile.status?.policy) throw new CliError("no RolloutPolicy applies, so there is no soak or interval to skip");
+  if (rollout.phase === "Complete") throw new CliError(`${describe(profile)}, so there is nothing to expedite`);
+  if (!profile.status?.policy && !hasAnnotation(profile, annotations.stages))
+    throw new CliError("no RolloutPolicy applies, so there is no soak or interval to skip");
   await session.annotate({ [annotations.expedite]: rollout.id });
-  if (isStopped(rollout)) session.feed.warn(`${describe(rollout)}, and stays so until "rollout retry"`);
-  out.line(`${describeProfile(session.id)}: rollout ${shortDigest(rollout.id)} skips soaks and minInterval`);
+  if (isStopped(rollout)) session.feed.warn(`${describe(profile)}, and stays so until "rollout retry"`);
+  out.line(`${describeProfile(session.id)}: ${titleOf(profile)} skips soaks and minInterval`);
 }
 
 async function undo(session: Session, { out }: Io, { to }: SteerFlags): Promise<void> {
   const before = await session.ask();
   const choice = chooseUndo(before, to);
   const isPin = choice.target !== choice.inputs;
-  const after = await session.ask({ [annotations.undo]: isPin ? undoValue(choice) : null });
-  const target = shortDigest(choice.target);
-  if (after.status?.rollout?.id !== choice.target) {
+  // One that pins nothing is needed only while a source cannot be read, and the controller then removes it.
+  const after = await session.ask({ [annotations.undo]: undoValue(choice) });
+  const target = describeRollout(choice.target, before.status?.history);
+  if (isPin && after.status?.rollout?.id !== choice.target) {
     // Left in place, the pin would take effect by surprise on the day that these inputs come back.
     await session.annotate({ [annotations.undo]: before.metadata.annotations?.[annotations.undo] ?? null });
     const { reason, message } = profileReport(after);
     throw new CliError(`the controller did not go back to ${target}, so nothing was pinned. ${reason}: ${message}`);
   }
   const until = isPin ? "until its spec or sources change" : "which its spec and sources give";
-  out.line(`${describeProfile(session.id)} goes back to rollout ${target}, ${until}`);
+  out.line(`${describeProfile(session.id)} goes back to ${target}, ${until}`);
   if (hasAnnotation(after, annotations.paused)) session.feed.warn('no cluster changes until "rollout resume"');
   out.line(`Follow it with "fleetwright rollout status ${nameOf(session.id)}"`);
+}
+
+async function promote(session: Session, { out }: Io, { id, wave, dryRun }: SteerFlags): Promise<void> {
+  // Not after a fresh read, which could bring in a push that whoever approves has not seen.
+  const profile = await readProfile(session.feed, session.id);
+  const { rollout, history = [] } = profile.status ?? {};
+  const awaited = rollout?.awaitingApproval;
+  if (!awaited)
+    throw new CliError(`no wave waits for approval: ${describe(profile)}. ${profileReport(profile).message}`);
+  const subject = `${describeProfile(session.id)}: wave ${awaited.wave} of ${titleOf(profile)}`;
+  const isMeant = id === undefined || id === awaited.id || findRollout(history, id).id === history[0]?.id;
+  if (!isMeant || (wave ?? awaited.wave) !== awaited.wave)
+    throw new CliError(`nothing was approved. What waits is ${subject}`);
+  if (dryRun) return out.line(`${subject} waits. To approve exactly this, pass --id ${awaited.id}`);
+  if (hasAnnotation(profile, annotations.promotion)) session.feed.warn("this overrides the ClusterPromotion's trigger");
+  const after = (await session.ask({ [annotations.promote]: awaited.id })).status?.rollout;
+  if (!after || approvalIdOf(after, awaited.wave) !== awaited.id)
+    throw new CliError(`nothing was approved: a newer rollout has replaced ${titleOf(profile)}`);
+  out.line(`${subject} is approved`);
 }
 
 async function approve(session: Session, io: Io, flags: SteerFlags): Promise<void> {
@@ -115,7 +139,7 @@ async function showWithdrawals(profile: Profile, flags: SteerFlags, io: Io): Pro
     );
   });
   for (const { changes, notContacted, errors } of profiles) {
-    io.out.lines([...changeLines(changes, true), []]);
+    io.out.lines([...changeLines(changes), []]);
     for (const { clusters, message } of [...notContacted, ...errors])
       io.err.line(`warning: ${clusters.join(", ")} could not be asked: ${message}`);
   }
@@ -149,6 +173,10 @@ function rolloutOf(profile: Profile): RolloutRecord {
   return rollout;
 }
 
-function describe({ id, phase = "Progressing" }: RolloutRecord): string {
-  return `rollout ${shortDigest(id)} is ${phase}`;
+function titleOf(profile: Profile): string {
+  return describeCurrent(rolloutOf(profile), profile.status?.history);
+}
+
+function describe(profile: Profile): string {
+  return `${titleOf(profile)} is ${rolloutOf(profile).phase ?? "Progressing"}`;
 }

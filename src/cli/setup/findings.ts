@@ -6,7 +6,7 @@ import { describeObject, keyOf } from "../../api/object.ts";
 import { customResourceDefinitions, deployments } from "../../api/resources/builtin.ts";
 import { clusterProfiles, profiles } from "../../api/resources/profile.ts";
 import { type SveltosCluster, sveltosClusters } from "../../api/resources/sveltos-cluster.ts";
-import { refuseUnsupportedFields } from "../../controllers/profile/read.ts";
+import { refuseUnverifiableIn } from "../../revision/references.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { parseKubeconfig } from "../../kube/kubeconfig.ts";
 import { leases } from "../../runtime/lease-lock.ts";
@@ -157,7 +157,7 @@ export async function checkProfiles({ client }: Subject): Promise<Finding> {
   const all = (await Promise.all([clusterProfiles, profiles].map((type) => listIfServed(client, type)))).flat();
   const details = all.flatMap((profile) => {
     try {
-      refuseUnsupportedFields(profile);
+      refuseUnverifiableIn(profile.spec);
       return [];
     } catch (error) {
       return `${describeObject(profile.kind, profile.metadata)}: ${messageOf(error)}`;

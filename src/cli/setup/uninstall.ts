@@ -12,6 +12,7 @@ import {
 } from "../../api/object.ts";
 import { customResourceDefinitions, deployments, namespaces, secrets } from "../../api/resources/builtin.ts";
 import { clusterAgents } from "../../api/resources/cluster-agent.ts";
+import { clusterPromotions } from "../../api/resources/cluster-promotion.ts";
 import { clusterSummaries } from "../../api/resources/cluster-summary.ts";
 import { clusterProfiles, profiles } from "../../api/resources/profile.ts";
 import { sveltosClusters } from "../../api/resources/sveltos-cluster.ts";
@@ -48,6 +49,7 @@ const HELD = [
   [clusterSummaries, finalizers.ClusterSummary],
   [clusterProfiles, finalizers.ClusterProfile],
   [profiles, finalizers.Profile],
+  [clusterPromotions, finalizers.ClusterPromotion],
 ] as const;
 
 export async function runUninstall(flags: UninstallFlags, io: Io): Promise<void> {

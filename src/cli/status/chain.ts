@@ -11,6 +11,8 @@ import {
   parseProfileKey,
   profileIdOf,
 } from "../../api/identity.ts";
+import { annotations } from "../../api/labels.ts";
+import { hasAnnotation } from "../../api/metadata.ts";
 import { keyOf } from "../../api/object.ts";
 import type { Profile } from "../../api/resources/profile.ts";
 import type { Slot } from "../../api/resources/rollout-status.ts";
@@ -118,7 +120,8 @@ class Tracer {
 
   #wave(profile: Profile, pair: Pair): Link[] {
     const rules = this.view.policyOf(profile)?.rules;
-    if (!rules) return [];
+    if (!rules || profile.status?.rollout?.awaitingApproval || hasAnnotation(profile, annotations.stages))
+      return [{ subject: "the profile", ...conditionIn(profile.status?.conditions) }];
     const { wave = 0, waveName, soakUntil } = profile.status?.rollout ?? {};
     const indexOf = (cluster: ClusterId): number => waveOf(rules, this.view.cluster(cluster)?.labels ?? {});
     const own = rules.waves[indexOf(pair.cluster)]?.name ?? "remaining";

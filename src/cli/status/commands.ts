@@ -25,16 +25,20 @@ export function addStatusCommands(program: Command, io: Io): void {
   ]);
 
   const wait = withGlobalOptions(program.command("wait"))
-    .description("wait until the fleet runs a profile's current spec and source contents")
-    .argument("<profile>", PROFILE_HELP)
+    .description("wait until the fleet runs the current specs and source contents of profiles")
+    .argument("[profile...]", PROFILE_HELP)
+    .option("-l, --selector <labels>", "the profiles with these labels")
+    .option("--all", "every profile, or with -n that namespace's")
+    .option("--until-approval", "count a rollout as done once it waits for rollout promote")
     .addOption(timeoutOption("30m"))
     .addOption(outputOption(["json", "yaml"]))
-    .action(async (profile: string, flags: WaitFlags) => {
+    .action(async (profiles: string[], flags: WaitFlags) => {
       const { runWait } = await import("../wait.ts");
-      await runWait(profile, flags, io);
+      await runWait(profiles, flags, io);
     });
   withExamples(wait, [
     ["After applying a profile or a ConfigMap that it names", "wait monitoring --timeout 10m"],
     ["A Profile in a namespace", "wait web -n team-a"],
+    ["After a push, for all that one repository has", "wait -l repo=fleet --until-approval"],
   ]);
 }

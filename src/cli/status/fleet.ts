@@ -14,16 +14,22 @@ import type { Feed } from "../common/feed.ts";
 import { missing, typeOf } from "./reference.ts";
 import { FleetView } from "./view.ts";
 
-export async function readProfile(feed: Feed, id: ProfileId): Promise<Profile> {
-  const [profile] = await feed.list(typeOf(id), { namespace: id.namespace, fieldSelector: `metadata.name=${id.name}` });
+/** One that `isAmongMany` comes from a list that they all share. */
+export async function readProfile(feed: Feed, id: ProfileId, isAmongMany = false): Promise<Profile> {
+  const scope = { namespace: id.namespace, fieldSelector: isAmongMany ? undefined : `metadata.name=${id.name}` };
+  const profile = await feed.find(typeOf(id), scope, id);
   if (!profile) throw missing(id);
   return profile;
 }
 
 /** With a namespace, only its Profiles. */
-export async function readProfiles(feed: Feed, namespace: string | undefined): Promise<Profile[]> {
-  if (namespace) return feed.list(profiles, { namespace });
-  return (await Promise.all([feed.list(clusterProfiles), feed.list(profiles)])).flat();
+export async function readProfiles(
+  feed: Feed,
+  namespace: string | undefined,
+  labelSelector?: string,
+): Promise<Profile[]> {
+  const types = namespace ? [profiles] : [clusterProfiles, profiles];
+  return (await Promise.all(types.map((type) => feed.list(type, { namespace, labelSelector })))).flat();
 }
 
 export async function readClusters(feed: Feed, namespace: string | undefined): Promise<Cluster[]> {

@@ -2,11 +2,10 @@
 import { type Condition, conditionIn } from "../../api/conditions.ts";
 import { desiredStateOf } from "../../api/desired-state.ts";
 import { type ClusterId, type ProfileId, profileIdOf } from "../../api/identity.ts";
-import { annotations } from "../../api/labels.ts";
 import { keyOf, type StringMap } from "../../api/object.ts";
 import type { InventoryEntry } from "../../api/resources/cluster-summary.ts";
-import type { ClusterCounts, FailureGroup, Profile } from "../../api/resources/profile.ts";
-import type { RolloutRecord } from "../../api/resources/rollout-status.ts";
+import { type ClusterCounts, type FailureGroup, isCurrent, type Profile } from "../../api/resources/profile.ts";
+import type { PastRollout, RolloutRecord } from "../../api/resources/rollout-status.ts";
 import type { Cluster } from "../../cluster/cluster.ts";
 import { type State, stateOf } from "../../status/cluster-status.ts";
 import { chainOf, type Link } from "./chain.ts";
@@ -20,6 +19,7 @@ export interface ProfileLine extends ProfileId {
   readonly stalled: boolean;
   readonly counts: ClusterCounts;
   readonly rollout?: RolloutRecord;
+  readonly history?: readonly PastRollout[];
   readonly policy?: string;
   readonly failures: readonly FailureGroup[];
   readonly waiting: readonly FailureGroup[];
@@ -58,19 +58,21 @@ const PENDING = {
   message: "the controller has not answered the latest change; if this lasts, check that it runs",
 } as const;
 
-/** Whether the status speaks of the present spec, and of sources at least as new as the last request to read them. */
-export function isCurrent({ metadata, status }: Profile): boolean {
-  const isSynced = status?.observedSync === metadata.annotations?.[annotations.sync];
-  return isSynced && status?.observedGeneration === metadata.generation;
-}
-
 export function profileReport(profile: Profile): ProfileLine {
-  const { conditions, clusters = NO_CLUSTERS, rollout, policy, failures = [], waiting = [] } = profile.status ?? {};
+  const {
+    conditions,
+    clusters = NO_CLUSTERS,
+    rollout,
+    history,
+    policy,
+    failures = [],
+    waiting = [],
+  } = profile.status ?? {};
   const condition = isCurrent(profile) ? conditionIn(conditions) : undefined;
   const holds = (type: string): boolean =>
     condition !== undefined && (conditions ?? []).some((each) => each.type === type && each.status === "True");
   const state = { ...(condition ?? PENDING), ready: holds("Ready"), stalled: holds("Stalled") };
-  return { ...profileIdOf(profile), ...state, counts: clusters, rollout, policy, failures, waiting };
+  return { ...profileIdOf(profile), ...state, counts: clusters, rollout, history, policy, failures, waiting };
 }
 
 export function fleetReport(profiles: readonly Profile[], clusters: readonly Cluster[]): FleetReport {

@@ -1,11 +1,12 @@
 /** Reports as lines for people. Without `-o wide`, their length does not grow with the fleet. */
-import { shortDigest } from "../../api/digest.ts";
 import { isFailureReason } from "../../api/failure.ts";
 import { describeCluster, describeProfile } from "../../api/identity.ts";
 import { describeObject, keyOf } from "../../api/object.ts";
 import type { InventoryEntry } from "../../api/resources/cluster-summary.ts";
 import type { ClusterCounts, FailureGroup } from "../../api/resources/profile.ts";
-import { counted } from "../../api/wording.ts";
+import type { PastRollout } from "../../api/resources/rollout-status.ts";
+import { counted, firstFew } from "../../api/wording.ts";
+import { describeCurrent, describeRollout } from "../../rollout/history.ts";
 import type { State } from "../../status/cluster-status.ts";
 import { paint, type Span, tabulate } from "../common/output.ts";
 import type { Link } from "./chain.ts";
@@ -33,7 +34,13 @@ export function fleetText({ profiles, clusters }: FleetReport, { wide, bars }: L
     `${report.counts.ready}/${report.counts.matched}`,
     ...TROUBLES.map((state) => String(report.counts[state])),
     reasonSpan(report.reason),
-    ...(wide ? [idText(report.rollout?.id), report.policy ?? "-", report.message] : []),
+    ...(wide
+      ? [
+          idText(report.rollout && (report.rollout.entry ?? report.rollout.id), report.history),
+          report.policy ?? "-",
+          report.message,
+        ]
+      : []),
   ]);
   const table = tabulate(wide ? [...header, "ROLLOUT", "POLICY", "MESSAGE"] : header, rows).map((line, at) => {
     const counts = profiles[at - 1]?.counts;
@@ -42,22 +49,54 @@ export function fleetText({ profiles, clusters }: FleetReport, { wide, bars }: L
   const troubled = profiles.filter(({ ready }) => !ready);
   return [
     ...(profiles.length > 0 ? table : [["There are no profiles."]]),
-    ...troubled.flatMap((report) => [
-      [],
-      headline(report),
-      ...groupLines([...report.failures, ...report.waiting], wide),
-    ]),
+    ...troubleLines(troubled, wide),
     [],
     [`${counted(clusters.registered, "cluster")} registered`],
     ...groupLines(clusters.unavailable, wide),
   ];
 }
 
+/** A cause that several profiles share is said once, and a profile that has no other is only named there. */
+export function troubleLines(reports: readonly ProfileLine[], wide: boolean): Lines {
+  type Cause = Pick<FailureGroup, "reason" | "message">;
+  const keyOfCause = ({ reason, message }: Cause): string => `${reason}: ${message}`;
+  const causesOf = (report: ProfileLine): readonly Cause[] =>
+    report.failures.length + report.waiting.length > 0 ? [...report.failures, ...report.waiting] : [report];
+  const sharers = new Map<string, Cause & { readonly names: string[] }>();
+  for (const report of reports) {
+    for (const cause of causesOf(report).filter(({ reason }) => isFailureReason(reason))) {
+      const known = sharers.get(keyOfCause(cause)) ?? { ...cause, names: [] };
+      sharers.set(keyOfCause(cause), known);
+      known.names.push(nameOf(report));
+    }
+  }
+  const isOwn = (cause: Cause): boolean => (sharers.get(keyOfCause(cause))?.names.length ?? 0) < 2;
+  const hasMore = (report: ProfileLine): boolean =>
+    causesOf(report).every((cause) => cause.reason !== report.reason || isOwn(cause)) || causesOf(report).some(isOwn);
+  return [
+    ...[...sharers.values()]
+      .filter((cause) => !isOwn(cause))
+      .flatMap(({ reason, message, names }) => [
+        [],
+        [reasonSpan(reason), ` in ${names.length} profiles: ${firstFew(names, wide ? Infinity : MAX_NAMES)}`],
+        [`  ${message}`],
+      ]),
+    ...reports
+      .filter(hasMore)
+      .flatMap((report) => [
+        [],
+        headline(report),
+        ...groupLines([...report.failures, ...report.waiting].filter(isOwn), wide),
+      ]),
+  ];
+}
+
 export function detailText(report: DetailReport, { wide, bars }: Layout): Lines {
   const { rollout, policy, counts, failures, waiting } = report;
   const facts = [
-    rollout && `rollout ${idText(rollout.id)}${rollout.phase ? ` is ${rollout.phase}` : ""}`,
+    rollout && `${describeCurrent(rollout, report.history)}${rollout.phase ? ` is ${rollout.phase}` : ""}`,
     rollout?.phase === "Progressing" && rollout.waveName && `wave ${rollout.waveName}`,
+    rollout?.awaitingApproval && "awaiting approval",
     rollout?.soakUntil && `soaking until ${rollout.soakUntil}`,
     policy && `RolloutPolicy ${policy}`,
   ].filter(Boolean);
@@ -68,7 +107,7 @@ export function detailText(report: DetailReport, { wide, bars }: Layout): Lines 
   const shown = wide ? listed : listed.slice(0, MAX_ROWS);
   const rows = shown.map((each) => [
     keyOf(each),
-    idText(each.rollout),
+    idText(each.rollout, report.history),
     reasonSpan(each.reason),
     ...(wide ? [each.message] : []),
   ]);
@@ -144,8 +183,10 @@ export function reasonSpan(reason: string): Span {
   return paint(isFailureReason(reason) || reason === "Halted" ? "red" : "yellow", reason);
 }
 
-function idText(id: string | undefined): string {
-  return id ? shortDigest(id) : "-";
+/** A summary names only the sources that all clusters share, so rows that differ in others cannot be told apart. */
+function idText(id: string | undefined, history: readonly PastRollout[] = []): string {
+  const known = history.filter((row) => row.version === undefined || row === history[0]);
+  return id ? describeRollout(id, known).replace("rollout ", "") : "-";
 }
 
 /** The message ends with the leading cause, which is left out where the causes follow anyway. */

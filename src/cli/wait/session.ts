@@ -2,7 +2,8 @@
 import { randomUUID } from "node:crypto";
 import { describeProfile, type ProfileId } from "../../api/identity.ts";
 import { annotations } from "../../api/labels.ts";
-import type { Profile } from "../../api/resources/profile.ts";
+import { isCurrent, type Profile } from "../../api/resources/profile.ts";
+import { firstFew } from "../../api/wording.ts";
 import { versionOf } from "../../kube/snapshot.ts";
 import { withClient } from "../common/connect.ts";
 import { CliError } from "../common/errors.ts";
@@ -10,8 +11,8 @@ import { Feed } from "../common/feed.ts";
 import type { Io } from "../common/io.ts";
 import type { GlobalFlags } from "../common/options.ts";
 import { readProfile } from "../status/fleet.ts";
-import { annotate, parseProfile } from "../status/reference.ts";
-import { isCurrent, profileReport } from "../status/reports.ts";
+import { annotate, nameOf, parseProfile } from "../status/reference.ts";
+import { type ProfileLine, profileReport } from "../status/reports.ts";
 
 export interface SessionFlags extends GlobalFlags {
   /** In milliseconds. */
@@ -28,6 +29,7 @@ export class Session {
   constructor(
     readonly feed: Feed,
     readonly id: ProfileId,
+    private readonly isAmongMany = false,
   ) {}
 
   /** Also asks the controller to read everything afresh, so that an older status is not taken for the new one. */
@@ -39,50 +41,62 @@ export class Session {
   /** Like `annotate`, and returns the profile once the controller has observed the change. */
   async ask(changes: Readonly<Record<string, string | null>> = {}): Promise<Profile> {
     await this.annotate(changes);
-    return this.until(isCurrent);
+    for (; ; await this.feed.changed()) {
+      const profile = await this.look();
+      if (profile && isCurrent(profile)) return profile;
+    }
   }
 
-  /** `holds` never sees a version older than our last write. */
-  async until(holds: (profile: Profile) => boolean): Promise<Profile> {
-    for (; ; await this.feed.changed()) {
-      const profile = await readProfile(this.feed, this.id);
-      const written = this.#written;
-      if (written && versionOf(profile) < versionOf(written)) continue;
-      this.latest = profile;
-      // Someone else's newer request is as good as ours. One that was removed, or put back as it was, is not.
-      const sync = profile.metadata.annotations?.[annotations.sync];
-      if (written && (sync === undefined || sync === written.status?.observedSync)) await this.annotate({});
-      else if (holds(profile)) return profile;
-    }
+  /** Undefined while the watch is behind our last write. */
+  async look(): Promise<Profile | undefined> {
+    const profile = await readProfile(this.feed, this.id, this.isAmongMany);
+    const written = this.#written;
+    if (written && versionOf(profile) < versionOf(written)) return undefined;
+    this.latest = profile;
+    // Someone else's newer request is as good as ours. One that was removed, or put back as it was, is not.
+    const sync = profile.metadata.annotations?.[annotations.sync];
+    if (!written || (sync !== undefined && sync !== written.status?.observedSync)) return profile;
+    await this.annotate({});
+    return undefined;
   }
 }
 
-/** The timeout covers connecting as well. */
-export async function withSession<T>(
+export function withSession<T>(
   text: string,
   flags: SessionFlags,
   io: Io,
   use: (session: Session) => Promise<T>,
 ): Promise<T> {
-  const deadline = new AbortController();
   let session: Session | undefined;
-  const expire = (): void => deadline.abort(timedOut(session?.latest));
+  const awaited = (): Profile[] => (session?.latest ? [session.latest] : []);
+  return withFeed(flags, io, awaited, (feed) => {
+    session = new Session(feed, parseProfile(text, flags.namespace, feed.client.endpoint.namespace));
+    return use(session);
+  });
+}
+
+/** The timeout covers connecting as well. `awaited` gives the profiles that its message names. */
+export async function withFeed<T>(
+  flags: SessionFlags,
+  io: Io,
+  awaited: () => readonly Profile[],
+  use: (feed: Feed) => Promise<T>,
+): Promise<T> {
+  const deadline = new AbortController();
+  let feed: Feed | undefined;
+  const expire = (): void => deadline.abort(timedOut(awaited().map(profileReport)));
   const timer = Number.isFinite(flags.timeout) ? setTimeout(expire, flags.timeout) : undefined;
   const limited = { ...io, signal: AbortSignal.any([io.signal, deadline.signal]) };
   try {
-    return await withClient(flags, limited, (client) => {
-      const id = parseProfile(text, flags.namespace, client.endpoint.namespace);
-      session = new Session(new Feed(client, limited, true), id);
-      return use(session);
-    });
+    return await withClient(flags, limited, (client) => use((feed = new Feed(client, limited, true))));
   } finally {
     clearTimeout(timer);
-    session?.feed.close();
+    feed?.close();
   }
 }
 
-function timedOut(profile: Profile | undefined): CliError {
-  const report = profile && profileReport(profile);
+function timedOut([report, ...others]: readonly ProfileLine[]): CliError {
   const what = report ? `${describeProfile(report)}: ${report.reason}: ${report.message}` : "the API server";
-  return new CliError(`timed out waiting for ${what}`, { exitCode: EXIT_TIMEOUT });
+  const besides = others.length > 0 ? `\nand for ${firstFew(others, 5, nameOf)}` : "";
+  return new CliError(`timed out waiting for ${what}${besides}`, { exitCode: EXIT_TIMEOUT });
 }

@@ -263,7 +263,19 @@ describe("while Sveltos is running,", () => {
 
   test("check lists the clusters and profiles that use what is not supported", async () => {
     const shared = new Admin(server.client, "default");
-    const spec = { validateHealths: [{ name: "job", featureID: "Helm", jobCheck: { any: 1 } }] };
+    const spec = {
+      helmCharts: [
+        {
+          repositoryURL: "https://charts.example.com",
+          releaseName: "web",
+          releaseNamespace: "web",
+          repositoryName: "a",
+          chartName: "web",
+          chartVersion: "1.0.0",
+          signatureVerification: { provider: "Keyless" },
+        },
+      ],
+    };
     const profile = {
       apiVersion: "config.projectsveltos.io/v1beta1",
       kind: "ClusterProfile",
@@ -287,7 +299,9 @@ describe("while Sveltos is running,", () => {
       },
       {
         check: "Profiles",
-        details: [expect.stringContaining("ClusterProfile jobs: not supported: spec.validateHealths[0].jobCheck")],
+        details: [
+          expect.stringContaining("ClusterProfile jobs: spec.helmCharts[0].signatureVerification: only an oci://"),
+        ],
       },
     ]);
   });
