@@ -1,5 +1,31 @@
 import { defineConfig } from "vitest/config";
 
+const withApiServers = {
+  // A worker keeps its modules, and with them its control planes, from one file to the next.
+  isolate: false,
+  sequence: { groupOrder: 1 },
+  // The API servers inherit this, and otherwise spend a good part of their time collecting garbage.
+  env: { GOGC: "300" },
+  // The first test to need a control plane waits for it, and on a new machine for its binaries.
+  testTimeout: 180_000,
+  hookTimeout: 180_000,
+  expect: { poll: { timeout: 30_000, interval: 75 } },
+};
+
+/** These run a second time, with an agent in every cluster. */
+const MAIN_SCENARIOS = [
+  "deploy/delivery",
+  "deploy/job-checks",
+  "deploy/prune",
+  "deploy/readiness",
+  "drift/unrepaired",
+  "helm/lifecycle",
+  "preview/report",
+  "rollout/halt",
+  "rollout/waves",
+  "sharing/tiers",
+];
+
 export default defineConfig({
   test: {
     // Each integration worker runs up to four API servers.
@@ -8,19 +34,13 @@ export default defineConfig({
     projects: [
       // The limit only ends a test that hangs. The default of 5 s would fail property tests on a busy machine.
       { test: { name: "unit", include: ["test/unit/**/*.test.ts"], testTimeout: 60_000 } },
+      { test: { ...withApiServers, name: "integration", include: ["test/integration/**/*.test.ts"] } },
       {
         test: {
-          name: "integration",
-          include: ["test/integration/**/*.test.ts"],
-          // A worker keeps its modules, and with them its control planes, from one file to the next.
-          isolate: false,
-          sequence: { groupOrder: 1 },
-          // The API servers inherit this, and otherwise spend a good part of their time collecting garbage.
-          env: { GOGC: "300" },
-          // The first test to need a control plane waits for it, and on a new machine for its binaries.
-          testTimeout: 180_000,
-          hookTimeout: 180_000,
-          expect: { poll: { timeout: 30_000, interval: 75 } },
+          ...withApiServers,
+          name: "pull",
+          include: MAIN_SCENARIOS.map((name) => `test/integration/${name}.test.ts`),
+          env: { ...withApiServers.env, FLEET_MODE: "pull" },
         },
       },
       { test: { name: "faults", include: ["test/faults/*.test.ts"], testTimeout: 900_000, hookTimeout: 180_000 } },
