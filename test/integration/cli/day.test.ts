@@ -99,7 +99,7 @@ test("an operator installs, registers, plans, applies, waits and undoes a bad ed
   expect(await rollOut()).toMatchObject({ leave: ["default/lima"], update: ["default/oslo"], changes: 5 });
 
   await edit({ site: "oslo" }, settings({ colour: "black" }), configMap("new", { "not a key": "2" }, target));
-  expect((await run(2, "plan", "-f", file)).stdout).toMatch(/Error ConfigMap \S+\/new on default\/oslo\n.*not a key/);
+  expect((await run(2, "plan", "-f", file)).stdout).toMatch(/Error ConfigMap \S+\/new on default\/oslo: .*not a key/);
   await management.kubectl("apply", "-f", file);
   const admin = new Admin(management.client, "default");
   await expect.poll(async () => (await admin.get("ClusterProfile", "web")).status.clusters.failed).toBe(1);

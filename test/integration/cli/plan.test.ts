@@ -74,7 +74,7 @@ describe("plan, against a fleet at rest,", () => {
 
   test("prints an edit as a diff, which it has from dry runs", async () => {
     expect((await run(["plan"], [edit])).stdout).toMatch(
-      /\n +- +colour: red\n +\+ +colour: blue\n[^]*Plan: 2 to update\./,
+      /\n- +colour: red\n\+ +colour: blue\n[^]*Plan: 2 to update, with 1 deletion\./,
     );
     expect(proxy.requests({ dryRun: true }).length).toBeGreaterThan(0);
   });

@@ -57,7 +57,7 @@ test("undo pins the last complete rollout without an edit, until the source chan
   expect(await succeed("rollout", "status", "web")).toContain("Undone");
   expect(await versions(fleet, ALL)).toEqual(["1", "1"]);
   expect(await run("wait", "web")).toMatchObject(failure("pinned an earlier rollout"));
-  expect(await succeed("rollout", "history", "web")).toMatch(/\nv1-\w+ +Complete .* current, pinned by undo\n/);
+  expect(await succeed("rollout", "history", "web")).toMatch(/ undo .* Complete +v1-\w+ +current, pinned by undo\n/);
 
   await release(fleet, "2");
   await succeed("wait", "web");
@@ -65,15 +65,14 @@ test("undo pins the last complete rollout without an edit, until the source chan
   expect((await fleet.profile("web")).metadata.generation).toBe(1);
 });
 
-test("an undo that the controller cannot carry out leaves no pin", async () => {
-  const { fleet, run, succeed } = await running();
+test("undo needs only the stored rollout, so it works while the source is missing", async () => {
+  const { fleet, succeed } = await running();
   await release(fleet, "2");
   await succeed("wait", "web");
   await fleet.admin.delete("ConfigMap", "web");
-  expect(await run("rollout", "undo", "web")).toMatchObject(failure("nothing was pinned. SourceNotFound"));
-  const { metadata } = await fleet.profile("web");
-  expect(metadata.annotations).not.toHaveProperty(["fleetwright.io/undo"]);
-  expect(metadata.generation).toBe(1);
+  await succeed("rollout", "undo", "web");
+  await expect.poll(() => versions(fleet, ALL)).toEqual(["1", "1"]);
+  expect((await fleet.profile("web")).metadata.generation).toBe(1);
 });
 
 test("pause holds back a source edit until resume", async () => {
