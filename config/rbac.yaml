@@ -18,7 +18,7 @@ rules:
   - apiGroups: [config.projectsveltos.io]
     resources: [clusterprofiles, profiles, clusterpromotions]
     verbs: [get, list, watch, update]
-  # Those of ClusterPromotions.
+  # Those of ClusterPromotions and EventTriggers.
   - apiGroups: [config.projectsveltos.io]
     resources: [clusterprofiles]
     verbs: [create, delete]
@@ -43,15 +43,29 @@ rules:
   - apiGroups: [lib.projectsveltos.io]
     resources: [sveltosclusters/status, clustersets/status, sets/status]
     verbs: [update, patch]
+  # Update is for the finalizer.
+  - apiGroups: [lib.projectsveltos.io]
+    resources: [clusterhealthchecks, eventtriggers, classifiers]
+    verbs: [get, list, watch, update]
+  - apiGroups: [lib.projectsveltos.io]
+    resources: [healthchecks, eventsources]
+    verbs: [get, list, watch]
+  - apiGroups: [lib.projectsveltos.io]
+    resources: [healthcheckreports, eventreports, classifierreports]
+    verbs: [get, list, watch, create, update, delete]
+  - apiGroups: [lib.projectsveltos.io]
+    resources: [clusterhealthchecks/status, eventtriggers/status, classifiers/status, classifierreports/status]
+    verbs: [update, patch]
   - apiGroups: [fleetwright.io]
     resources: [rolloutpolicies]
     verbs: [get, list, watch]
   - apiGroups: [fleetwright.io]
     resources: [rolloutpolicies/status]
     verbs: [update, patch]
+  # Update is for the labels of Classifiers.
   - apiGroups: [cluster.x-k8s.io]
     resources: [clusters]
-    verbs: [get, list, watch]
+    verbs: [get, list, watch, update]
   # What templates see as .InfrastructureProvider and .KubeadmControlPlane. Each provider brings kinds of its own.
   - apiGroups: [infrastructure.cluster.x-k8s.io, controlplane.cluster.x-k8s.io]
     resources: ["*"]
@@ -102,10 +116,10 @@ metadata:
   labels:
     app.kubernetes.io/name: fleetwright
 rules:
-  # Stored revisions.
+  # Stored revisions, and the copies that EventTriggers render.
   - apiGroups: [""]
-    resources: [secrets]
-    verbs: [create, delete]
+    resources: [configmaps, secrets]
+    verbs: [create, update, delete]
   # Leader election, and the heartbeats of agents.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]

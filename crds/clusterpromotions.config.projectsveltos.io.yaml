@@ -1962,7 +1962,7 @@ spec:
                   type: integer
                   format: int64
                 conditions:
-                  description: The standard conditions Ready, Reconciling and Stalled.
+                  description: Ready, Reconciling and Stalled, and for some kinds Healthy.
                   type: array
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
@@ -1977,7 +1977,7 @@ spec:
                       - lastTransitionTime
                     properties:
                       type:
-                        description: Ready, Reconciling or Stalled.
+                        description: Ready, Reconciling, Stalled or Healthy.
                         type: string
                         maxLength: 316
                       status:

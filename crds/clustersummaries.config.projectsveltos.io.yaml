@@ -29,6 +29,9 @@ spec:
         - name: Reason
           type: string
           jsonPath: .status.conditions[?(@.type=="Ready")].reason
+        - name: Healthy
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Healthy")].status
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp
@@ -1498,7 +1501,7 @@ spec:
                   type: integer
                   format: int64
                 conditions:
-                  description: The standard conditions Ready, Reconciling and Stalled.
+                  description: Ready, Reconciling and Stalled, and for some kinds Healthy.
                   type: array
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
@@ -1513,7 +1516,7 @@ spec:
                       - lastTransitionTime
                     properties:
                       type:
-                        description: Ready, Reconciling or Stalled.
+                        description: Ready, Reconciling, Stalled or Healthy.
                         type: string
                         maxLength: 316
                       status:
@@ -1579,6 +1582,29 @@ spec:
                 unrepaired:
                   description: 'Set while drift cannot be looked for or put back: the object, and what is in the way.'
                   type: string
+                workloads:
+                  description: What the cluster runs. Absent where the revision has no workload.
+                  type: object
+                  required:
+                    - total
+                    - unhealthy
+                  properties:
+                    total:
+                      description: The objects whose health is followed.
+                      type: integer
+                    unhealthy:
+                      description: Those among them that are not ready.
+                      type: integer
+                    images:
+                      description: The container images in the revision's objects, as the cluster has them.
+                      type: array
+                      x-kubernetes-list-type: atomic
+                      items:
+                        type: string
+                recoveryTime:
+                  description: When Healthy last went from False to True. A soak starts again then.
+                  type: string
+                  format: date-time
                 retrigger:
                   description: The last projectsveltos.io/retrigger annotation that was acted on.
                   type: string

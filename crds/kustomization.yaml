@@ -11,5 +11,13 @@ resources:
   - sets.lib.projectsveltos.io.yaml
   - sveltosclusters.lib.projectsveltos.io.yaml
   - clusterpromotions.config.projectsveltos.io.yaml
+  - healthchecks.lib.projectsveltos.io.yaml
+  - clusterhealthchecks.lib.projectsveltos.io.yaml
+  - healthcheckreports.lib.projectsveltos.io.yaml
+  - eventsources.lib.projectsveltos.io.yaml
+  - eventtriggers.lib.projectsveltos.io.yaml
+  - eventreports.lib.projectsveltos.io.yaml
+  - classifiers.lib.projectsveltos.io.yaml
+  - classifierreports.lib.projectsveltos.io.yaml
   - clusteragents.fleetwright.io.yaml
   - rolloutpolicies.fleetwright.io.yaml

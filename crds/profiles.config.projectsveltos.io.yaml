@@ -35,6 +35,9 @@ spec:
         - name: Failed
           type: integer
           jsonPath: .status.clusters.failed
+        - name: Healthy
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Healthy")].status
         - name: Wave
           type: string
           jsonPath: .status.rollout.waveName
@@ -1501,7 +1504,7 @@ spec:
                   description: The fleetwright.io/sync annotation that this status is about.
                   type: string
                 conditions:
-                  description: The standard conditions Ready, Reconciling and Stalled.
+                  description: Ready, Reconciling and Stalled, and for some kinds Healthy.
                   type: array
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
@@ -1516,7 +1519,7 @@ spec:
                       - lastTransitionTime
                     properties:
                       type:
-                        description: Ready, Reconciling or Stalled.
+                        description: Ready, Reconciling, Stalled or Healthy.
                         type: string
                         maxLength: 316
                       status:
@@ -1808,6 +1811,48 @@ spec:
                       type: integer
                 failures:
                   description: What is failing, grouped by cause.
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - reason
+                      - message
+                      - count
+                      - clusters
+                    properties:
+                      reason:
+                        description: A fixed word for the cause.
+                        type: string
+                      message:
+                        description: The cause in full.
+                        type: string
+                      count:
+                        description: How many clusters it holds for.
+                        type: integer
+                      clusters:
+                        description: Their names. The list may be cut short; count is exact.
+                        type: array
+                        items:
+                          type: string
+                health:
+                  description: Exact counts of the matched clusters, by the health of their workloads.
+                  type: object
+                  required:
+                    - healthy
+                    - degraded
+                    - unknown
+                  properties:
+                    healthy:
+                      description: Clusters whose workloads are ready now.
+                      type: integer
+                    degraded:
+                      description: Those where one has stopped being ready.
+                      type: integer
+                    unknown:
+                      description: Those that are updating, cannot be seen or are not watched.
+                      type: integer
+                degraded:
+                  description: What is degraded, grouped by cause.
                   type: array
                   items:
                     type: object

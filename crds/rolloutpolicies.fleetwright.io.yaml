@@ -195,6 +195,57 @@ spec:
                   enum:
                     - Halt
                     - Rollback
+                notifications:
+                  description: Whom to tell when a rollout stops, ends or waits, or a profile is degraded.
+                  type: array
+                  x-kubernetes-list-type: atomic
+                  items:
+                    type: object
+                    required:
+                      - name
+                      - type
+                    properties:
+                      name:
+                        description: Names it in status.
+                        type: string
+                      type:
+                        description: The service.
+                        type: string
+                        enum:
+                          - KubernetesEvent
+                          - Slack
+                          - Webex
+                          - Discord
+                          - Teams
+                          - Telegram
+                          - SMTP
+                          - Webhook
+                      notificationRef:
+                        description: The Secret with the service's address and credentials.
+                        type: object
+                        x-kubernetes-map-type: atomic
+                        properties:
+                          apiVersion:
+                            description: The object's group and version.
+                            type: string
+                          kind:
+                            description: The object's kind.
+                            type: string
+                          namespace:
+                            description: The object's namespace.
+                            type: string
+                          name:
+                            description: The object's name.
+                            type: string
+                          uid:
+                            description: Plays no part in finding the object.
+                            type: string
+                          resourceVersion:
+                            description: Plays no part in finding the object.
+                            type: string
+                          fieldPath:
+                            description: Plays no part in finding the object.
+                            type: string
                 maxWithdrawals:
                   description: 'How many clusters a profile may leave within ten minutes without approval: a count or a percentage. By default half of them, or two if that is more.'
                   pattern: ^(100|[0-9]{1,2})%$
@@ -214,7 +265,7 @@ spec:
                   type: integer
                   format: int64
                 conditions:
-                  description: The standard conditions Ready, Reconciling and Stalled.
+                  description: Ready, Reconciling and Stalled, and for some kinds Healthy.
                   type: array
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
@@ -229,7 +280,7 @@ spec:
                       - lastTransitionTime
                     properties:
                       type:
-                        description: Ready, Reconciling or Stalled.
+                        description: Ready, Reconciling, Stalled or Healthy.
                         type: string
                         maxLength: 316
                       status:
@@ -301,3 +352,82 @@ spec:
                 lastProfile:
                   description: To which profile. The turn passes to the next.
                   type: string
+                notifications:
+                  description: What has been said, and what is yet to be delivered.
+                  type: object
+                  properties:
+                    since:
+                      description: When notifications began. What had ended by then is not announced.
+                      type: string
+                      format: date-time
+                    announced:
+                      description: What has been said last about each subject.
+                      type: array
+                      x-kubernetes-list-type: atomic
+                      items:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    outbox:
+                      description: The messages that have not reached every service yet, oldest first.
+                      type: array
+                      x-kubernetes-list-type: atomic
+                      items:
+                        type: object
+                        required:
+                          - id
+                          - time
+                          - event
+                          - isTrouble
+                          - title
+                          - text
+                          - pending
+                        properties:
+                          id:
+                            description: The same for every try.
+                            type: string
+                          time:
+                            description: When it was written.
+                            type: string
+                            format: date-time
+                          event:
+                            description: A fixed word for what happened.
+                            type: string
+                          isTrouble:
+                            description: Whether that needs attention.
+                            type: boolean
+                          title:
+                            description: One line, with no text from a cluster.
+                            type: string
+                          text:
+                            description: The rest.
+                            type: string
+                          pending:
+                            description: The notifications that have yet to deliver it.
+                            type: array
+                            items:
+                              type: string
+                    dropped:
+                      description: How many messages were given up because the outbox was full.
+                      type: integer
+                    summaries:
+                      description: What became of each notification's last message.
+                      type: array
+                      x-kubernetes-list-type: atomic
+                      items:
+                        type: object
+                        required:
+                          - name
+                          - status
+                        properties:
+                          name:
+                            description: The notification.
+                            type: string
+                          status:
+                            description: What became of its last message.
+                            type: string
+                            enum:
+                              - Delivered
+                              - FailedToDeliver
+                          failureMessage:
+                            description: Why it failed.
+                            type: string

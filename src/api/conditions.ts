@@ -11,6 +11,8 @@ const progressReasons = {
   NoMatchingClusters: "Ready",
   Previewed: "Ready",
   Enforced: "Ready",
+  Evaluated: "Ready",
+  Evaluating: "Reconciling",
   Provisioning: "Reconciling",
   Previewing: "Reconciling",
   AwaitingSet: "Reconciling",

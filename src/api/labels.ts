@@ -45,6 +45,12 @@ export const annotations = {
   stages: "fleetwright.io/stages",
   /** On the profile that runs a stage's checks: a digest of the rollout and the checks that it is for. */
   checksFor: "fleetwright.io/checks-for",
+  /** On what an EventTrigger makes: the trigger, the cluster and the object that it is for. */
+  cause: "fleetwright.io/cause",
+  /** On the same: digests of what its templates gave, by which their random values are kept. */
+  rendered: "fleetwright.io/rendered",
+  /** On a cluster: which Classifier owns each label, and the value that it replaced. */
+  classified: "fleetwright.io/classified",
   /** On a profile: a new value has everything read live, and is then copied to `status.observedSync`. */
   sync: "fleetwright.io/sync",
   /** On a profile: an earlier rollout to run until the spec or sources change. */
@@ -68,6 +74,7 @@ export const annotations = {
   /** On a source. */
   template: "projectsveltos.io/template",
   lua: "projectsveltos.io/lua",
+  instantiate: "projectsveltos.io/instantiate",
   subresources: "projectsveltos.io/subresources",
   /** On a manifest. */
   forceRecreate: "projectsveltos.io/forceRecreate",
@@ -83,10 +90,21 @@ export const annotations = {
   wait: "fleetwright.io/wait",
 } as const;
 
+const TRACKING = /^app\.kubernetes\.io\/instance$|argoproj\.io\/|toolkit\.fluxcd\.io\/|^applyset\.kubernetes\.io\//;
+
+/** For a profile that the controller makes. Tracking labels would have Argo CD or Flux prune it, as an object that is not in Git. */
+export function inheritedLabels(own: Readonly<Record<string, string>> = {}): Record<string, string> | undefined {
+  const kept = Object.entries(own).filter(([key]) => !TRACKING.test(key));
+  return kept.length > 0 ? Object.fromEntries(kept) : undefined;
+}
+
 export const finalizers = {
   ClusterProfile: "clusterprofilefinalizer.projectsveltos.io",
   Profile: "profilefinalizer.projectsveltos.io",
   ClusterPromotion: "config.projectsveltos.io/clusterpromotion",
+  ClusterHealthCheck: "clusterhcfinalizer.projectsveltos.io",
+  EventTrigger: "eventtrigger.finalizer.projectsveltos.io",
+  Classifier: "classifierfinalizer.projectsveltos.io",
   ClusterSummary: "clustersummaryfinalizer.projectsveltos.io",
 } as const;
 

@@ -12,8 +12,26 @@ function withHash(text: string, identity: string, limit: number): string {
   return text.slice(0, limit - suffix.length).replace(/[^a-z0-9]+$/i, "") + suffix;
 }
 
+/** Some kinds allow names, such as `system:node`, that a label cannot hold. */
 export function labelValue(name: string): string {
-  return name.length <= MAX_LABEL_VALUE ? name : withHash(name, name, MAX_LABEL_VALUE);
+  const plain = name.replace(/[^\w.-]/g, "-").replace(/^[^a-z0-9]+|[^a-z0-9]+$/gi, "") || "x";
+  return name.length <= MAX_LABEL_VALUE && (plain === name || !name) ? name : withHash(plain, name, MAX_LABEL_VALUE);
+}
+
+/** For something that an EventTrigger makes. `identity` is all that tells it from the others. */
+export function generatedName(words: readonly string[], identity: string): string {
+  const plain = words
+    .join("-")
+    .toLowerCase()
+    .replace(/[^a-z0-9]+/g, "-");
+  return withHash(plain, identity, MAX_LABEL_VALUE);
+}
+
+/** For the report of a HealthCheck, EventSource or Classifier on a cluster. */
+export function findingName(owner: string, { type, name }: ClusterId): string {
+  const plain = `${type.toLowerCase()}--${owner}--${name}`;
+  const isPlain = plain.length <= MAX_NAME && !owner.includes("--");
+  return isPlain ? plain : withHash(plain, `${owner}/${plain}`, MAX_NAME);
 }
 
 export function configurationName({ type, name }: ClusterId): string {

@@ -328,10 +328,10 @@ export class Fleet {
   }
 }
 
-/** A terminating namespace also answers 403, which no permission would cure. */
+/** A terminating namespace or CRD also answers 403, which no permission would cure. */
 function rbacGaps({ history }: FaultProxy): string[] {
   return history
     .filter(({ code, injected }) => code === 403 && !injected)
     .map((exchange) => exchange.response<{ message: string }>()?.message ?? String(exchange))
-    .filter((message) => !message.includes("being terminated"));
+    .filter((message) => !/being terminated|definition is terminating/.test(message));
 }

@@ -1,11 +1,28 @@
 /** The kinds that Fleetwright serves. `npm run crds` writes crds/ from this list, and the controller checks it at start. */
 import { labels } from "../labels.ts";
+import { classifierReports, classifierReportSchema, classifiers, classifierSchema } from "../resources/classifier.ts";
 import { clusterAgents, clusterAgentSchema } from "../resources/cluster-agent.ts";
 import { clusterConfigurations, clusterConfigurationSchema } from "../resources/cluster-configuration.ts";
 import { clusterPromotions, clusterPromotionSchema } from "../resources/cluster-promotion.ts";
 import { clusterReports, clusterReportSchema } from "../resources/cluster-report.ts";
 import { clusterSets, clusterSetSchema, sets } from "../resources/cluster-set.ts";
 import { clusterSummaries, clusterSummarySchema } from "../resources/cluster-summary.ts";
+import {
+  eventReports,
+  eventReportSchema,
+  eventSources,
+  eventSourceSchema,
+  eventTriggers,
+  eventTriggerSchema,
+} from "../resources/event-trigger.ts";
+import {
+  clusterHealthChecks,
+  clusterHealthCheckSchema,
+  healthCheckReports,
+  healthCheckReportSchema,
+  healthChecks,
+  healthCheckSchema,
+} from "../resources/health-check.ts";
 import { clusterProfiles, profiles, profileSchema } from "../resources/profile.ts";
 import { rolloutPolicies, rolloutPolicySchema } from "../resources/rollout-policy.ts";
 import { sveltosClusters, sveltosClusterSchema } from "../resources/sveltos-cluster.ts";
@@ -28,6 +45,7 @@ function featureStatus(featureID: string): string {
 }
 
 const READY = '.status.conditions[?(@.type=="Ready")]';
+const healthy = column("Healthy", '.status.conditions[?(@.type=="Healthy")].status');
 const age = column("Age", ".metadata.creationTimestamp", "date");
 
 const profileColumns = [
@@ -36,6 +54,7 @@ const profileColumns = [
   column("Matched", ".status.clusters.matched", "integer"),
   column("Up-to-date", ".status.clusters.ready", "integer"),
   column("Failed", ".status.clusters.failed", "integer"),
+  healthy,
   wide("Wave", ".status.rollout.waveName"),
   wide("Policy", ".status.policy"),
   wide("Updating", ".status.clusters.updating", "integer"),
@@ -52,6 +71,13 @@ const setColumns = [
   column("Message", `${READY}.message`),
   age,
 ];
+
+function readyColumns(...others: readonly PrinterColumn[]): PrinterColumn[] {
+  const state = [column("Ready", `${READY}.status`), column("Reason", `${READY}.reason`)];
+  return [...state, ...others, age, wide("Message", `${READY}.message`)];
+}
+
+const reportColumns = [column("Cluster", ".spec.clusterName"), age];
 
 export const definitions: readonly Definition[] = [
   {
@@ -77,6 +103,7 @@ export const definitions: readonly Definition[] = [
       column("Cluster", ".spec.clusterName"),
       column("Ready", `${READY}.status`),
       column("Reason", `${READY}.reason`),
+      healthy,
       age,
       wide("HelmCharts", featureStatus("Helm")),
       wide("KustomizeRefs", featureStatus("Kustomize")),
@@ -96,7 +123,7 @@ export const definitions: readonly Definition[] = [
     description: "What a profile in DryRun would change on one cluster. The controller writes it.",
     schema: clusterReportSchema,
     shortNames: ["crep"],
-    columns: [column("Cluster", ".spec.clusterName"), age],
+    columns: reportColumns,
   },
   {
     type: clusterSets,
@@ -132,13 +159,63 @@ export const definitions: readonly Definition[] = [
     description: "Content that goes through stages of clusters, each behind a trigger.",
     schema: clusterPromotionSchema,
     shortNames: ["cprom"],
-    columns: [
-      column("Ready", `${READY}.status`),
-      column("Reason", `${READY}.reason`),
-      column("Stage", ".status.currentStageName"),
-      age,
-      wide("Message", `${READY}.message`),
-    ],
+    columns: readyColumns(column("Stage", ".status.currentStageName")),
+  },
+  {
+    type: healthChecks,
+    description: "Says which objects of a cluster to look at, and which of them are healthy.",
+    schema: healthCheckSchema,
+    shortNames: ["hcheck"],
+    columns: [age],
+  },
+  {
+    type: clusterHealthChecks,
+    description: "Runs checks on the clusters that it selects, and sends a message when they change.",
+    schema: clusterHealthCheckSchema,
+    shortNames: ["chc"],
+    columns: readyColumns(healthy),
+  },
+  {
+    type: healthCheckReports,
+    description: "What one HealthCheck found in one cluster. The controller writes it.",
+    schema: healthCheckReportSchema,
+    shortNames: ["hcrep"],
+    columns: reportColumns,
+  },
+  {
+    type: eventSources,
+    description: "Says which objects of a cluster an EventTrigger reacts to.",
+    schema: eventSourceSchema,
+    shortNames: ["esrc"],
+    columns: [age],
+  },
+  {
+    type: eventTriggers,
+    description: "Makes ClusterProfiles for the objects that an EventSource finds.",
+    schema: eventTriggerSchema,
+    shortNames: ["etrig"],
+    columns: readyColumns(column("Profiles", ".status.profiles", "integer")),
+  },
+  {
+    type: eventReports,
+    description: "What one EventSource found in one cluster. The controller writes it.",
+    schema: eventReportSchema,
+    shortNames: ["erep"],
+    columns: reportColumns,
+  },
+  {
+    type: classifiers,
+    description: "Labels clusters by their Kubernetes version and by what runs in them.",
+    schema: classifierSchema,
+    shortNames: ["clsf"],
+    columns: readyColumns(column("Matched", ".status.matched", "integer")),
+  },
+  {
+    type: classifierReports,
+    description: "Whether one cluster matches one Classifier. The controller writes it.",
+    schema: classifierReportSchema,
+    shortNames: ["clrep"],
+    columns: [column("Match", ".spec.match", "boolean"), ...reportColumns],
   },
   {
     type: clusterAgents,

@@ -131,6 +131,15 @@ export const summaryStatus = atomicObject({
   ),
   contested: text("Set while repairs of drift keep being undone: the object, and the field manager that does it."),
   unrepaired: text("Set while drift cannot be looked for or put back: the object, and what is in the way."),
+  workloads: optional(
+    z.object({
+      total: z.int().describe("The objects whose health is followed."),
+      unhealthy: z.int().describe("Those among them that are not ready."),
+      images: atomicList(z.string(), "The container images in the revision's objects, as the cluster has them."),
+    }),
+    "What the cluster runs. Absent where the revision has no workload.",
+  ),
+  recoveryTime: dateTime("When Healthy last went from False to True. A soak starts again then."),
   retrigger: text("The last projectsveltos.io/retrigger annotation that was acted on."),
   inventory: uncheckedList(
     inventoryEntry,

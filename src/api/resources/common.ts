@@ -34,7 +34,7 @@ export const observedGeneration = z
   .meta({ description: "The metadata.generation that this describes.", format: "int64" });
 
 const each = z.object({
-  type: z.string().max(316).describe("Ready, Reconciling or Stalled."),
+  type: z.string().max(316).describe("Ready, Reconciling, Stalled or Healthy."),
   status: z.enum(["True", "False", "Unknown"]).describe("Whether the condition holds."),
   reason: z.string().min(1).max(1024).describe("A fixed word for the cause."),
   message: z.string().max(32768).describe("The cause in full, and what to do about it."),
@@ -44,7 +44,7 @@ const each = z.object({
 
 export type StatusCondition = Shape<typeof each>;
 
-export const conditions = keyedList(each, "type", "The standard conditions Ready, Reconciling and Stalled.");
+export const conditions = keyedList(each, "type", "Ready, Reconciling and Stalled, and for some kinds Healthy.");
 
 export const featureID = z
   .enum(["Resources", "Helm", "Kustomize"])

@@ -116,6 +116,15 @@ const profileStatus = z.object({
   withdrawals: optional(withdrawalRecord, "The withdrawals that have been allowed and held."),
   clusters: optional(clusterCounts, "Exact counts of the matched clusters, by state."),
   failures: list(failureGroup, "What is failing, grouped by cause."),
+  health: optional(
+    z.object({
+      healthy: z.int().describe("Clusters whose workloads are ready now."),
+      degraded: z.int().describe("Those where one has stopped being ready."),
+      unknown: z.int().describe("Those that are updating, cannot be seen or are not watched."),
+    }),
+    "Exact counts of the matched clusters, by the health of their workloads.",
+  ),
+  degraded: list(failureGroup, "What is degraded, grouped by cause."),
   waiting: list(failureGroup, "What clusters are waiting for, grouped by cause."),
   matchingClusters: uncheckedList(objectReference, "The matched clusters, sorted. The list stops at 1,000."),
   updatingClusters: optional(clustersAtVersion, "Clusters that are taking the current version."),

@@ -1,8 +1,9 @@
 /** RolloutPolicy: limits that hold across profiles. */
 import { z } from "zod";
-import { flag, nonEmpty, optional, rules, type Shape, text, dateTime } from "../crd/fields.ts";
+import { atomicList, flag, nonEmpty, optional, rules, type Shape, text, dateTime } from "../crd/fields.ts";
 import { DURATION_PATTERN } from "../duration.ts";
 import type { KubeObject, ResourceType } from "../object.ts";
+import { notification, notificationRecord } from "../spec/notifications.ts";
 import { conditions, labelSelector, observedGeneration } from "./common.ts";
 import { slots } from "./rollout-status.ts";
 
@@ -41,6 +42,10 @@ const policySpec = z.object({
     .enum(["Halt", "Rollback"])
     .default("Halt")
     .describe("Halt starts no more clusters. Rollback also returns those already touched to their last good revision."),
+  notifications: atomicList(
+    notification,
+    "Whom to tell when a rollout stops, ends or waits, or a profile is degraded.",
+  ),
   maxWithdrawals: z
     .union([z.int(), z.string()])
     .optional()
@@ -63,6 +68,7 @@ const policyStatus = z.object({
   inFlight: optional(z.int(), "How many slots are taken."),
   lastStartTime: dateTime("When the latest slot was given."),
   lastProfile: text("To which profile. The turn passes to the next."),
+  notifications: optional(notificationRecord, "What has been said, and what is yet to be delivered."),
 });
 
 export type PolicyStatus = Shape<typeof policyStatus>;

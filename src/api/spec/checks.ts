@@ -72,7 +72,7 @@ export const check = z
 export type Check = Shape<typeof check>;
 export type LabelFilters = NonNullable<Check["labelFilters"]>;
 
-const resourceSelector = z.object({
+export const resourceSelector = z.object({
   group: z.string().describe("The API group of the objects to collect."),
   version: z.string().describe("Their API version."),
   kind: nonEmpty("Their kind."),

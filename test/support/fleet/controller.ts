@@ -23,6 +23,8 @@ export const testTimings = {
   retryMaxMs: 300,
   reportIntervalMs: 20,
   removalDelayMs: 0,
+  healthDelayMs: 200,
+  notifyDelayMs: 200,
   heartbeatMs: 2000,
   probe: { healthyIntervalMs: 5000, suspectIntervalMs: 50, downIntervalMs: 200, timeoutMs: 10_000 },
 };

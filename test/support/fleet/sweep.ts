@@ -2,6 +2,10 @@
 import pLimit from "p-limit";
 import type { KubeObject, ResourceType } from "../../../src/api/object.ts";
 import { configMaps, secrets } from "../../../src/api/resources/builtin.ts";
+import { classifiers } from "../../../src/api/resources/classifier.ts";
+import { eventSources, eventTriggers } from "../../../src/api/resources/event-trigger.ts";
+import { clusterHealthChecks, healthChecks } from "../../../src/api/resources/health-check.ts";
+import { classifierReports, eventReports, healthCheckReports } from "../../../src/api/resources/reports.ts";
 import { clusterAgents } from "../../../src/api/resources/cluster-agent.ts";
 import { clusterConfigurations } from "../../../src/api/resources/cluster-configuration.ts";
 import { clusterPromotions } from "../../../src/api/resources/cluster-promotion.ts";
@@ -20,8 +24,17 @@ import type { Management } from "../planes.ts";
 
 /** No controller may be running. Namespaces stay, since nothing here would finish deleting them. */
 export async function sweep({ server: { client }, namespace: own }: Management, namespaces: Iterable<string>) {
-  for (const agent of (await client.list(clusterAgents)).items) await revoke(client, agent);
+  const agents = await client.list(clusterAgents).catch(unlessNotFound);
+  for (const agent of agents?.items ?? []) await revoke(client, agent);
   const everywhere = [
+    eventTriggers,
+    eventSources,
+    eventReports,
+    classifiers,
+    classifierReports,
+    clusterHealthChecks,
+    healthChecks,
+    healthCheckReports,
     clusterPromotions,
     clusterProfiles,
     profiles,
@@ -36,7 +49,7 @@ export async function sweep({ server: { client }, namespace: own }: Management, 
   ];
   const selections: { type: ResourceType; namespace?: string }[] = [
     ...[...everywhere, capiClusters("v1beta1"), capiClusters("v1beta2")].map((type) => ({ type })),
-    ...[secrets, leases].map((type) => ({ type, namespace: own })),
+    ...[secrets, configMaps, leases].map((type) => ({ type, namespace: own })),
     ...[...namespaces].flatMap((namespace) => [secrets, configMaps].map((type) => ({ type, namespace }))),
   ];
   const limit = pLimit(16);
@@ -56,6 +69,6 @@ export async function sweep({ server: { client }, namespace: own }: Management, 
   await Promise.all(selections.map(({ type, namespace }) => empty(type, namespace).catch(unlessNotFound)));
 }
 
-function unlessNotFound(error: unknown): void {
+function unlessNotFound(error: unknown): undefined {
   if (!isNotFound(error)) throw error;
 }
