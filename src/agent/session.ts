@@ -14,12 +14,13 @@ import { Prober } from "../controllers/cluster/prober.ts";
 import { DriftReconciler } from "../controllers/drift/reconciler.ts";
 import { DryRunReconciler } from "../controllers/dry-run/reconciler.ts";
 import type { Reports } from "../controllers/dry-run/reports.ts";
+import { HealthReconciler } from "../controllers/health/reconciler.ts";
 import { ReloadReconciler } from "../controllers/reloader/reconciler.ts";
 import { KubeClient } from "../kube/client.ts";
 import type { Loop } from "../manager/loops.ts";
 import { backoffOf, memoryLimitOf, timingsOf } from "../manager/options.ts";
 import type { Join } from "../pull/join.ts";
-import { READ_DEPLOYED, type ReadDeployedArguments } from "../pull/protocol.ts";
+import { QUERY, type QueryArguments, READ_DEPLOYED, type ReadDeployedArguments } from "../pull/protocol.ts";
 import { seal } from "../pull/seal.ts";
 import { sprigForLua } from "../render/template/functions/libraries.ts";
 import { sleep } from "../runtime/clock.ts";
@@ -33,6 +34,7 @@ import { HubEvents } from "./events.ts";
 import { HubLink } from "./link.ts";
 import type { AgentOptions } from "./options.ts";
 import { OwnCluster } from "./own-cluster.ts";
+import { AgentQueries } from "./queries.ts";
 import { AgentSummaries } from "./summaries.ts";
 import { refuseUnknownOptions } from "./support.ts";
 
@@ -48,6 +50,8 @@ export class Session {
   readonly #summaries: AgentSummaries;
   readonly #events: HubEvents;
   readonly #scripts = new Scripts({}, { extension: sprigForLua });
+  readonly #watches: Watches;
+  readonly #queries: AgentQueries;
   #loops: readonly Loop[] | undefined;
 
   static async open(join: Join, isHeld: Tenure["isHeld"], options: AgentOptions): Promise<Session> {
@@ -83,6 +87,19 @@ export class Session {
     this.#connections = new OwnConnections(options);
     this.#summaries = new AgentSummaries(hub, options);
     this.#events = new HubEvents(hub, options.log);
+    this.#watches = new Watches({ ...options, backoff: backoffOf(options) });
+    const inquiring = {
+      connections: this.#connections,
+      watches: this.#watches,
+      scripts: this.#scripts,
+      clock: options.clock,
+    };
+    this.#queries = new AgentQueries(
+      this.#cluster,
+      hub,
+      { ...inquiring, ...timingsOf(options), mayWatch: () => true },
+      options,
+    );
 
     const tryAgain = (): void => {
       for (const cluster of this.#cluster.list()) this.#connections.replacements.notify(cluster);
@@ -106,7 +123,14 @@ export class Session {
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    const basics = [this.#credential, this.#hub, this.#cluster, this.#summaries, this.#connections];
+    const basics = [
+      this.#credential,
+      this.#hub,
+      this.#cluster,
+      this.#summaries,
+      this.#connections,
+      this.#queries.answers,
+    ];
     const contact = new Promise((resolve) => this.#hub.attempts.add(resolve));
     const running = basics.map((each) => each.run(signal));
     signal.addEventListener("abort", () => this.#hubClient.close(), { once: true });
@@ -155,7 +179,7 @@ export class Session {
     const adopter = new Adopter((_pair, { metadata: { name } }) => hub.call("recorded", { name }));
     const backoff = backoffOf(options);
     const access = { summaries, clusters: this.#cluster.whileUsable, connections, revisions, contexts, backoff };
-    const watching = { ...access, watches: new Watches({ backoff, clock, log }) };
+    const watching = { ...access, watches: this.#watches };
     const env = { clock, log, events };
     const prober = this.#prober();
     return [
@@ -165,6 +189,7 @@ export class Session {
       new DryRunReconciler({ ...access, reports, previewIntervalMs, adopter }, env),
       new ReloadReconciler({ ...watching, client, namespace }, env),
       new DriftReconciler(watching, env),
+      new HealthReconciler({ ...watching, ...timingsOf(options), mayWatch: () => true }, env),
     ];
   }
 
@@ -183,6 +208,10 @@ export class Session {
   }
 
   async #answer(method: string, args: unknown): Promise<unknown> {
+    if (method === QUERY) {
+      const { publicKey, ...asked } = args as QueryArguments;
+      return seal(publicKey, await this.#queries.answer(asked));
+    }
     if (method !== READ_DEPLOYED) {
       const message = `the cluster's agent, version ${this.options.version}, cannot answer "${method}"`;
       throw new ReconcileError("UnsupportedField", `${message}; give it the controller's image`);

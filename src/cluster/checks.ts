@@ -34,7 +34,7 @@ async function objectionOf(
       ? "it does not pass; the details are withheld because they may quote a Secret"
       : words;
   try {
-    const resources = await selectResources(connection, scripts, resourceSelectors);
+    const resources = (await selectResources(connection, scripts, resourceSelectors)).flat();
     const result = await scripts.lua(condition, { globals: { resources }, args: [resources] });
     const { pass, message } = isMapping(result) ? result : {};
     if (pass === true) return undefined;

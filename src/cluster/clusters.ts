@@ -1,5 +1,6 @@
 import { type ClusterId, clusterKey } from "../api/identity.ts";
-import { keyOf } from "../api/object.ts";
+import { withMetadata } from "../api/metadata.ts";
+import { keyOf, type KubeObject, type ObjectMeta, type StringMap } from "../api/object.ts";
 import type { SveltosCluster, SveltosClusterStatus } from "../api/resources/sveltos-cluster.ts";
 import type { CachedClient } from "../kube/cached-client.ts";
 import { sameJson } from "../kube/equal.ts";
@@ -87,6 +88,22 @@ export class Clusters {
       this.#capiHealth.set(cluster.uid, health);
       this.#update(cluster);
     }
+  }
+
+  /** By compare-and-swap. Returns the metadata as it is afterwards. */
+  async relabel(
+    { object }: Cluster,
+    change: (metadata: ObjectMeta) => Required<Pick<ObjectMeta, "labels" | "annotations">>,
+  ): Promise<ObjectMeta> {
+    const clients = (isSveltosCluster(object) ? this.sveltos : this.capi.clusters) as
+      | CachedClient<KubeObject>
+      | undefined;
+    const unlessBare = (map: StringMap): StringMap | undefined => (Object.keys(map).length > 0 ? map : undefined);
+    const written = await clients?.update(object, (current) => {
+      const { labels, annotations } = change(current.metadata);
+      return withMetadata(current, { labels: unlessBare(labels), annotations: unlessBare(annotations) });
+    });
+    return (written ?? object).metadata;
   }
 
   #all(): IndexedMap<Cluster> {

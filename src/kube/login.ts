@@ -121,12 +121,18 @@ function isPair({ cert = "", key = "" }: ClientCertificate): boolean {
 }
 
 /** The same login, acting as `user` alone: whoever it impersonated before is left out, groups included. */
-export function impersonating(login: Login, user: string): Login {
+export function impersonating(login: Login, user: string, groups: readonly string[] = []): Login {
+  // A header is sent byte for byte, and the server reads UTF-8.
+  const encoded = (name: string): string => Buffer.from(name).toString("latin1");
+  const identity = {
+    "impersonate-user": encoded(user),
+    ...(groups.length > 0 && { "impersonate-group": groups.map(encoded) }),
+  };
   return {
     async credentials() {
       const credentials = await login.credentials();
       const own = Object.entries(credentials.headers).filter(([name]) => !name.startsWith("impersonate-"));
-      return { ...credentials, headers: { ...Object.fromEntries(own), "impersonate-user": user } };
+      return { ...credentials, headers: { ...Object.fromEntries(own), ...identity } };
     },
     invalidate: () => login.invalidate(),
   };

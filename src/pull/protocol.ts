@@ -9,6 +9,7 @@ import type { ProfileId } from "../api/identity.ts";
 import type { ObjectName } from "../api/object.ts";
 import type { Shape } from "../api/crd/fields.ts";
 import type { Deployed } from "../apply/generated.ts";
+import type { Query } from "../cluster/queries.ts";
 
 export const PROTOCOL = 1;
 /** The controller serves agents from this one on. It must cover those of the release before. */
@@ -28,6 +29,7 @@ export const hubArguments = {
   share: z.object({ revision: name }),
   report: z.object({ name, status: reportStatus }),
   recorded: z.object({ name }),
+  answerChanged: z.object({ id: z.string().max(300) }),
   event: z.object({
     name,
     type: z.enum(["Normal", "Warning"]),
@@ -62,6 +64,7 @@ export interface HubResults {
   readonly report: void;
   readonly recorded: readonly InventoryEntry[];
   readonly event: void;
+  readonly answerChanged: void;
 }
 
 export type HubMethod = keyof typeof hubArguments;
@@ -71,7 +74,20 @@ export interface Hub {
   call<M extends HubMethod>(method: M, args: HubArguments<M>): Promise<HubResults[M]>;
 }
 
-/** The one thing that the controller asks of an agent: what the cluster holds where a generated value would go. */
+/** The controller's call for the answer to a query, which the agent then keeps current. Without a query, it stops that. */
+export const QUERY = "query";
+
+export interface QueryArguments {
+  /** `KIND/NAME`. */
+  readonly id: string;
+  readonly query?: Query;
+  /** Calls may overtake each other, so one to stop counts only if it is from whoever asked last. */
+  readonly asker: string;
+  /** The answer may have Secrets, and is sealed with this. */
+  readonly publicKey: string;
+}
+
+/** Its call for what the cluster holds where a generated value would go. */
 export const READ_DEPLOYED = "readDeployed";
 
 export interface ReadDeployedArguments {

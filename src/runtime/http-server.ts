@@ -1,6 +1,6 @@
 /** A plain HTTP server for a few paths. */
 import { once } from "node:events";
-import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
 import { type AddressInfo, isIPv6 } from "node:net";
 import { pipeline } from "node:stream/promises";
 import { constants, createGzip } from "node:zlib";
@@ -55,13 +55,7 @@ export async function serve(address: Address, routes: Routes): Promise<HttpServe
       // The status has been sent, so only a broken connection can tell the client that the body is not whole.
       .catch(() => response.destroy());
   });
-  try {
-    await once(server.listen(address), "listening");
-  } catch (error) {
-    const problem = listenProblems[(error as NodeJS.ErrnoException).code ?? ""] ?? messageOf(error);
-    throw new Error(`cannot listen on ${formatAddress(address)}: ${problem}`, { cause: error });
-  }
-  const bound = server.address() as AddressInfo;
+  const bound = await listen(server, address);
   return {
     address: formatAddress({ host: bound.address, port: bound.port }),
     close: () =>
@@ -70,6 +64,16 @@ export async function serve(address: Address, routes: Routes): Promise<HttpServe
         server.closeAllConnections();
       }),
   };
+}
+
+export async function listen(server: Server, address: Address): Promise<AddressInfo> {
+  try {
+    await once(server.listen(address), "listening");
+  } catch (error) {
+    const problem = listenProblems[(error as NodeJS.ErrnoException).code ?? ""] ?? messageOf(error);
+    throw new Error(`cannot listen on ${formatAddress(address)}: ${problem}`, { cause: error });
+  }
+  return server.address() as AddressInfo;
 }
 
 async function respond(request: IncomingMessage, routes: Routes): Promise<Reply> {

@@ -12,10 +12,17 @@ interface PredecessorOptions {
   readonly log: Logger;
   /** The pause between looks. */
   readonly intervalMs: number;
+  /** Which of its managers. By default the one for profiles. */
+  readonly manager?: string;
 }
 
-/** Sveltos puts it on the controller and on each of its shards, in whichever namespace they are installed. */
-const SELECTOR = "control-plane=addon-controller";
+/** The label `control-plane` of the manager for each kind, and of its shards, in whichever namespace they are installed. */
+export const SVELTOS_MANAGERS = {
+  ClusterProfile: "addon-controller",
+  ClusterHealthCheck: "hc-manager",
+  EventTrigger: "event-manager",
+  Classifier: "classifier",
+} as const;
 
 type PollResult = { readonly state: "stopped" } | { readonly state: "running" | "unknown"; readonly message: string };
 
@@ -52,7 +59,7 @@ class SveltosMonitor {
   /** False if the signal aborts first. */
   async until(state: PollResult["state"], signal: AbortSignal): Promise<boolean> {
     while (!signal.aborted) {
-      const seen = await look(this.options.client, signal);
+      const seen = await look(this.options, signal);
       if (signal.aborted) break;
       this.#tell(seen);
       if (seen.state === state) return true;
@@ -74,12 +81,16 @@ class SveltosMonitor {
   }
 }
 
-async function look(client: KubeClient, signal: AbortSignal): Promise<PollResult> {
+async function look({ client, manager }: PredecessorOptions, signal: AbortSignal): Promise<PollResult> {
   try {
-    const { items } = await client.list(deployments, { labelSelector: SELECTOR, signal });
+    const labelSelector = `control-plane=${manager ?? SVELTOS_MANAGERS.ClusterProfile}`;
+    const { items } = await client.list(deployments, { labelSelector, signal });
     const causes = items.flatMap((deployment) => causeIn(deployment) ?? []);
     if (causes.length === 0) return { state: "stopped" };
-    return { state: "running", message: `Sveltos is running, so nothing is reconciled. ${causes.join("; ")}` };
+    const effect = manager
+      ? `Sveltos's ${manager} is running, so its kinds are left to it`
+      : "Sveltos is running, so nothing is reconciled";
+    return { state: "running", message: `${effect}. ${causes.join("; ")}` };
   } catch (error) {
     return { state: "unknown", message: `cannot tell whether Sveltos is running: ${messageOf(error)}` };
   }

@@ -7,7 +7,9 @@ import { type Failure, ReconcileError } from "../../api/failure.ts";
 import { unlessEmpty } from "../../api/json.ts";
 import type { AgentStatus } from "../../api/resources/cluster-agent.ts";
 import type { ClusterSummary, SummaryStatus } from "../../api/resources/cluster-summary.ts";
+import { workloadHealthIn } from "../../api/workload-health.ts";
 import { expiryOf, missedByAgent } from "../../apply/deadline.ts";
+import { healthFields } from "../../apply/summary-status.ts";
 import { type Health, healthIn } from "../../cluster/health.ts";
 import { sameJson } from "../../kube/equal.ts";
 import { OLDEST_PROTOCOL } from "../../pull/protocol.ts";
@@ -30,13 +32,15 @@ export function acceptStatus(summary: ClusterSummary, reported: SummaryStatus, n
 
   const time = timestampOf(now);
   const generation = metadata.generation ?? 0;
-  const showing = (shown: Condition): SummaryStatus["conditions"] =>
-    conditionsFor(shown, generation, before.conditions, time);
+  const showing = (shown: Condition | undefined): Pick<SummaryStatus, "conditions" | "recoveryTime"> => {
+    const conditions = shown && conditionsFor(shown, generation, before.conditions, time);
+    return healthFields(before, conditions, workloadHealthIn(reported.conditions), time);
+  };
   const earlier = new Map(before.featureSummaries?.map((each) => [each.featureID, each.lastAppliedTime]));
   const status: SummaryStatus = {
     ...reported,
     observedGeneration: reported.observedGeneration && Math.min(reported.observedGeneration, generation),
-    conditions: isNew ? condition && showing(condition) : before.conditions,
+    ...(isNew ? showing(condition) : { conditions: before.conditions, recoveryTime: before.recoveryTime }),
     inventory: unlessEmpty([...(reported.inventory ?? []), ...(before.inventory?.filter(({ local }) => local) ?? [])]),
     featureSummaries: reported.featureSummaries?.map((each) =>
       each.lastAppliedTime === earlier.get(each.featureID) ? each : { ...each, lastAppliedTime: time },
@@ -46,7 +50,7 @@ export function acceptStatus(summary: ClusterSummary, reported: SummaryStatus, n
   const expiry = expiryOf(summary) ?? missedByAgent({ ...summary, status }, now);
   if (!expiry) return status;
   const stage = status.stage === "Healthy" ? "Applied" : status.stage;
-  return { ...status, attempt, revision: assignment?.revision, stage, conditions: showing(expiry) };
+  return { ...status, attempt, revision: assignment?.revision, stage, ...showing(expiry) };
 }
 
 function refused(problem: string): ReconcileError {

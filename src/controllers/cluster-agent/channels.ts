@@ -5,8 +5,9 @@ import type { Deployed } from "../../apply/generated.ts";
 import type { Cluster } from "../../cluster/cluster.ts";
 import type { Tenant } from "../../cluster/tenant.ts";
 import type { Channel } from "../../pull/channel.ts";
-import { READ_DEPLOYED, type ReadDeployedArguments } from "../../pull/protocol.ts";
+import { READ_DEPLOYED } from "../../pull/protocol.ts";
 import { Recipient } from "../../pull/seal.ts";
+import { Listeners } from "../../runtime/listeners.ts";
 
 const TIMEOUT_MS = 30_000;
 
@@ -14,13 +15,20 @@ export class AgentChannels {
   /** Set while the leader serves agents. */
   channelTo: (cluster: Cluster) => Channel | undefined = () => undefined;
 
-  async readDeployed(cluster: Cluster, tenant: Tenant | undefined, of: Deployed): Promise<object | undefined> {
+  /** Fires when an agent has a new answer to the query with this id, or may have one to any. */
+  readonly news = new Listeners<[cluster: Cluster, id?: string]>();
+
+  /** Adds the key with which the agent seals its reply. */
+  async callSealed(cluster: Cluster, method: string, args: object): Promise<unknown> {
     const channel = cluster.obstacle ? undefined : this.channelTo(cluster);
+    if (!channel) throw new Error("it cannot be reached from here");
     const recipient = new Recipient();
-    const args: ReadDeployedArguments = { tenant, of, publicKey: recipient.publicKey };
+    return recipient.open(await channel.call(method, { ...args, publicKey: recipient.publicKey }, TIMEOUT_MS));
+  }
+
+  async readDeployed(cluster: Cluster, tenant: Tenant | undefined, of: Deployed): Promise<object | undefined> {
     try {
-      if (!channel) throw new Error("it cannot be reached from here");
-      const deployed = recipient.open(await channel.call(READ_DEPLOYED, args, TIMEOUT_MS));
+      const deployed = await this.callSealed(cluster, READ_DEPLOYED, { tenant, of });
       return isMapping(deployed) ? deployed : undefined;
     } catch (error) {
       // Whatever the agent gives as the reason, this is a trouble of its cluster alone.

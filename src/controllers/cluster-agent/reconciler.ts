@@ -15,13 +15,11 @@ import { sleep } from "../../runtime/clock.ts";
 import { Controller, type Result } from "../../runtime/controller.ts";
 import type { ReconcilerEnv } from "../shared/environment.ts";
 import { type Agents, clusterIdOf } from "./agents.ts";
-import type { AgentChannels } from "./channels.ts";
 import { AgentService, answer, type ServiceDependencies } from "./service.ts";
 
 interface Dependencies extends ServiceDependencies {
   readonly agents: Agents;
   readonly clusters: Clusters;
-  readonly channels: AgentChannels;
   readonly backoff: Backoff;
 }
 

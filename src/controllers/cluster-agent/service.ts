@@ -23,6 +23,7 @@ import { recordedInventory } from "../adoption/adopter.ts";
 import type { Reports } from "../dry-run/reports.ts";
 import type { ReconcilerEnv } from "../shared/environment.ts";
 import { acceptStatus } from "./accept.ts";
+import type { AgentChannels } from "./channels.ts";
 import type { SharedContent } from "./content.ts";
 
 export interface ServiceDependencies {
@@ -31,6 +32,7 @@ export interface ServiceDependencies {
   readonly claimFinder: ClaimFinder;
   readonly content: SharedContent;
   readonly reports: Reports;
+  readonly channels: AgentChannels;
 }
 
 type Methods = { readonly [M in HubMethod]: (args: HubArguments<M>) => Promise<HubResults[M]> };
@@ -55,7 +57,12 @@ export class AgentService implements Methods {
   ) {}
 
   async hello(): Promise<HubResults["hello"]> {
+    this.deps.channels.news.notify(this.cluster);
     return { now: this.env.clock.now() };
+  }
+
+  async answerChanged({ id }: HubArguments<"answerChanged">): Promise<void> {
+    this.deps.channels.news.notify(this.cluster, id);
   }
 
   async summary({ name, isLive }: HubArguments<"summary">): Promise<HubResults["summary"]> {

@@ -1,4 +1,4 @@
-/** The loop that drift repair and the reloader share: it looks after deployed revisions, woken by watches. */
+/** The loop that drift repair, the reloader and live health share: it looks after deployed revisions, woken by watches. */
 import { desiredStateOf, stageOf } from "../../api/desired-state.ts";
 import { pairOf } from "../../api/identity.ts";
 import { annotations } from "../../api/labels.ts";
@@ -34,6 +34,11 @@ export interface Inspected {
 interface WatchLoopOptions {
   readonly name: string;
   readonly covers: (summary: ClusterSummary) => boolean;
+  /** One that only reads goes on while the cluster or the profile is paused. */
+  readonly isReadOnly?: boolean;
+  readonly minIntervalMs?: number;
+  /** More of a summary that calls for a reconcile when it changes. */
+  readonly newsOf?: (summary: ClusterSummary) => unknown;
   readonly inspect: (inspected: Inspected) => Promise<Result>;
   /** Called for a summary that is not looked after, or has gone. */
   readonly dismiss?: (key: string) => Promise<Result>;
@@ -61,6 +66,7 @@ export class WatchLoop {
       name: orders.name,
       concurrency: 16,
       patienceMs: 500,
+      minIntervalMs: orders.minIntervalMs,
       reconcile: (key, signal) => this.#reconcile(key, signal),
       backoff,
       clock,
@@ -92,7 +98,8 @@ export class WatchLoop {
 
   /** A summary is usually no longer looked after by the time that it goes, and must still be dismissed then. */
   #stateOf(summary: ClusterSummary | undefined): unknown {
-    return summary && this.orders.covers(summary) ? (this.#targetOf(summary) ?? "idle") : undefined;
+    if (!summary || !this.orders.covers(summary)) return undefined;
+    return [this.#targetOf(summary) ?? "idle", this.orders.newsOf?.(summary) ?? null];
   }
 
   #clusterOf(summary: ClusterSummary): Cluster | undefined {
@@ -102,8 +109,11 @@ export class WatchLoop {
 
   /** Whenever this changes, everything is looked at afresh. */
   #targetOf(summary: ClusterSummary | undefined): { readonly revision: string; readonly terms: string } | undefined {
-    const revision = summary && this.orders.covers(summary) && revisionToKeep(summary, this.#clusterOf(summary));
-    if (!revision) return undefined;
+    if (!summary || !this.orders.covers(summary)) return undefined;
+    const cluster = this.#clusterOf(summary);
+    const isPaused = cluster?.paused || hasAnnotation(summary, annotations.paused);
+    const revision = revisionToKeep(summary, cluster);
+    if (!revision || (isPaused && !this.orders.isReadOnly)) return undefined;
     const { metadata, status } = summary;
     const { uid, generation, labels } = metadata;
     return { revision, terms: JSON.stringify([uid, generation, labels, status?.attempt, status?.inventory?.length]) };
@@ -157,12 +167,11 @@ export class WatchLoop {
   }
 }
 
-/** The revision that the cluster has been given in full, unless something forbids touching it now. */
+/** The revision that the cluster has been given in full, if the cluster can be reached. */
 function revisionToKeep(summary: ClusterSummary, cluster: Cluster | undefined): string | undefined {
   const { type, assignment } = desiredStateOf(summary);
   if (type !== "deploy") return undefined;
-  if (isTerminating(summary) || hasAnnotation(summary, annotations.paused)) return undefined;
-  if (!cluster || cluster.paused || cluster.terminating || cluster.obstacle) return undefined;
+  if (isTerminating(summary) || !cluster || cluster.terminating || cluster.obstacle) return undefined;
   // Another cluster under the same name gets its first deployment through the rollout.
   if (cluster.uid !== assignment.clusterUid || cluster.endpoint !== assignment.endpoint) return undefined;
   const stage = stageOf(summary);

@@ -5,6 +5,10 @@ import { bareHost } from "./dial.ts";
 /** As in Go programs, this machine is always reached without a proxy. */
 const LOCAL = ["localhost", "127.0.0.0/8", "::1"];
 
+export function isLoopback(host: string): boolean {
+  return host === "localhost" || (isIP(host) !== 0 && isIn(rangesOf(["127.0.0.0/8", "::1/128"]), host));
+}
+
 /** The proxy that HTTPS_PROXY names, for an https URL that neither NO_PROXY nor `direct` exempts. */
 export function proxyFor(url: URL, env: NodeJS.ProcessEnv, direct: readonly string[] = []): URL | undefined {
   const proxy = env.HTTPS_PROXY || env.https_proxy;
