@@ -72,6 +72,11 @@ export class Charts {
     );
   }
 
+  /** All that the repository offers of the chart. */
+  async versions(request: ChartRequest): Promise<string[]> {
+    return this.#repositories.versions(await this.#listing(request));
+  }
+
   /** `path` names a chart's directory or a packaged chart in `blob`, an archive in base64. Equal files give equal bytes. */
   fromArchive(blob: string, path: string, origin: string, options: PackOptions = {}): Promise<Chart> {
     let locals = 0;

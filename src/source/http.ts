@@ -31,6 +31,8 @@ interface OpenOptions {
   /** Makes the request a POST, like `form`. Its type goes in `headers`. */
   readonly body?: Buffer;
   readonly headers?: Readonly<Record<string, string>>;
+  /** Makes a redirect the final answer, for a request whose headers or body must go nowhere else. */
+  readonly isDirect?: boolean;
   /** PEM certificates to trust in place of the system's. */
   readonly ca?: string;
   readonly insecureSkipVerify?: boolean;
@@ -112,7 +114,7 @@ export async function openUrl(first: URL, options: OpenOptions): Promise<Fetched
   for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
     const response = await send(url, { ...options, credentials });
     const { status, headers, body } = response;
-    if (!REDIRECTS.includes(status) || !headers.location) return response;
+    if (!REDIRECTS.includes(status) || !headers.location || options.isDirect) return response;
     body.destroy();
     const next = httpUrl(headers.location, url);
     if (url.protocol === "https:" && next.protocol === "http:") throw new Error("it redirects from https to http");

@@ -74,6 +74,10 @@ export class Repositories {
     return this.#searches.get(digestOf([listing, wanted]), () => this.#search(listing, wanted), 0);
   }
 
+  async versions(listing: ChartListing): Promise<string[]> {
+    return (await this.#offers(listing, rangeFreshnessMs, () => {})).map(({ version }) => version);
+  }
+
   async download(listing: ChartListing, offer: Offer, withProvenance: boolean): Promise<Download> {
     if (isOci(listing.repositoryURL)) return pull(this.#registry(listing), offer.location, withProvenance);
     try {

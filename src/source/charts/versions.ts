@@ -25,6 +25,23 @@ export function constraintOf(wanted: string, origin: string): Constraint {
   throw new ReconcileError("InvalidSpec", `${origin}: "${wanted}" is neither a version nor a range`);
 }
 
+/** The newest above `deployed`, and the newest within its minor version. Prereleases count only if it is one. */
+export function newerVersions(
+  deployed: string,
+  offered: readonly string[],
+): { latestVersion?: string; latestPatchVersion?: string } {
+  const own = parseVersion(deployed);
+  const newer = offered
+    .flatMap((text) => {
+      const version = parseVersion(text);
+      const counts = own && version && (own.prerelease || !version.prerelease) && compareVersions(version, own) > 0;
+      return counts ? [{ text, version }] : [];
+    })
+    .sort((a, b) => compareVersions(b.version, a.version));
+  const patch = newer.find(({ version }) => version.major === own?.major && version.minor === own.minor);
+  return { latestVersion: newer[0]?.text, latestPatchVersion: patch?.text };
+}
+
 /** The one with that very version, or else the newest that satisfies it. */
 export function pickVersion<T extends { readonly version: string }>(
   offers: readonly T[],

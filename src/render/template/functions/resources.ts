@@ -1,6 +1,6 @@
 /** Sveltos's functions over the objects of `templateResourceRefs`. An unknown identifier may be an optional object. */
 import { type Budget, TemplateError } from "../budget.ts";
-import { type CallContext, define } from "../callable.ts";
+import { type Callable, type CallContext, define } from "../callable.ts";
 import type { Value, ValueMap } from "../values.ts";
 import type { FunctionFamily } from "./family.ts";
 import { writeYaml } from "./formats.ts";
@@ -69,3 +69,20 @@ export const resourceFunctions: FunctionFamily = {
   ),
   chainRemoveField: define(["map", "string"], ([object, path], { budget }) => removeField(object, path, budget)),
 };
+
+/** In a trigger's templates the same functions take an object, and work on a copy of it. */
+export const objectFunctions: FunctionFamily = Object.fromEntries(
+  Object.entries(resourceFunctions).map(([name, byIdentifier]) => {
+    const [first, ...params] = byIdentifier.params;
+    const call: Callable["call"] = ([object = null, ...rest], context) => {
+      // Without collectResources there is none, and an object that vanishes from the output is deleted from the cluster.
+      if (!(object instanceof Map) || object.size === 0)
+        throw new TemplateError("there is no object; does the EventSource have collectResources?");
+      return byIdentifier.call(["", ...rest], {
+        ...context,
+        resources: new Map([["", deepCopy(object, context.budget)]]),
+      });
+    };
+    return [name, first === "string" ? { params: ["map", ...params], call } : byIdentifier];
+  }),
+);
