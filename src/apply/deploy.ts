@@ -17,7 +17,7 @@ import type { Problem } from "./errors.ts";
 import { runChecks } from "./health/checks.ts";
 import type { Hold } from "./health/hold.ts";
 import { clearEarlierJobs } from "./health/jobs.ts";
-import { firstUnready, firstUnreadyRelease, isWaitedFor, whileHelmWaits } from "./health/workloads.ts";
+import { firstUnready, firstUnreadyRelease, whileHelmWaits } from "./health/workloads.ts";
 import { describeRelease } from "./helm/records.ts";
 import {
   applyReleases,
@@ -39,7 +39,14 @@ import {
   type Step,
 } from "./plan.ts";
 import { isRetriggered, markUnchanged } from "./skipping.ts";
-import { consecutiveFailures, currentConditionOf, featuresOf, isExhausted, type Report } from "./summary-status.ts";
+import {
+  consecutiveFailures,
+  currentConditionOf,
+  featuresOf,
+  isExhausted,
+  type Report,
+  waitsForWorkloads,
+} from "./summary-status.ts";
 import { targetFor } from "./target.ts";
 
 /** Failures that are the content's doing. A conflict or an outage does not use up `maxConsecutiveFailures`. */
@@ -131,8 +138,7 @@ function inTime<R>(context: ApplyContext, work: (context: ApplyContext) => Promi
 async function examine(context: ApplyContext, revision: Revision): Promise<ApplyResult | undefined> {
   const failed = await runChecks(context, "validateHealths", revision, revision.features, revision);
   if (failed) return waiting("CheckFailed", failed);
-  const { desired, summary } = context.attempt;
-  if (desired.terms?.waitForWorkloads === false || !isWaitedFor(summary)) return undefined;
+  if (!waitsForWorkloads(context.attempt.summary)) return undefined;
   const { objects, releases = [] } = revision;
   const local = objects.filter((object) => object.local);
   const unready =

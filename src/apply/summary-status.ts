@@ -20,9 +20,19 @@ import {
   type ReleaseSummary,
   type SummaryStatus,
 } from "../api/resources/cluster-summary.ts";
+import {
+  HEALTHY,
+  NOT_WATCHED,
+  notVisible,
+  UPDATING,
+  withWorkloadHealth,
+  type WorkloadHealth,
+  workloadHealthIn,
+} from "../api/workload-health.ts";
 import type { CachedClient } from "../kube/cached-client.ts";
 import { isNotFound } from "../kube/errors.ts";
 import { featuresIn } from "../revision/revision.ts";
+import { isWaitedFor } from "./health/readiness.ts";
 import { isAbout } from "./helm/summaries.ts";
 import type { Inventory } from "./inventory.ts";
 
@@ -46,6 +56,8 @@ export interface Report {
   readonly applied?: boolean;
   /** Why work is suspended. Unlike the others, it is cleared when left out. */
   readonly suspension?: string;
+  /** What keeps the cluster from being seen. It too is cleared when left out. */
+  readonly obstacle?: Condition;
 }
 
 /** The observed condition, unless someone has asked for a fresh deployment since. */
@@ -104,6 +116,8 @@ export function statusFor(summary: ClusterSummary, report: Report, now: string):
       : inventory.some((entry) => isRelease(entry) && isAbout(release, entry)),
   );
 
+  const conditions = conditionsFor(condition, generation, previous.conditions, now);
+
   return {
     ...previous,
     observedGeneration: generation,
@@ -115,7 +129,7 @@ export function statusFor(summary: ClusterSummary, report: Report, now: string):
     contested: previous.attempt === attempt ? previous.contested : undefined,
     unrepaired: previous.attempt === attempt ? previous.unrepaired : undefined,
     retrigger: metadata.annotations?.[annotations.retrigger],
-    conditions: conditionsFor(condition, generation, previous.conditions, now),
+    ...healthFields(previous, conditions, healthAfter(summary, report), now),
     dependencies: describeDependencies(summary),
     featureSummaries: unlessEmpty(featureSummaries),
     inventory: unlessEmpty(inventory),
@@ -125,6 +139,36 @@ export function statusFor(summary: ClusterSummary, report: Report, now: string):
     failureMessage,
     reconciliationSuspended: report.suspension === undefined ? undefined : true,
     suspensionReason: report.suspension,
+  };
+}
+
+/** Whether `Ready` waits for its workloads, and `Healthy` follows them. */
+export function waitsForWorkloads(summary: ClusterSummary): boolean {
+  return desiredStateOf(summary).terms?.waitForWorkloads !== false && isWaitedFor(summary);
+}
+
+/** A deployment that ends has just seen its workloads run, so saying that takes no write of its own. */
+function healthAfter(summary: ClusterSummary, { condition, obstacle }: Report): WorkloadHealth | undefined {
+  const before = workloadHealthIn(summary.status?.conditions);
+  if (obstacle) return before && notVisible(obstacle.message);
+  if (!isReady(condition)) {
+    const isKnown = stageOf(summary) === "Healthy" || before?.reason === "Degraded";
+    return isKnown ? before : desiredStateOf(summary).assignment && UPDATING;
+  }
+  if (isReady(currentConditionOf(summary))) return before;
+  return waitsForWorkloads(summary) ? HEALTHY : NOT_WATCHED;
+}
+
+export function healthFields(
+  previous: SummaryStatus,
+  conditions: SummaryStatus["conditions"],
+  health: WorkloadHealth | undefined,
+  now: string,
+): Pick<SummaryStatus, "conditions" | "recoveryTime"> {
+  const hasRecovered = workloadHealthIn(previous.conditions)?.reason === "Degraded" && health?.reason === "Healthy";
+  return {
+    conditions: conditions && withWorkloadHealth(conditions, health, previous.conditions, now),
+    recoveryTime: hasRecovered ? now : previous.recoveryTime,
   };
 }
 

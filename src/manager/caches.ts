@@ -2,10 +2,13 @@
 import { summaryIndexes } from "../api/identity.ts";
 import { labels } from "../api/labels.ts";
 import { configMaps, customResourceDefinitions, type Secret, secrets } from "../api/resources/builtin.ts";
+import { type Classifier, classifiers } from "../api/resources/classifier.ts";
 import { type ClusterConfiguration, clusterConfigurations } from "../api/resources/cluster-configuration.ts";
 import { type ClusterPromotion, clusterPromotions } from "../api/resources/cluster-promotion.ts";
 import { type ClusterReport, clusterReports } from "../api/resources/cluster-report.ts";
 import { clusterSummaries, type ClusterSummary } from "../api/resources/cluster-summary.ts";
+import { type EventTrigger, eventTriggers } from "../api/resources/event-trigger.ts";
+import { type ClusterHealthCheck, clusterHealthChecks } from "../api/resources/health-check.ts";
 import type { RolloutPolicy } from "../api/resources/rollout-policy.ts";
 import { sveltosClusters } from "../api/resources/sveltos-cluster.ts";
 import { CapiWatch } from "../cluster/capi-watch.ts";
@@ -34,6 +37,9 @@ export interface Caches {
   /** Changes whenever a Git host has called the webhook. */
   readonly pushes: CachedClient<Lease>;
   readonly promotions: CachedClient<ClusterPromotion>;
+  readonly clusterHealthChecks: CachedClient<ClusterHealthCheck>;
+  readonly classifiers: CachedClient<Classifier>;
+  readonly triggers: CachedClient<EventTrigger>;
   readonly agents: Agents;
   readonly heartbeats: CachedClient<Lease>;
   readonly clusters: Clusters;
@@ -55,6 +61,11 @@ export function createCaches(options: ManagerOptions): Caches {
   const sets = new Sets(client, log);
   const profiles = new Profiles(client, log);
   const promotions = new CachedClient(client, clusterPromotions, { log });
+  const owners = {
+    clusterHealthChecks: new CachedClient(client, clusterHealthChecks, { log }),
+    classifiers: new CachedClient(client, classifiers, { log }),
+    triggers: new CachedClient(client, eventTriggers, { log }),
+  };
   const policies = watchPolicies(client, log);
   const configurations = new CachedClient(client, clusterConfigurations, { log, indexes: { profile: profileKeysOf } });
   const clusters = new Clusters(sveltos, capi, clock);
@@ -91,7 +102,14 @@ export function createCaches(options: ManagerOptions): Caches {
       contents.secrets,
     ],
     shardInformers: [crds, sveltos, capi, reports, contents.secrets],
-    leaderInformers: [agents, heartbeats, promotions, ...(options.hasWebhook ? [pushes] : [])],
+    leaderInformers: [
+      agents,
+      heartbeats,
+      promotions,
+      ...Object.values(owners),
+      ...(options.hasWebhook ? [pushes] : []),
+    ],
+    ...owners,
     pushes,
     promotions,
     agents,

@@ -5,7 +5,6 @@ import type { Tenure } from "../apply/attempt.ts";
 import { ApplyContexts } from "../apply/contexts.ts";
 import type { Cluster } from "../cluster/cluster.ts";
 import type { Connections } from "../cluster/connections.ts";
-import { Watches } from "../cluster/watches.ts";
 import { Adopter, recordedInventory } from "../controllers/adoption/adopter.ts";
 import { SharedContent } from "../controllers/cluster-agent/content.ts";
 import { AgentMonitor } from "../controllers/cluster-agent/monitor.ts";
@@ -20,6 +19,7 @@ import { DriftReconciler } from "../controllers/drift/reconciler.ts";
 import { DryRunReconciler } from "../controllers/dry-run/reconciler.ts";
 import { Reports } from "../controllers/dry-run/reports.ts";
 import { ReportSweeper } from "../controllers/dry-run/sweeper.ts";
+import { HealthReconciler } from "../controllers/health/reconciler.ts";
 import { Claimants, type ClaimSources } from "../controllers/placement/claimants.ts";
 import { Departures } from "../controllers/placement/departures.ts";
 import { Prerequisites } from "../controllers/placement/prerequisites.ts";
@@ -79,7 +79,7 @@ export function profileLoops(parts: Parts, events: EventRecorder): Loop[] {
     new ProfileReconciler({ readers: parts.snapshotReaders, summaries, snapshots }, env),
     new RolloutReconciler({ profiles, summaries, snapshots, statuses, holders, history, ...pace }, env),
     new PromotionReconciler(
-      { promotions: parts.promotions, clusterProfiles: profiles.of({ kind: "ClusterProfile" }) },
+      { client, promotions: parts.promotions, clusterProfiles: profiles.of({ kind: "ClusterProfile" }) },
       env,
     ),
     new RolloutPolicyReconciler({ policies, summaries, profiles, snapshots, statuses, holders }, env),
@@ -131,7 +131,7 @@ export interface Share {
 
 /** They make each cluster run what its ClusterSummary says. */
 export function clusterLoops(parts: Parts, share: Share, events: EventRecorder, series?: ClusterSeries): Loop[] {
-  const { client, namespace, clock, log, observer, clusters, revisions, secrets } = parts;
+  const { client, namespace, clock, log, observer, clusters, revisions, secrets, watches } = parts;
   const { summaries, connections, claimFinder, tenure, covers } = share;
   const { previewIntervalMs } = timingsOf(parts);
   const env = { clock, log, observer, events };
@@ -144,7 +144,6 @@ export function clusterLoops(parts: Parts, share: Share, events: EventRecorder, 
     auditTrail: { log, events },
   });
   const access = { summaries, clusters, connections, revisions, contexts, backoff };
-  const watches = new Watches({ backoff, clock, log });
   const prober = proberIn(parts, connections, covers);
   const reports = new Reports(parts.reports, summaries);
   const adopter = new Adopter((pair) => recordedInventory(client, pair));
@@ -156,6 +155,10 @@ export function clusterLoops(parts: Parts, share: Share, events: EventRecorder, 
     new ClusterSummaryReconciler({ ...access, watches, ...hooks }, env),
     new DryRunReconciler({ ...access, reports, previewIntervalMs, adopter }, env),
     new ReloadReconciler({ ...access, watches, client, namespace }, env),
+    new HealthReconciler(
+      { ...access, ...timingsOf(parts), watches, mayWatch: (each) => connections.keepsOpen(each) },
+      env,
+    ),
     new Scrubber(access, env),
     new DriftReconciler({ ...access, watches, onRepair: series?.onRepair.bind(series) }, env),
   ];

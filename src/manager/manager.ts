@@ -7,12 +7,15 @@ import { crdName, definitions, problemWith } from "../api/crd/check.ts";
 import { customResourceDefinitions } from "../api/resources/builtin.ts";
 import { HASHED_SHARDS, shardOfKey } from "../api/shard.ts";
 import type { KubeClient } from "../kube/client.ts";
+import { ChartVersionReconciler } from "../controllers/chart-versions/reconciler.ts";
 import { ApiError } from "../kube/errors.ts";
 import { EventRecorder } from "../runtime/events.ts";
 import { holdLease, isHolding } from "../runtime/lease.ts";
 import { whileSveltosIsStopped } from "../runtime/predecessor.ts";
 import { keepShard, shardLease, type ShardWork, shareShards } from "../runtime/shard-leases.ts";
 import { createCaches } from "./caches.ts";
+import { chartCheckSeries, outdatedCharts } from "./chart-series.ts";
+import { featureLoops } from "./features.ts";
 import { ClusterSeries } from "./cluster-series.ts";
 import { agentLoops, capiProbeLoops, claimantsIn, clusterLoops, type Loop, profileLoops } from "./loops.ts";
 import { type ManagerOptions, type Timings, timingsOf } from "./options.ts";
@@ -105,9 +108,13 @@ export class Manager {
       const events = new EventRecorder({ client, clock, log, instance: identity });
       const parts = createParts(this.options, caches);
       const series = observer && !sharding ? new ClusterSeries(parts) : undefined;
+      const chartVersions = new ChartVersionReconciler(
+        { ...parts, ...timingsOf(parts), charts: parts.readers.charts },
+        { clock, log, observer, events },
+      );
       observer?.lead({
-        overview: [...overviewSeries(parts), ...(series?.totals ?? [])],
-        perCluster: series?.families ?? [],
+        overview: [...overviewSeries(parts), ...chartCheckSeries(chartVersions), ...(series?.totals ?? [])],
+        perCluster: [outdatedCharts(parts), ...(series?.families ?? [])],
       });
       const tenure = { isHeld: () => isHolding({ ...parts, name: LEADER_LEASE, identity }, signal) };
       const { summaries, connections } = parts;
@@ -118,7 +125,13 @@ export class Manager {
         tenure: leaderElect ? tenure : undefined,
       };
       const deploying = sharding ? capiProbeLoops(parts) : clusterLoops(parts, share, events, series);
-      this.#loops = [...deploying, ...profileLoops(parts, events), ...agentLoops(parts, events)];
+      this.#loops = [
+        ...deploying,
+        ...profileLoops(parts, events),
+        ...agentLoops(parts, events),
+        ...featureLoops(parts, events),
+        chartVersions,
+      ];
       log.info("caches are synced; reconciling");
       await Promise.all(this.#loops.map((loop) => loop.run(signal)));
       this.#loops = undefined;

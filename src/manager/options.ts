@@ -31,6 +31,14 @@ export interface Timings {
   readonly heartbeatMs: number;
   /** How long an agent waits for the controller to answer a call. */
   readonly callTimeoutMs: number;
+  /** How long a change in the health of workloads must last before it is reported. */
+  readonly healthDelayMs: number;
+  /** Between two looks at a cluster whose connection does not stay open, and so has no watches. */
+  readonly pollIntervalMs: number;
+  /** How long a message waits for others of its kind. */
+  readonly notifyDelayMs: number;
+  /** Between two looks for newer versions of a chart. With 0 there are none. */
+  readonly chartCheckIntervalMs: number;
   readonly probe: ProbeTimings;
   readonly lease?: Partial<LeaseTimings>;
 }
@@ -52,6 +60,10 @@ const defaultTimings: Timings = {
   agentGraceMs: 60_000,
   heartbeatMs: 20_000,
   callTimeoutMs: 60_000,
+  healthDelayMs: 15_000,
+  pollIntervalMs: 300_000,
+  notifyDelayMs: 10_000,
+  chartCheckIntervalMs: 3_600_000,
   probe: { healthyIntervalMs: 60_000, suspectIntervalMs: 2000, downIntervalMs: 15_000, timeoutMs: 10_000 },
 };
 

@@ -27,6 +27,11 @@ export function overviewSeries({ profiles, policies, clusters }: Caches): Family
       perProfile(({ status }) => (status?.clusters ? [[{}, status.clusters.matched]] : [])),
     ),
     gauge("fleetwright_profile_clusters", "The profile's clusters, by state.", perProfile(clustersByState)),
+    gauge(
+      "fleetwright_profile_degraded_clusters",
+      "The profile's clusters where a workload has stopped being ready.",
+      perProfile(({ status }) => (status?.health ? [[{}, status.health.degraded]] : [])),
+    ),
     gauge("fleetwright_profile_failures", "The profile's failing clusters, by reason.", perProfile(failuresByReason)),
     gauge("fleetwright_profile_condition", "1 for the condition that is true.", perProfile(conditions)),
     gauge(
@@ -54,7 +59,7 @@ export function overviewSeries({ profiles, policies, clusters }: Caches): Family
   ];
 }
 
-function gauge(name: string, help: string, read: () => Reading[]): Family {
+export function gauge(name: string, help: string, read: () => Reading[]): Family {
   return { name, help, type: "gauge", samples: () => read().map(([labels, value]) => [formatLabels(labels), value]) };
 }
 

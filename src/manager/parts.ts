@@ -9,6 +9,7 @@ import { Locks } from "../apply/locks.ts";
 import { ObjectBudget } from "../apply/object-budget.ts";
 import { Connections } from "../cluster/connections.ts";
 import { tenantIn } from "../cluster/tenant.ts";
+import { Watches } from "../cluster/watches.ts";
 import { AgentChannels } from "../controllers/cluster-agent/channels.ts";
 import { Assigner, type ReadDeployed } from "../controllers/placement/assigner.ts";
 import { ClusterConfigurations } from "../controllers/placement/cluster-configuration.ts";
@@ -27,7 +28,7 @@ import { refusePrivate } from "../source/address.ts";
 import { type Chart, chartDigest } from "../source/chart.ts";
 import type { Readers } from "../source/create.ts";
 import type { Caches } from "./caches.ts";
-import { type ManagerOptions, memoryLimitOf, timingsOf } from "./options.ts";
+import { backoffOf, type ManagerOptions, memoryLimitOf, timingsOf } from "./options.ts";
 
 export interface Parts extends ManagerOptions, Caches, Pick<Readers, "sources" | "objects"> {
   readonly scripts: Scripts;
@@ -41,6 +42,8 @@ export interface Parts extends ManagerOptions, Caches, Pick<Readers, "sources" |
   readonly clusterConfigurations: ClusterConfigurations;
   readonly apiReader: ApiReader;
   readonly connections: Connections;
+  /** Every reconciler that looks into clusters shares these. */
+  readonly watches: Watches;
   readonly snapshotReaders: SnapshotReaders;
   readonly applyTools: ApplyTools;
 }
@@ -98,6 +101,7 @@ export function createParts(
     versions,
     chartStore,
     connections,
+    watches: new Watches({ ...options, backoff: backoffOf(options) }),
     assigner: new Assigner(revisions, versions, renderer, chartStore, deployedReader(connections, channels)),
     clusterConfigurations: new ClusterConfigurations(caches.configurations, new Listings(revisions, inventories)),
     apiReader,

@@ -84,7 +84,8 @@ function followUp({ update, wave }: Subject, circumstances: Circumstances): Dire
   }
   // A soak proves nothing unless someone looks at the end of it.
   const isSoaking = wave === record.wave && update.state === "healthy" && isTouched(update, record);
-  if (!record.soakUntil || !isSoaking || update.terms?.purpose === "verify") return { type: "stay" };
+  const isVerified = update.terms?.purpose === "verify" && !update.isDegraded;
+  if (!record.soakUntil || !isSoaking || isVerified) return { type: "stay" };
   const until = Date.parse(record.soakUntil);
   return now < until ? { type: "stay", until } : { type: "start", content: "same", purpose: "verify", run: record.run };
 }

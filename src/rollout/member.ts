@@ -10,6 +10,7 @@ import {
 } from "../api/desired-state.ts";
 import type { ClusterSummary } from "../api/resources/cluster-summary.ts";
 import type { RolloutRecord } from "../api/resources/rollout-status.ts";
+import { workloadHealthIn } from "../api/workload-health.ts";
 import type { OwnSources } from "../revision/profile-version.ts";
 
 /** What a summary says about the update that it was last given. */
@@ -28,6 +29,9 @@ export interface Update {
   /** When it turned healthy or failed. */
   readonly since: number;
   readonly message?: string;
+  readonly isDegraded?: boolean;
+  /** When it last stopped being degraded. */
+  readonly recoveredAt?: number;
 }
 
 export interface Member {
@@ -76,6 +80,8 @@ export function updateOf(summary: ClusterSummary): Update {
     hasSucceeded: stageOf(summary) === "Healthy",
     since: Date.parse(condition?.lastTransitionTime ?? "") || 0,
     message: condition?.message,
+    isDegraded: workloadHealthIn(summary.status?.conditions)?.reason === "Degraded" || undefined,
+    recoveredAt: Date.parse(summary.status?.recoveryTime ?? "") || undefined,
   };
 }
 

@@ -146,7 +146,10 @@ function progressed(record: RolloutRecord, members: readonly Member[], situation
     if (soakMs === 0) continue;
     const healthySince = Math.min(now, Math.max(...soaking.map(({ update }) => update?.since ?? 0)) + TIME_GRAIN_MS);
     soakUntil ??= new Date(healthySince + soakMs).toISOString();
-    const isVerified = soaking.every(({ update }) => update?.terms?.purpose === "verify");
+    // A cluster that was degraded on the way has to be healthy for a whole soak.
+    const anew = Math.max(...soaking.map(({ update }) => update?.recoveredAt ?? -Infinity)) + soakMs;
+    if (anew > Date.parse(soakUntil)) soakUntil = new Date(anew).toISOString();
+    const isVerified = soaking.every(({ update }) => update?.terms?.purpose === "verify" && !update.isDegraded);
     if (now < Date.parse(soakUntil) || !isVerified) return { ...record, wave, soakUntil };
   }
   const last = { ...record, wave, soakUntil: undefined };

@@ -2,8 +2,8 @@
 import type { Condition } from "../api/conditions.ts";
 import { type ClusterId, clusterKey, profileIdOf } from "../api/identity.ts";
 import { hasAnnotation } from "../api/metadata.ts";
-import { isTerminating } from "../api/object.ts";
-import type { Profile } from "../api/resources/profile.ts";
+import { isTerminating, type KubeObject } from "../api/object.ts";
+import type { Profile, ProfileSpec } from "../api/resources/profile.ts";
 import { compileSelector } from "../api/selector.ts";
 import type { Cluster } from "../cluster/cluster.ts";
 import { clusterIn } from "../cluster/references.ts";
@@ -50,7 +50,7 @@ export function selectionOf(
   const matches = (cluster: Cluster): boolean =>
     !cluster.terminating &&
     referencedNamespace({ profile: id }, cluster.namespace) === cluster.namespace &&
-    (cluster.type !== "Capi" || !capiOnboardAnnotation || hasAnnotation(cluster.object, capiOnboardAnnotation)) &&
+    isOnboarded(cluster, capiOnboardAnnotation) &&
     selectors.some((selector) => selector.matches(cluster.labels));
 
   return {
@@ -62,6 +62,21 @@ export function selectionOf(
     includes: (clusterId, cluster) =>
       namedKeys.has(clusterKey(clusterId)) || (cluster !== undefined && matches(cluster)),
   };
+}
+
+/** For another kind that selects clusters as a ClusterProfile does. */
+export function selectionBy(
+  { apiVersion, metadata }: KubeObject,
+  { clusterSelector, setRefs }: Pick<ProfileSpec, "clusterSelector" | "setRefs">,
+  capiOnboardAnnotation?: string,
+  sets?: Pick<Sets, "selected" | "couldPick">,
+): ClusterSelection {
+  const profile = { apiVersion, metadata: { ...metadata, annotations: undefined }, spec: { clusterSelector, setRefs } };
+  return selectionOf({ ...profile, kind: "ClusterProfile" }, capiOnboardAnnotation, sets);
+}
+
+export function isOnboarded({ type, object }: Cluster, capiOnboardAnnotation: string | undefined): boolean {
+  return type !== "Capi" || !capiOnboardAnnotation || hasAnnotation(object, capiOnboardAnnotation);
 }
 
 export function unionOf(selections: readonly ClusterSelection[]): ClusterSelection {

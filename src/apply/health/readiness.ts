@@ -1,7 +1,9 @@
 /** Whether an object has become what its spec asks for, judged from the object alone. */
 import type { V1ContainerStatus } from "@kubernetes/client-node";
-import { groupVersionKindOf, isTerminating, type KubeObject } from "../../api/object.ts";
+import { annotations } from "../../api/labels.ts";
+import { groupVersionKindOf, isTerminating, type KubeObject, type Manifest } from "../../api/object.ts";
 import type { LabelSelector } from "../../api/resources/common.ts";
+import { isBuiltInGroup } from "../inventory.ts";
 
 interface ObjectCondition {
   readonly type: string;
@@ -69,6 +71,17 @@ const INERT_CORE_KINDS = ["ConfigMap", "Secret", "ServiceAccount", "Service", "N
 export function hasReadiness(object: Pick<KubeObject, "apiVersion" | "kind">): boolean {
   const { group, kind } = groupVersionKindOf(object);
   return !(group === "" ? INERT_CORE_KINDS.includes(kind) : INERT_GROUPS.includes(group));
+}
+
+export function isWaitedFor({ metadata }: KubeObject | Manifest): boolean {
+  return metadata.annotations?.[annotations.wait]?.toLowerCase() !== "false";
+}
+
+/** Whether it can stop being ready once it has been. A Job cannot, and most built-in kinds never say. */
+export function canDegrade(object: Pick<KubeObject, "apiVersion" | "kind">): boolean {
+  const { group, kind } = groupVersionKindOf(object);
+  if (!isBuiltInGroup(group)) return true;
+  return Object.hasOwn(rules, `${group}/${kind}`) && kind !== "Job" && kind !== "CustomResourceDefinition";
 }
 
 /** Why the object is not ready; undefined if it is. */

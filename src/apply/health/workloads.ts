@@ -1,11 +1,9 @@
 /** Finds the first object of a revision that is not ready. It reads live, so it never judges an older spec. */
-import { annotations } from "../../api/labels.ts";
 import {
   describeObject,
   groupVersionKindOf,
   isTerminating,
   type KubeObject,
-  type Manifest,
   type ResourceType,
 } from "../../api/object.ts";
 import { redactMessage } from "../../api/redaction.ts";
@@ -22,7 +20,7 @@ import { namespaceFor } from "../inventory.ts";
 import { readEach } from "../live-objects.ts";
 import type { Target } from "../target.ts";
 import type { Hold } from "./hold.ts";
-import { hasReadiness, isUnusedClaim, troubleOf, unreadiness, type Workload } from "./readiness.ts";
+import { hasReadiness, isUnusedClaim, isWaitedFor, troubleOf, unreadiness, type Workload } from "./readiness.ts";
 
 interface StorageClass extends KubeObject {
   readonly volumeBindingMode?: string;
@@ -95,7 +93,8 @@ async function firstHoldAmong(target: Target, objects: readonly RevisionObject[]
   return unresolved;
 }
 
-async function holdOf(
+/** Undefined if the object is ready, or is not waited for. */
+export async function holdOf(
   target: Target,
   object: RevisionObject,
   type: ResourceType,
@@ -120,10 +119,6 @@ async function holdOf(
   const message = `${describeObject(manifest.kind, name)} is not ready: ${shown.join("; ")}`;
   // The claim's class may yet be created, which no event on the claim would tell of.
   return { message, interest: { client, type, ...name }, isDoubtful: isUnused, isChanging: hasPods };
-}
-
-export function isWaitedFor({ metadata }: KubeObject | Manifest): boolean {
-  return metadata.annotations?.[annotations.wait]?.toLowerCase() !== "false";
 }
 
 /** Only the message depends on it, so an identity that may not list Pods just gets a shorter one. */

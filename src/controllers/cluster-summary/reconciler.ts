@@ -164,7 +164,7 @@ export class ClusterSummaryReconciler {
       const planned = work.type === "report" ? work.report : await this.#perform(work, attempt, pair, signal);
       const outcome = typeof review === "string" ? planned : review;
       const condition = withDeadline(outcome.condition, summary, clock.now());
-      await attempt.report({ ...outcome, condition });
+      await attempt.report({ ...outcome, condition, obstacle: cluster?.obstacle });
       this.#announce(summary, condition);
       if (work.type !== "report") onPerformed?.(attempt.summary, clock.now() - startedAt);
       // Nothing here tells when the profile's next revision changes, so what waits for it is looked at again.

@@ -26,7 +26,7 @@ import { failureOf } from "../../runtime/failure.ts";
 import { Subscriptions } from "../../runtime/subscriptions.ts";
 import type { Readers } from "../../source/create.ts";
 import { sourceKey } from "../../source/sources.ts";
-import { type ClusterStatus, hasResult, PROVISIONING } from "../../status/cluster-status.ts";
+import { type ClusterStatus, hasResult, healthOn, PROVISIONING } from "../../status/cluster-status.ts";
 import type { ClusterStatusCaches } from "../../status/cluster-status-cache.ts";
 import { changedMembers, clusterOf, profileKeysOf, unlistedMembers } from "../../status/configuration-entry.ts";
 import type { Profiles } from "../profile/profiles.ts";
@@ -87,7 +87,13 @@ export class PlacementReconciler {
     const conclude = async (result: PlacementResult | undefined): Promise<void> => {
       // If the cluster was relabelled meanwhile, this is old news and another reconcile is queued.
       if (matched !== this.#matches(snapshot, pair.cluster) && snapshot.selection) return;
-      const status = result && { matched, ...conditionsOf(result), member: this.#memberOf(scope, result, isNew) };
+      const health = healthOn(services.clusters.get(pair.cluster), records.find(pair));
+      const status = result && {
+        matched,
+        health,
+        ...conditionsOf(result),
+        member: this.#memberOf(scope, result, isNew),
+      };
       this.#record(snapshot, pair, status, liftDoubt);
       const summary = records.find(pair);
       if (summary) await slotGate.fence(pair, summary, result?.wants ? snapshot : undefined);

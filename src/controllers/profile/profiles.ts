@@ -1,4 +1,5 @@
 import type { Logger } from "pino";
+import { causeIndexes } from "../../api/cause.ts";
 import { type ProfileId, profileIdOf } from "../../api/identity.ts";
 import { keyOf } from "../../api/object.ts";
 import { clusterProfiles, type Profile, profiles } from "../../api/resources/profile.ts";
@@ -12,7 +13,7 @@ export class Profiles {
 
   constructor(client: KubeClient, log: Logger) {
     this.cachedClients = [
-      new CachedClient(client, clusterProfiles, { log }),
+      new CachedClient(client, clusterProfiles, { log, indexes: causeIndexes }),
       new CachedClient(client, profiles, { log }),
     ];
   }

@@ -2,7 +2,7 @@
 import { canonicalJson, digestOf } from "../../api/digest.ts";
 import { parseDuration } from "../../api/duration.ts";
 import { messageOf, ReconcileError } from "../../api/failure.ts";
-import { annotations } from "../../api/labels.ts";
+import { annotations, inheritedLabels } from "../../api/labels.ts";
 import { withMetadata } from "../../api/metadata.ts";
 import type { Draft } from "../../api/object.ts";
 import type { ClusterPromotion, Stage } from "../../api/resources/cluster-promotion.ts";
@@ -89,16 +89,12 @@ function draft(
   notes: Readonly<Record<string, string>>,
   spec: Profile["spec"],
 ): Draft<Profile> {
-  // Tracking labels would have Argo CD or Flux prune it, as an object that is not in Git.
-  const kept = Object.entries(metadata.labels ?? {}).filter(([key]) => !TRACKING.test(key));
   return {
     metadata: {
       name,
-      labels: kept.length > 0 ? Object.fromEntries(kept) : undefined,
+      labels: inheritedLabels(metadata.labels),
       annotations: { ...notes, [annotations.promotion]: metadata.name },
     },
     spec,
   };
 }
-
-const TRACKING = /^app\.kubernetes\.io\/instance$|argoproj\.io\/|toolkit\.fluxcd\.io\/|^applyset\.kubernetes\.io\//;

@@ -7,15 +7,18 @@ import type { ClusterPromotion } from "../../api/resources/cluster-promotion.ts"
 import type { Profile } from "../../api/resources/profile.ts";
 import type { RolloutRecord } from "../../api/resources/rollout-status.ts";
 import type { CachedClient } from "../../kube/cached-client.ts";
+import type { KubeClient } from "../../kube/client.ts";
 import { isConflict, isNotFound } from "../../kube/errors.ts";
 import { timestamp } from "../../runtime/clock.ts";
 import { Controller, type Result } from "../../runtime/controller.ts";
 import { failureOf } from "../../runtime/failure.ts";
 import type { ReconcilerEnv } from "../shared/environment.ts";
+import { isKindGoing } from "../shared/uninstalling.ts";
 import { decidePromotion, isRunOf, promotionStatus, withoutApprovals } from "./decide.ts";
 import { checksProfileName, isMadeFor, profileFor } from "./profiles.ts";
 
 interface Dependencies {
+  readonly client: KubeClient;
   readonly promotions: CachedClient<ClusterPromotion>;
   readonly clusterProfiles: CachedClient<Profile>;
 }
@@ -99,7 +102,8 @@ export class PromotionReconciler {
     const { promotions, clusterProfiles } = this.deps;
     const { metadata, spec } = promotion;
     let left = 0;
-    for (const name of [metadata.name, checksProfileName(promotion)]) {
+    const isUninstalling = await isKindGoing(this.deps.client, promotions.type);
+    for (const name of isUninstalling ? [] : [metadata.name, checksProfileName(promotion)]) {
       const profile = await clusterProfiles.fetch({ name });
       const isKept = spec.preserveClusterProfilesOnDelete && name === metadata.name;
       if (!profile || isKept || !isMadeFor(promotion, profile)) continue;

@@ -211,6 +211,7 @@ function statusFor(
     inFlight: taken.slots.length,
     lastStartTime: taken.lastStart > 0 ? new Date(taken.lastStart).toISOString() : undefined,
     lastProfile: taken.lastProfile || undefined,
+    notifications: status?.notifications,
   };
 }
 
