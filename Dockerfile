@@ -32,6 +32,7 @@ COPY package.json package-lock.json ./
 # Without scripts, because `prepare` would build sources that are not here yet.
 RUN npm ci --ignore-scripts
 COPY tsconfig.json ./
+COPY scripts/build-dashboard.js scripts/
 COPY src src
 RUN npm run build && npm prune --omit=dev --ignore-scripts
 

@@ -10,6 +10,7 @@ if (existsSync(compiler)) {
   if (isPacking) rmSync("dist", { recursive: true, force: true });
   // A type error is for `npm run typecheck` to report, and must not fail an install.
   execFileSync(process.execPath, [compiler, "--noCheck"], { stdio: "inherit" });
+  await import("./build-dashboard.js");
 } else if (isPacking) {
   console.error("cannot build the package without TypeScript: run npm ci first");
   process.exitCode = 1;

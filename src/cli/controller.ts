@@ -20,6 +20,7 @@ export interface ControllerFlags extends IdentityFlags {
   readonly sigstoreTrustedRoot?: string;
   readonly webhookAddr: Address | "off";
   readonly webhookSecretFile?: string;
+  readonly helmChartUpdateCheckInterval?: number;
   readonly leaderElect: boolean;
   readonly shardKey?: string;
   readonly autoShard?: boolean;
@@ -32,6 +33,7 @@ export interface ControllerFlags extends IdentityFlags {
 
 export async function runController(flags: ControllerFlags, version: string): Promise<void> {
   const { env } = process;
+  const { helmChartUpdateCheckInterval: chartCheckIntervalMs } = flags;
   const sharding = shardingOf(flags);
   const memoryLimitBytes = memoryLimitIn(env);
   const daemon = new Daemon(flags.logLevel);
@@ -59,6 +61,7 @@ export async function runController(flags: ControllerFlags, version: string): Pr
     autoDeployDependencies: flags.autoDeployDependencies,
     sigstoreTrustedRoot: flags.sigstoreTrustedRoot,
     hasWebhook: flags.webhookAddr !== "off",
+    timings: chartCheckIntervalMs === undefined ? undefined : { chartCheckIntervalMs },
     memoryLimitBytes,
     observer: metrics,
   });

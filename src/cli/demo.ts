@@ -7,10 +7,13 @@ import { findBinaries, findContentTools } from "../sandbox/binaries.ts";
 import { sandboxKubeconfig } from "../sandbox/kubeconfig.ts";
 import { Sandbox } from "../sandbox/sandbox.ts";
 import { packagePath } from "../sandbox/shipped.ts";
-import { type Output, paint } from "./common/output.ts";
+import type { Io } from "./common/io.ts";
+import { DEFAULT_CONTROLLER_NAMESPACE } from "./common/options.ts";
+import { paint } from "./common/output.ts";
 import { DemoController } from "./demo/controller.ts";
 import { prepareForUser, scenes } from "./demo/scenes.ts";
 import { Printer, type DemoFleet, startFleet } from "./demo/fleet.ts";
+import { runUi } from "./ui/run.ts";
 
 export interface DemoOptions {
   /** Leaves the fleet running after the last scene, until interrupted. */
@@ -19,8 +22,8 @@ export interface DemoOptions {
 
 const stopSignals = ["SIGINT", "SIGTERM"] as const;
 
-export async function runDemo({ keep }: DemoOptions, output: Output): Promise<void> {
-  const out = new Printer(output);
+export async function runDemo({ keep }: DemoOptions, io: Io): Promise<void> {
+  const out = new Printer(io.out);
   const onInstall = (message: string): void => out.heading(message);
   const binaries = await findBinaries({ onInstall });
   const tools = await findContentTools({ onInstall });
@@ -40,13 +43,12 @@ export async function runDemo({ keep }: DemoOptions, output: Output): Promise<vo
     for (const scene of scenes) await scene(fleet);
     if (!keep) return;
     await prepareForUser(fleet);
-    await invite(fleet);
+    await invite(fleet, io);
   };
   try {
     // Starting a server cannot be cancelled, but stopping the sandbox ends it.
     await Promise.race([perform(), aborted]);
     signal.throwIfAborted();
-    if (keep) await aborted;
     controller.crashed.throwIfAborted();
   } catch (error) {
     if (!interruption.signal.aborted) throw await controller.explain(error);
@@ -61,8 +63,8 @@ export async function runDemo({ keep }: DemoOptions, output: Output): Promise<vo
   }
 }
 
-/** Hands the running fleet over to the user. */
-async function invite({ sandbox, controller, management, workloads, out }: DemoFleet): Promise<void> {
+/** Hands the running fleet over to the user, and serves its dashboard until the end. */
+async function invite({ sandbox, controller, management, workloads, out, signal }: DemoFleet, io: Io): Promise<void> {
   const kubeconfig = join(sandbox.directory, "kubeconfig");
   await writeFile(kubeconfig, sandboxKubeconfig([management, ...workloads]), { mode: 0o600 });
   const onPath = process.env.PATH?.split(delimiter) ?? [];
@@ -83,7 +85,11 @@ async function invite({ sandbox, controller, management, workloads, out }: DemoF
   for (const command of commands) out.line(paint("cyan", command));
   out.line();
   out.line("What you deploy is reported as ready by the demo's stand-in for the kubelet. No container runs.");
-  out.line("Press Ctrl-C here to stop.");
+  const showLink = (link: string, isFirst: boolean): void => {
+    out.line(isFirst ? "The dashboard is at " : "For another browser: ", paint("cyan", link));
+    if (isFirst) out.line("Press Ctrl-C here to stop.");
+  };
+  await runUi({ kubeconfig, port: 0, controllerNamespace: DEFAULT_CONTROLLER_NAMESPACE }, { ...io, signal }, showLink);
 }
 
 function quote(path: string): string {

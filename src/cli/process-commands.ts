@@ -1,5 +1,6 @@
 /** The commands that own their process, with its signals: controller, agent and demo. */
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { parseDuration } from "../api/duration.ts";
 import { messageOf } from "../api/failure.ts";
 import { parseAddress } from "../runtime/http-server.ts";
 import type { AgentFlags } from "./agent.ts";
@@ -33,6 +34,11 @@ export function addProcessCommands(program: Command, io: Io): void {
     )
     .addOption(allowedHostsOption("the loopback, private or in-cluster hosts that Profiles may fetch from"))
     .option("--sigstore-trusted-root <path>", "a trusted_root.json for keyless signatures (default: the public one)")
+    .option(
+      "--helm-chart-update-check-interval <duration>",
+      "how often to look for newer chart versions; 0 for never (default: 1h)",
+      parseInterval,
+    )
     .option("--capi-onboard-annotation <key>", "let selectors match only Cluster API clusters with this annotation")
     .option(
       "--auto-deploy-dependencies [bool]",
@@ -67,12 +73,18 @@ export function addProcessCommands(program: Command, io: Io): void {
   const demo = program
     .command("demo")
     .description("start a small fleet of real API servers on this machine and deploy to it")
-    .option("--keep", "stay up afterwards, and print commands to try", false)
+    .option("--keep", "stay up afterwards, with a dashboard and commands to try", false)
     .action(async (flags: DemoOptions) => {
       const { runDemo } = await import("./demo.ts");
-      await runDemo(flags, io.out);
+      await runDemo(flags, io);
     });
   withExamples(demo, [["See a fleet converge, then try commands on it", "demo --keep"]]);
+}
+
+function parseInterval(text: string): number {
+  const ms = parseDuration(text);
+  if (ms === 0 || (ms !== undefined && ms >= 60_000)) return ms;
+  throw new InvalidArgumentError("Use a duration of at least 1m, or 0.");
 }
 
 function logLevelOption(): Option {

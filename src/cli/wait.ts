@@ -12,9 +12,9 @@ import type { OutputFlags } from "./common/options.ts";
 import type { Output } from "./common/output.ts";
 import { readProfiles } from "./status/fleet.ts";
 import { nameOf, parseProfile } from "./status/reference.ts";
-import { type ProfileLine, profileReport } from "./status/reports.ts";
+import { type ProfileLine, profileReport } from "../status/reports.ts";
 import { bar, countsText, groupLines, reasonSpan, troubleLines } from "./status/text.ts";
-import { Session, type SessionFlags, withFeed } from "./wait/session.ts";
+import { foremostOf, Session, type SessionFlags, withFeed } from "./wait/session.ts";
 
 export interface WaitFlags extends SessionFlags, OutputFlags {
   readonly selector?: string;
@@ -31,10 +31,11 @@ export function runWait(texts: readonly string[], flags: WaitFlags, io: Io, goal
   if ([texts.length > 0, flags.selector !== undefined, flags.all].filter(Boolean).length !== 1)
     throw new CliError("say what to wait for, with either the names of profiles, or -l, or --all");
   const outcomeOf = (profile: Profile): Outcome => {
-    const { ready, stalled, reason } = profileReport(profile);
+    const { ready, stalled, reason, degraded } = profileReport(profile);
     if (isTerminating(profile)) return "failed";
     if (reason === "Undone") return goal === "rollout" ? "done" : "failed";
-    if (ready || (flags.untilApproval && reason === "AwaitingPromotion")) return "done";
+    const isOver = ready || (flags.untilApproval && reason === "AwaitingPromotion");
+    if (isOver) return goal === "wait" && degraded.length > 0 ? "pending" : "done";
     return stalled || reason === "RollingBack" ? "failed" : "pending";
   };
   const sessions: Session[] = [];
@@ -115,7 +116,9 @@ class Progress {
 
   constructor(private readonly err: Output) {}
 
-  show({ counts, reason, message }: ProfileLine, lead: string): void {
+  show(report: ProfileLine, lead: string): void {
+    const { counts } = report;
+    const { reason, message } = foremostOf(report);
     const text = `${lead} ${countsText(counts)} ${reason} ${message}`;
     // Until the controller has observed the request, the counts are about something else.
     if (text === this.#shown || (reason === "Pending" && this.#shown)) return;

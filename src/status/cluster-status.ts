@@ -7,6 +7,7 @@ import { hasAnnotation } from "../api/metadata.ts";
 import { keyOf, type KubeObject } from "../api/object.ts";
 import type { ClusterSummary } from "../api/resources/cluster-summary.ts";
 import type { FailureGroup, Profile } from "../api/resources/profile.ts";
+import { notVisible, UPDATING, type WorkloadHealth, workloadHealthIn } from "../api/workload-health.ts";
 import type { Cluster } from "../cluster/cluster.ts";
 import type { Member } from "../rollout/member.ts";
 
@@ -20,6 +21,7 @@ export interface ClusterStatus {
   readonly condition: Condition;
   /** The cluster runs what it should, and the condition is only about its ClusterConfiguration. */
   readonly isUnrecorded?: boolean;
+  readonly health?: WorkloadHealth;
   /** Absent until it has been looked at. */
   readonly member?: Member;
 }
@@ -46,6 +48,11 @@ export function stateOf(condition: Condition): State {
   return states[condition.reason] ?? (isFailure(condition) ? "failed" : "updating");
 }
 
+export function healthOn(cluster: Cluster | undefined, summary: ClusterSummary | undefined): WorkloadHealth {
+  if (cluster?.obstacle) return notVisible(cluster.obstacle.message);
+  return workloadHealthIn(summary?.status?.conditions) ?? UPDATING;
+}
+
 /** Whether the current attempt has come to rest, for better or worse. */
 export function hasResult(summary: ClusterSummary | undefined): boolean {
   const observed = summary && observedConditionOf(summary);
@@ -55,6 +62,7 @@ export function hasResult(summary: ClusterSummary | undefined): boolean {
 export const UNPLACED: Condition = { reason: "AwaitingRevision", message: "no revision is assigned yet" };
 
 export const PROVISIONING: Condition = { reason: "Provisioning", message: "the revision is being applied" };
+export const EVALUATING: Condition = { reason: "Evaluating", message: "it is being looked at" };
 export const PREVIEWING: Condition = {
   reason: "Previewing",
   message: "the cluster is being compared with the profile",

@@ -1,11 +1,10 @@
 /** Sums up the status of a profile's clusters as its own. */
-import { clip, type Condition, conditionsFor, isFailure, type Reason } from "../api/conditions.ts";
+import { type Condition, conditionsFor, isFailure, type Reason } from "../api/conditions.ts";
 import { canonicalJson } from "../api/digest.ts";
-import { isRetriable } from "../api/failure.ts";
-import { type ClusterId, clusterKey, describeCluster, parseClusterKey, referenceTo } from "../api/identity.ts";
-import { isTerminating, keyOf } from "../api/object.ts";
+import { clusterKey, describeCluster, parseClusterKey, referenceTo } from "../api/identity.ts";
+import { isTerminating } from "../api/object.ts";
 import type { ObjectReference } from "../api/resources/common.ts";
-import type { ClusterCounts, FailureGroup, ProfileStatus } from "../api/resources/profile.ts";
+import type { ClusterCounts, ProfileStatus } from "../api/resources/profile.ts";
 import { counted } from "../api/wording.ts";
 import { sameJson } from "../kube/equal.ts";
 import { contentSpecOf } from "../revision/profile-version.ts";
@@ -14,13 +13,14 @@ import { describeRollout } from "../rollout/history.ts";
 import { isDryRun, isPaced, type ProfileSnapshot, syncOf } from "../rollout/snapshot.ts";
 import { type ClusterStatus, PROFILE_PAUSED, type State, stateOf } from "./cluster-status.ts";
 import type { ClusterStatuses } from "./cluster-status-cache.ts";
+import { failureGroup, type Group, groupsOf } from "./groups.ts";
+import { profileHealth } from "./profile-health.ts";
 import { activityOf, promotionOf, soakOf, stoppageOf } from "./rollout-conditions.ts";
 
 /** A status write costs the API server 150 ms at this size, and fails at ten times as many. */
 const MAX_LISTED = 1000;
 /** Up to this size, the list adds little to the cost of a write. */
 export const CHEAP_TO_LIST = 250;
-const MAX_GROUPS = 20;
 const MAX_BRIEF = 200;
 
 /** `previous` already has what `govern` decided. */
@@ -38,21 +38,18 @@ export function profileStatus(
   const troubled = clusterStatuses.filter(({ condition }) => isFailure(condition));
   const generation = profile.metadata.generation ?? 0;
   const clusters = count(matched);
+  const condition = overall(snapshot, previous ?? {}, statuses, clusterStatuses, clusters);
+  const conditions = conditionsFor(condition, generation, previous?.conditions, now);
   return {
     observedGeneration: generation,
     observedSync: statuses.isComplete ? syncOf(profile) : previous?.observedSync,
-    conditions: conditionsFor(
-      overall(snapshot, previous ?? {}, statuses, clusterStatuses, clusters),
-      generation,
-      previous?.conditions,
-      now,
-    ),
+    ...profileHealth(conditions, matched, statuses.isComplete, previous, now),
     ...governanceIn(previous),
     ...(isPaced(snapshot) && pacedLists(previous ?? {}, matched)),
     clusters,
-    failures: listed(groups(troubled).map(failureGroup)),
+    failures: listed(groupsOf(troubled).map(failureGroup)),
     waiting: listed(
-      groups(clusterStatuses.filter(({ condition }) => stateOf(condition) === "waiting")).map(failureGroup),
+      groupsOf(clusterStatuses.filter(({ condition }) => stateOf(condition) === "waiting")).map(failureGroup),
     ),
     matchingClusters: listed(matchingClusters(joined, statuses, previous)),
     failedClusters: failedClusters(troubled, previous, now),
@@ -114,7 +111,7 @@ function overall(
   if (content.type === "failed" && (matched === 0 || ready < matched)) return content.failure;
 
   const progress = `${ready} of ${counted(matched, "cluster")} ready${activityOf(snapshot, status, clusterStatuses)}`;
-  const told = ({ clusters: [first, ...others], condition }: Group): string =>
+  const told = ({ clusters: [first, ...others], condition }: Group<Condition>): string =>
     `${progress}. ${describeCluster(first)}${others.length > 0 ? ` and ${others.length} more` : ""}: ${condition.message}`;
   const leaving = clusterStatuses.length - matched;
   const state = PRECEDENCE.find((each) => clusterStatuses.some(({ condition }) => stateOf(condition) === each));
@@ -124,14 +121,14 @@ function overall(
       return { reason: "Withdrawing", message: `leaving ${counted(leaving, "cluster")}` };
     const updating = clusterStatuses.filter(({ condition }) => stateOf(condition) === "updating");
     const unready = updating.filter(({ condition }) => AWAITING_WORKLOADS.includes(condition.reason));
-    const [worst] = groups(unready);
+    const [worst] = groupsOf(unready);
     const isAll = worst && unready.length === updating.length && statuses.isComplete;
     return { reason: isAll ? worst.condition.reason : "Provisioning", message: worst ? told(worst) : progress };
   }
 
   const promotion = state === "failed" ? undefined : promotionOf(snapshot, status);
   if (promotion) return { ...promotion, message: `${progress}. ${promotion.message}` };
-  const [group] = groups(clusterStatuses.filter(({ condition }) => stateOf(condition) === state));
+  const [group] = groupsOf(clusterStatuses.filter(({ condition }) => stateOf(condition) === state));
   if (group) return { reason: group.condition.reason, message: told(group) };
 
   if (isTerminating(snapshot.profile)) return { reason: "Withdrawn", message: "the profile has left every cluster" };
@@ -159,34 +156,6 @@ function isHeldBack({ id, profile, paused, content }: ProfileSnapshot): boolean 
   return (
     paused && content.type === "resolved" && !sameJson(content.version.spec, contentSpecOf(id, profile.spec ?? {}))
   );
-}
-
-interface Group {
-  readonly condition: Condition;
-  readonly clusters: [ClusterId, ...ClusterId[]];
-}
-
-/** By cause, with those that retrying cannot help first, then the largest. */
-function groups(clusterStatuses: readonly ClusterStatus[]): Group[] {
-  const groupBy = (causeOf: (condition: Condition) => string): Group[] => {
-    const byCause = new Map<string, Group>();
-    for (const { cluster, condition } of clusterStatuses) {
-      const group = byCause.get(causeOf(condition));
-      if (group) group.clusters.push(cluster);
-      else byCause.set(causeOf(condition), { condition, clusters: [cluster] });
-    }
-    return [...byCause.values()];
-  };
-  const exact = groupBy(({ reason, message }) => `${reason} ${message}`);
-  // Messages that name an address or a namespace differ for every cluster.
-  const all = exact.length <= MAX_GROUPS ? exact : groupBy(({ reason }) => reason);
-  const isStalled = ({ condition }: Group): number => Number(isFailure(condition) && !isRetriable(condition));
-  return all.sort((a, b) => isStalled(b) - isStalled(a) || b.clusters.length - a.clusters.length);
-}
-
-function failureGroup({ condition, clusters }: Group): FailureGroup {
-  const names = clusters.slice(0, MAX_LISTED / MAX_GROUPS).map(keyOf);
-  return { reason: condition.reason, message: clip(condition.message), count: clusters.length, clusters: names };
 }
 
 /** As in Sveltos, the clusters whose records could not be written. */

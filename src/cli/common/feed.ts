@@ -18,6 +18,8 @@ export class Feed {
   readonly #warnings = new Set<string>();
   readonly #stop = new AbortController();
   readonly #signal: AbortSignal;
+  /** By list: why it is not being kept current. */
+  readonly #troubles = new Map<unknown, string>();
   #isChanged = false;
   #wake = (): void => {};
 
@@ -30,6 +32,11 @@ export class Feed {
     this.#signal = AbortSignal.any([io.signal, this.#stop.signal]);
     setMaxListeners(0, this.#signal);
     this.#signal.addEventListener("abort", () => this.#wake());
+  }
+
+  /** Set while a list may be out of date. */
+  get trouble(): string | undefined {
+    return [...this.#troubles.values()][0];
   }
 
   /** The first call for a selection is a live list. Later ones cost no request. */
@@ -89,9 +96,10 @@ export class Feed {
     const list = (): Promise<List<T>> => this.client.list(type, { ...options, trim: withoutManagedFields });
     replace(await list());
     if (!this.isWatching) return objects;
-    void this.#persist(async (mustList) => {
+    void this.#persist(objects, async (mustList) => {
       if (mustList) {
         replace(await list());
+        this.#troubles.delete(objects);
         this.#announce();
       }
       await this.client.watch(type, onEvent, { ...options, resourceVersion });
@@ -100,7 +108,7 @@ export class Feed {
   }
 
   /** An API server that restarts must not fail a pipeline that has been waiting for an hour. */
-  async #persist(watch: (mustList: boolean) => Promise<void>): Promise<void> {
+  async #persist(list: unknown, watch: (mustList: boolean) => Promise<void>): Promise<void> {
     for (let mustList = false; !this.#signal.aborted; ) {
       try {
         await watch(mustList);
@@ -108,7 +116,11 @@ export class Feed {
       } catch (error) {
         if (this.#signal.aborted) return;
         if (error instanceof ApiError && FATAL_CODES.includes(error.code)) return this.#stop.abort(error);
-        if (!isExpired(error)) this.warn(`${messageOf(error)}; trying again`);
+        if (!isExpired(error)) {
+          this.warn(`${messageOf(error)}; trying again`);
+          this.#troubles.set(list, messageOf(error));
+          this.#announce();
+        }
         mustList = true;
       }
       await sleep(RETRY_MS, undefined, { signal: this.#signal }).catch(() => {});

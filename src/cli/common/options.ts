@@ -33,7 +33,9 @@ export function withGlobalOptions(command: Command, namespace = "the namespace o
 }
 
 /** `-o`, for `command.addOption`. `printData` in data.ts prints the first two formats. */
-export function outputOption(formats: readonly (OutputFormat | "markdown")[] = ["json", "yaml", "wide"]): Option {
+export function outputOption(
+  formats: readonly (OutputFormat | "markdown" | "csv")[] = ["json", "yaml", "wide"],
+): Option {
   return new Option("-o, --output <format>", "the output format").choices(formats);
 }
 

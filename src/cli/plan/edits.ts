@@ -11,6 +11,7 @@ import {
 import { configMaps, secrets } from "../../api/resources/builtin.ts";
 import { clusterPromotions } from "../../api/resources/cluster-promotion.ts";
 import { clusterSets, sets } from "../../api/resources/cluster-set.ts";
+import { eventSources, eventTriggers } from "../../api/resources/event-trigger.ts";
 import { clusterProfiles, profiles } from "../../api/resources/profile.ts";
 import { rolloutPolicies } from "../../api/resources/rollout-policy.ts";
 import { sveltosClusters } from "../../api/resources/sveltos-cluster.ts";
@@ -47,6 +48,8 @@ const TYPES: readonly ResourceType[] = [
   clusterProfiles,
   profiles,
   clusterPromotions,
+  eventTriggers,
+  eventSources,
   configMaps,
   secrets,
   sveltosClusters,

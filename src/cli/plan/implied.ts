@@ -1,5 +1,6 @@
 /** What follows for profiles from the given files, beyond the profiles that are in them. */
 import { randomUUID } from "node:crypto";
+import { causeOf } from "../../api/cause.ts";
 import { annotations } from "../../api/labels.ts";
 import { withMetadata } from "../../api/metadata.ts";
 import { apiVersionOf, isTerminating, keyOf } from "../../api/object.ts";
@@ -48,7 +49,7 @@ export async function prunedProfiles(
     for (const before of (
       await client.list(type, { ...scope, namespace: type.namespaced ? scope.namespace : undefined })
     ).items) {
-      if (given.has(`${type.kind}/${keyOf(before.metadata)}`) || isTerminating(before)) continue;
+      if (given.has(`${type.kind}/${keyOf(before.metadata)}`) || isTerminating(before) || causeOf(before)) continue;
       const name = before.metadata.annotations?.[annotations.promotion];
       const promotion = name === undefined ? undefined : await client.find(clusterPromotions, { name });
       if (promotion && (promotion.spec.preserveClusterProfilesOnDelete || given.has(`ClusterPromotion/${name}`)))

@@ -27,7 +27,7 @@ export async function runPlan(flags: PlanFlags, io: Io): Promise<number> {
   if (selector !== undefined && !prune) throw new CliError("-l says which profiles --prune looks at; add --prune");
   const report = await withWorld(flags, io, async (world) => {
     if (world.edits.length === 0 && !checkout) {
-      const kinds = "profile, ConfigMap, Secret, SveltosCluster, set or RolloutPolicy";
+      const kinds = "profile, trigger, ConfigMap, Secret, SveltosCluster, set or RolloutPolicy";
       throw new CliError(`the files hold no ${kinds}, only objects such as ${world.leftOut[0]}`);
     }
     return reportOn(world, await forecast(world), (id) => world.summaries.byIndex("profile", profileKey(id)).length);

@@ -47,7 +47,7 @@ export class Reach {
   }
 
   mayRead({ spec }: Profile): boolean {
-    return this.#sourceNames.length > 0 && mentions(spec, this.#sourceNames);
+    return mentions(spec, this.#sourceNames);
   }
 
   hasCluster(cluster: ClusterId): boolean {
@@ -62,7 +62,8 @@ export class Reach {
 }
 
 /** A name that is a template could come to anything. */
-function mentions(value: unknown, names: readonly string[]): boolean {
+export function mentions(value: unknown, names: readonly string[]): boolean {
+  if (names.length === 0) return false;
   if (Array.isArray(value)) return value.some((item) => mentions(item, names));
   if (!isMapping(value)) return false;
   const { name } = value;

@@ -2,6 +2,7 @@
 import { setMaxListeners } from "node:events";
 import { pino } from "pino";
 import { clusterKey, referenceTo } from "../../api/identity.ts";
+import { clusterProfiles } from "../../api/resources/profile.ts";
 import { byKey, matcherOf, pick } from "../../cluster/picks.ts";
 import { picksOf } from "../../cluster/sets.ts";
 import type { KubeClient } from "../../kube/client.ts";
@@ -18,6 +19,7 @@ import { readFiles } from "./files.ts";
 import { promotedProfiles, prunedProfiles } from "./implied.ts";
 import { Overlay, Scratch } from "./overlay.ts";
 import { movesClusters } from "./reach.ts";
+import { triggeredEdits } from "./triggers.ts";
 
 export interface WorldFlags extends GlobalFlags, IdentityFlags, CheckoutFlags {
   readonly filename?: readonly string[];
@@ -67,7 +69,12 @@ export async function withWorld<R>(flags: WorldFlags, io: Io, use: (world: World
       const world = { ...parts, ...edits, workingCopies, offline: flags.offline, signal };
       workingCopies.requireReaders(parts.profiles.list().map(({ spec }) => spec));
       await chooseAgain(world, overlay);
-      const result = await use(world);
+      const triggered = await triggeredEdits(world);
+      for (const { type, after } of triggered) {
+        overlay.lay(type, after);
+        if (type === clusterProfiles) await parts.profiles.fetch({ kind: "ClusterProfile", name: after.metadata.name });
+      }
+      const result = await use({ ...world, edits: [...world.edits, ...triggered] });
       // What an interruption cut short would pass for clusters that cannot be reached.
       io.signal.throwIfAborted();
       return result;

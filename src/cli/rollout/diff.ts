@@ -5,6 +5,7 @@ import type { Profile } from "../../api/resources/profile.ts";
 import type { PastRollout } from "../../api/resources/rollout-status.ts";
 import { withoutCredentials } from "../../apply/ownership/metadata.ts";
 import { diffTexts } from "../../apply/preview/diff.ts";
+import type { KubeClient } from "../../kube/client.ts";
 import { dumpYaml } from "../../render/yaml.ts";
 import { BlobStore } from "../../revision/blob-store.ts";
 import { chartChanges, type ProfileVersion, sourceIdsIn, versionDigest } from "../../revision/profile-version.ts";
@@ -38,30 +39,58 @@ export function runDiff(text: string, ids: readonly (string | undefined)[], flag
       new Feed(client, io, false),
       parseProfile(text, flags.namespace, client.endpoint.namespace),
     );
-    const { history = [] } = profile.status ?? {};
-    const [from, to] = [1, 0].map((row, at) => (ids[at] === undefined ? history[row] : findRollout(history, ids[at])));
-    if (!from || !to) throw new CliError("the history has no two rollouts to compare");
-    const storage = { client, namespace: flags.controllerNamespace, clock: systemClock, freshForMs: 0 };
-    const versions = new BlobStore({ ...storage, noun: "rollout", digestOf: versionDigest });
-    const [before, after] = [await load(versions, profile, from), await load(versions, profile, to)];
-
-    io.out.line(paint("bold", `From ${describeRollout(from.id, history)} to ${describeRollout(to.id, history)}`));
-    for (const chart of chartChanges(before, after)) io.out.line(`Chart ${chart}`);
-    const [had, has] = await Promise.all([filesOf(before), filesOf(after)]);
-    const names = [...new Set([...has.keys(), ...had.keys()])].filter(
-      (name) => had.get(name)?.text !== has.get(name)?.text,
-    );
-    if (names.length === 0) io.out.line("No file differs.");
-    for (const name of names) {
-      const [old, now] = [had.get(name), has.get(name)];
-      const isWithheld = !flags.showSecrets && (old?.isSecret || now?.isSecret);
-      const isBinary = `${old?.text}${now?.text}`.includes("\0");
-      io.out.lines([[], [paint("bold", name), old ? (now ? "" : " (removed)") : " (added)"]]);
-      if (isWithheld) io.out.line("  it differs, and holds a Secret; --show-secrets shows how");
-      else if (isBinary) io.out.line("  it differs, and is not text");
-      else io.out.lines(diffLines(diffTexts(old?.text ?? "", now?.text ?? ""), "  "));
+    const { title, charts, files } = await diffRollouts(client, profile, ids, flags);
+    io.out.line(paint("bold", title));
+    for (const chart of charts) io.out.line(`Chart ${chart}`);
+    if (files.length === 0) io.out.line("No file differs.");
+    for (const { name, fate, withheld, diff } of files) {
+      io.out.lines([[], [paint("bold", name), fate ? ` (${fate})` : ""]]);
+      if (withheld)
+        io.out.line(`  it differs, and ${withheld}${withheld === SECRET ? "; --show-secrets shows how" : ""}`);
+      else io.out.lines(diffLines(diff, "  "));
     }
   });
+}
+
+interface FileDiff {
+  readonly name: string;
+  readonly fate?: "added" | "removed";
+  /** Why there is no diff. */
+  readonly withheld?: string;
+  readonly diff?: string;
+}
+
+const SECRET = "holds a Secret";
+
+export async function diffRollouts(
+  client: KubeClient,
+  profile: Profile,
+  ids: readonly (string | undefined)[],
+  { controllerNamespace: namespace, showSecrets }: Pick<DiffFlags, "controllerNamespace" | "showSecrets">,
+): Promise<{ readonly title: string; readonly charts: readonly string[]; readonly files: readonly FileDiff[] }> {
+  const { history = [] } = profile.status ?? {};
+  const [from, to] = [1, 0].map((row, at) => (ids[at] === undefined ? history[row] : findRollout(history, ids[at])));
+  if (!from || !to) throw new CliError("the history has no two rollouts to compare");
+  const versions = new BlobStore({
+    client,
+    namespace,
+    clock: systemClock,
+    freshForMs: 0,
+    noun: "rollout",
+    digestOf: versionDigest,
+  });
+  const [before, after] = [await load(versions, profile, from), await load(versions, profile, to)];
+  const [had, has] = await Promise.all([filesOf(before), filesOf(after)]);
+  const files = [...new Set([...has.keys(), ...had.keys()])].flatMap((name): FileDiff[] => {
+    const [old, now] = [had.get(name), has.get(name)];
+    if (old?.text === now?.text) return [];
+    const isSecret = !showSecrets && (old?.isSecret || now?.isSecret);
+    const withheld = isSecret ? SECRET : `${old?.text}${now?.text}`.includes("\0") ? "is not text" : undefined;
+    const fate = old ? (now ? undefined : "removed") : "added";
+    return [{ name, fate, withheld, diff: withheld ? undefined : diffTexts(old?.text ?? "", now?.text ?? "") }];
+  });
+  const title = `From ${describeRollout(from.id, history)} to ${describeRollout(to.id, history)}`;
+  return { title, charts: chartChanges(before, after), files };
 }
 
 async function load(versions: BlobStore<ProfileVersion>, profile: Profile, row: PastRollout): Promise<ProfileVersion> {

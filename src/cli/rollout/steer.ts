@@ -15,7 +15,7 @@ import { CliError } from "../common/errors.ts";
 import type { Io } from "../common/io.ts";
 import { readProfile, viewOfProfile } from "../status/fleet.ts";
 import { nameOf } from "../status/reference.ts";
-import { detailReport, profileReport } from "../status/reports.ts";
+import { detailReport, profileReport } from "../../status/reports.ts";
 import type { Session, SessionFlags } from "../wait/session.ts";
 import { chooseUndo, findRollout } from "./history.ts";
 
@@ -104,7 +104,9 @@ async function promote(session: Session, { out }: Io, { id, wave, dryRun }: Stee
 async function approve(session: Session, io: Io, flags: SteerFlags): Promise<void> {
   const { out } = io;
   const profile = await (flags.dryRun ? readProfile(session.feed, session.id) : session.ask());
-  const request = requestOf(profile);
+  const request = approvalRequestOf(profile);
+  if (!request)
+    throw new CliError(`nothing waits for approval: the profile's reason is ${profileReport(profile).reason}`);
   const { clusters } = detailReport(await viewOfProfile(session.feed, profile), profile);
   const affected = clusters.filter(({ reason }) => reason === request.reason);
   out.line(`${describeProfile(session.id)} ${request.action} ${counted(request.count, "cluster")} (id ${request.id}):`);
@@ -154,15 +156,13 @@ interface Request {
   readonly count: number;
 }
 
-function requestOf(profile: Profile): Request {
+export function approvalRequestOf(profile: Profile): Request | undefined {
   const { withdrawals: { held } = {}, failures = [], rollout } = profile.status ?? {};
   if (held)
     return { ...held, annotation: annotations.approve, reason: "AwaitingApproval", action: "would withdraw from" };
   const reason = "AdoptionBlocked";
   const blocked = failures.reduce((sum, group) => sum + (group.reason === reason ? group.count : 0), 0);
-  if (blocked === 0 || !rollout) {
-    throw new CliError(`nothing waits for approval: the profile's reason is ${profileReport(profile).reason}`);
-  }
+  if (blocked === 0 || !rollout) return undefined;
   const action = "would change what Sveltos deployed on";
   return { annotation: annotations.adopt, id: shortDigest(rollout.id), reason, action, count: blocked };
 }

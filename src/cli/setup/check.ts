@@ -10,6 +10,7 @@ import {
   checkClusters,
   checkController,
   checkCrds,
+  checkManagers,
   checkProfiles,
   checkRights,
   type Finding,
@@ -25,6 +26,7 @@ type NamedFinding = Finding & { readonly check: string };
 const CHECKS = {
   CRDs: checkCrds,
   Controller: checkController,
+  Managers: checkManagers,
   RBAC: checkRights,
   Binaries: checkBinaries,
   Clusters: checkClusters,

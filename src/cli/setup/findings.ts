@@ -4,12 +4,14 @@ import { crdName, definitions, problemWith } from "../../api/crd/check.ts";
 import { messageOf } from "../../api/failure.ts";
 import { describeObject, keyOf } from "../../api/object.ts";
 import { customResourceDefinitions, deployments } from "../../api/resources/builtin.ts";
+import { eventSources } from "../../api/resources/event-trigger.ts";
 import { clusterProfiles, profiles } from "../../api/resources/profile.ts";
 import { type SveltosCluster, sveltosClusters } from "../../api/resources/sveltos-cluster.ts";
 import { refuseUnverifiableIn } from "../../revision/references.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { parseKubeconfig } from "../../kube/kubeconfig.ts";
 import { leases } from "../../runtime/lease-lock.ts";
+import { SVELTOS_MANAGERS } from "../../runtime/predecessor.ts";
 import { runProcess } from "../../runtime/process.ts";
 import type { Io } from "../common/io.ts";
 import { CONTROLLER, controllerPods, howToStop, listIfServed, type Location, runningSveltos } from "./installation.ts";
@@ -41,6 +43,22 @@ export async function checkCrds({ client, isInstalled }: Subject): Promise<Findi
   if (!isInstalled)
     return { result: "warning", message: "they are Sveltos's or an older version's; installing replaces them" };
   return { result: "failed", message: 'some are missing or out of date; run "fleetwright install"', details };
+}
+
+/** The managers of Sveltos that may go on beside Fleetwright, each until it is stopped. */
+export async function checkManagers({ client }: Subject): Promise<Finding> {
+  const details: string[] = [];
+  for (const [kind, manager] of Object.entries(SVELTOS_MANAGERS).filter(([each]) => each !== "ClusterProfile")) {
+    const deployment = await runningSveltos(client, manager);
+    const sources = deployment && kind === "EventTrigger" ? await listIfServed(client, eventSources) : [];
+    const nats = sources.find(({ spec }) => spec?.messagingMatchCriteria?.length)?.metadata.name;
+    if (nats) details.push(`keep ${manager}: EventSource ${nats} uses NATS, which Fleetwright does not support`);
+    else if (deployment)
+      details.push(`${manager} keeps every ${kind} until you stop it with: ${howToStop(deployment)}`);
+  }
+  if (details.length === 0)
+    return { result: "ok", message: "none of Sveltos's runs for health checks, events or classifiers" };
+  return { result: "warning", message: "Fleetwright takes over from each of Sveltos's once it is stopped", details };
 }
 
 export async function checkController({ client, namespace, isInstalled }: Subject): Promise<Finding> {

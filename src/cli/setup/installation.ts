@@ -63,8 +63,11 @@ export async function controllerPods(client: KubeClient, namespace: string): Pro
   return items.filter(({ status }) => status?.phase !== "Failed" && status?.phase !== "Succeeded");
 }
 
-export async function runningSveltos(client: KubeClient): Promise<Deployment | undefined> {
-  const { items } = await client.list(deployments, { labelSelector: "control-plane=addon-controller" });
+export async function runningSveltos(
+  client: KubeClient,
+  manager = "addon-controller",
+): Promise<Deployment | undefined> {
+  const { items } = await client.list(deployments, { labelSelector: `control-plane=${manager}` });
   return items.find(({ spec, status }) => spec?.replicas !== 0 || status?.replicas || status?.terminatingReplicas);
 }
 

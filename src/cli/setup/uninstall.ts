@@ -11,9 +11,12 @@ import {
   type ResourceType,
 } from "../../api/object.ts";
 import { customResourceDefinitions, deployments, namespaces, secrets } from "../../api/resources/builtin.ts";
+import { classifiers } from "../../api/resources/classifier.ts";
 import { clusterAgents } from "../../api/resources/cluster-agent.ts";
 import { clusterPromotions } from "../../api/resources/cluster-promotion.ts";
 import { clusterSummaries } from "../../api/resources/cluster-summary.ts";
+import { eventTriggers } from "../../api/resources/event-trigger.ts";
+import { clusterHealthChecks } from "../../api/resources/health-check.ts";
 import { clusterProfiles, profiles } from "../../api/resources/profile.ts";
 import { sveltosClusters } from "../../api/resources/sveltos-cluster.ts";
 import type { KubeClient } from "../../kube/client.ts";
@@ -21,6 +24,7 @@ import { Discovery } from "../../kube/discovery.ts";
 import { isConflict, isNotFound } from "../../kube/errors.ts";
 import { revoke } from "../../pull/access.ts";
 import { leases } from "../../runtime/lease-lock.ts";
+import { SVELTOS_MANAGERS } from "../../runtime/predecessor.ts";
 import { withClient } from "../common/connect.ts";
 import { CliError } from "../common/errors.ts";
 import type { Io } from "../common/io.ts";
@@ -50,6 +54,9 @@ const HELD = [
   [clusterProfiles, finalizers.ClusterProfile],
   [profiles, finalizers.Profile],
   [clusterPromotions, finalizers.ClusterPromotion],
+  [clusterHealthChecks, finalizers.ClusterHealthCheck],
+  [eventTriggers, finalizers.EventTrigger],
+  [classifiers, finalizers.Classifier],
 ] as const;
 
 export async function runUninstall(flags: UninstallFlags, io: Io): Promise<void> {
@@ -57,7 +64,10 @@ export async function runUninstall(flags: UninstallFlags, io: Io): Promise<void>
     const { namespace } = await locateInstallation(client, flags);
     // The finalizers and CRDs have the same names as Sveltos's, and are its own while it runs.
     const isSveltosRunning = (await runningSveltos(client)) !== undefined;
-    if (flags.purge && isSveltosRunning)
+    const managers = Object.entries(SVELTOS_MANAGERS);
+    const running = await Promise.all(managers.map(([, manager]) => runningSveltos(client, manager)));
+    const kindsInUse = managers.flatMap(([kind], at) => (running[at] ? [kind] : []));
+    if (flags.purge && kindsInUse.length > 0)
       throw new CliError("Sveltos is running and uses these CRDs; leave out --purge");
     if (flags.purge && !flags.yes) throw new CliError(await purgeWarning(client, namespace));
     const remove = async (type: ResourceType, name: ObjectName): Promise<void> => {
@@ -68,7 +78,7 @@ export async function runUninstall(flags: UninstallFlags, io: Io): Promise<void>
     await remove(deployments, { namespace, name: CONTROLLER });
     await waitFor(io, flags.timeout, watchForEnd(client, namespace));
     if (isSveltosRunning) io.out.line("  Finalizers are left to Sveltos, which is running");
-    else await releaseFinalizers(client, io);
+    else await releaseFinalizers(client, kindsInUse, io);
 
     const bundle = await readBundle({ namespace, allowLocal: true });
     const isCrd = ({ kind }: Manifest): boolean => kind === customResourceDefinitions.kind;
@@ -129,9 +139,9 @@ function watchForEnd(client: KubeClient, namespace: string): () => Promise<PollR
   };
 }
 
-async function releaseFinalizers(client: KubeClient, io: Io): Promise<void> {
+async function releaseFinalizers(client: KubeClient, kindsInUse: readonly string[], io: Io): Promise<void> {
   let released = 0;
-  for (const [type, finalizer] of HELD) {
+  for (const [type, finalizer] of HELD.filter(([{ kind }]) => !kindsInUse.includes(kind))) {
     const held = (await listIfServed<KubeObject>(client, type, true)).filter((object) =>
       hasFinalizer(object, finalizer),
     );

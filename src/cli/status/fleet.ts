@@ -12,7 +12,7 @@ import { isNotFound } from "../../kube/errors.ts";
 import { isForbidden } from "../common/errors.ts";
 import type { Feed } from "../common/feed.ts";
 import { missing, typeOf } from "./reference.ts";
-import { FleetView } from "./view.ts";
+import { FleetView } from "../../status/view.ts";
 
 /** One that `isAmongMany` comes from a list that they all share. */
 export async function readProfile(feed: Feed, id: ProfileId, isAmongMany = false): Promise<Profile> {
@@ -84,7 +84,7 @@ async function readPolicies(feed: Feed, users: readonly Profile[]): Promise<Roll
 }
 
 /** A tenant may read only its own namespace, and should still get as much of an answer as that gives. */
-async function ifAllowed<T>(feed: Feed, list: Promise<T[]>): Promise<T[]> {
+export async function ifAllowed<T>(feed: Feed, list: Promise<T[]>): Promise<T[]> {
   try {
     return await list;
   } catch (error) {

@@ -10,7 +10,7 @@ import type { Io } from "../common/io.ts";
 import type { GlobalFlags, OutputFlags } from "../common/options.ts";
 import { readClusters, readProfile, readProfiles, viewOfCluster, viewOfProfile } from "./fleet.ts";
 import { nameOf, parseProfile } from "./reference.ts";
-import { type ClusterLine, clusterReport, detailReport, fleetReport } from "./reports.ts";
+import { type ClusterLine, clusterReport, detailReport, fleetReport } from "../../status/reports.ts";
 import { clusterText, detailText, fleetText, type Lines } from "./text.ts";
 
 export interface StatusFlags extends GlobalFlags, OutputFlags {

@@ -1,4 +1,5 @@
 /** Reports as lines for people. Without `-o wide`, their length does not grow with the fleet. */
+import { describeCause } from "../../api/cause.ts";
 import { isFailureReason } from "../../api/failure.ts";
 import { describeCluster, describeProfile } from "../../api/identity.ts";
 import { describeObject, keyOf } from "../../api/object.ts";
@@ -6,12 +7,13 @@ import type { InventoryEntry } from "../../api/resources/cluster-summary.ts";
 import type { ClusterCounts, FailureGroup } from "../../api/resources/profile.ts";
 import type { PastRollout } from "../../api/resources/rollout-status.ts";
 import { counted, firstFew } from "../../api/wording.ts";
+import type { WorkloadHealth } from "../../api/workload-health.ts";
 import { describeCurrent, describeRollout } from "../../rollout/history.ts";
 import type { State } from "../../status/cluster-status.ts";
 import { paint, type Span, tabulate } from "../common/output.ts";
-import type { Link } from "./chain.ts";
+import type { Link } from "../../status/chain.ts";
 import { nameOf } from "./reference.ts";
-import type { ClusterLine, DetailReport, FleetReport, ProfileLine } from "./reports.ts";
+import type { ClusterLine, DetailReport, FleetReport, ProfileLine } from "../../status/reports.ts";
 
 export type Lines = Span[][];
 
@@ -28,12 +30,13 @@ const STATES: readonly State[] = ["failed", "unreachable", "updating", "waiting"
 const TROUBLES = ["updating", "waiting", "failed", "unreachable", "paused"] as const;
 
 export function fleetText({ profiles, clusters }: FleetReport, { wide, bars }: Layout): Lines {
-  const header = ["PROFILE", "READY", ...TROUBLES.map((state) => state.toUpperCase()), "REASON"];
+  const header = ["PROFILE", "READY", ...TROUBLES.map((state) => state.toUpperCase()), "REASON", "HEALTH"];
   const rows = profiles.map((report) => [
     nameOf(report),
     `${report.counts.ready}/${report.counts.matched}`,
     ...TROUBLES.map((state) => String(report.counts[state])),
     reasonSpan(report.reason),
+    healthSpan(report.health),
     ...(wide
       ? [
           idText(report.rollout && (report.rollout.entry ?? report.rollout.id), report.history),
@@ -46,7 +49,7 @@ export function fleetText({ profiles, clusters }: FleetReport, { wide, bars }: L
     const counts = profiles[at - 1]?.counts;
     return bars ? [...(counts ? bar(counts) : [" ".repeat(BAR_WIDTH + 2)]), " ", ...line] : line;
   });
-  const troubled = profiles.filter(({ ready }) => !ready);
+  const troubled = profiles.filter(({ ready, degraded }) => !ready || degraded.length > 0);
   return [
     ...(profiles.length > 0 ? table : [["There are no profiles."]]),
     ...troubleLines(troubled, wide),
@@ -61,7 +64,7 @@ export function troubleLines(reports: readonly ProfileLine[], wide: boolean): Li
   type Cause = Pick<FailureGroup, "reason" | "message">;
   const keyOfCause = ({ reason, message }: Cause): string => `${reason}: ${message}`;
   const causesOf = (report: ProfileLine): readonly Cause[] =>
-    report.failures.length + report.waiting.length > 0 ? [...report.failures, ...report.waiting] : [report];
+    groupsIn(report).length > 0 ? groupsIn(report) : [report];
   const sharers = new Map<string, Cause & { readonly names: string[] }>();
   for (const report of reports) {
     for (const cause of causesOf(report).filter(({ reason }) => isFailureReason(reason))) {
@@ -83,16 +86,16 @@ export function troubleLines(reports: readonly ProfileLine[], wide: boolean): Li
       ]),
     ...reports
       .filter(hasMore)
-      .flatMap((report) => [
-        [],
-        headline(report),
-        ...groupLines([...report.failures, ...report.waiting].filter(isOwn), wide),
-      ]),
+      .flatMap((report) => [[], headline(report), ...groupLines(groupsIn(report).filter(isOwn), wide)]),
   ];
 }
 
+function groupsIn({ failures, degraded, waiting }: ProfileLine): FailureGroup[] {
+  return [...failures, ...degraded, ...waiting];
+}
+
 export function detailText(report: DetailReport, { wide, bars }: Layout): Lines {
-  const { rollout, policy, counts, failures, waiting } = report;
+  const { rollout, policy, counts, cause } = report;
   const facts = [
     rollout && `${describeCurrent(rollout, report.history)}${rollout.phase ? ` is ${rollout.phase}` : ""}`,
     rollout?.phase === "Progressing" && rollout.waveName && `wave ${rollout.waveName}`,
@@ -102,13 +105,14 @@ export function detailText(report: DetailReport, { wide, bars }: Layout): Lines 
   ].filter(Boolean);
   const isSmall = report.clusters.length <= MAX_ROWS;
   const listed = report.clusters
-    .filter(({ state }) => wide || isSmall || state !== "ready")
+    .filter(({ state, health }) => wide || isSmall || state !== "ready" || health.reason === "Degraded")
     .sort((a, b) => STATES.indexOf(a.state) - STATES.indexOf(b.state));
   const shown = wide ? listed : listed.slice(0, MAX_ROWS);
   const rows = shown.map((each) => [
     keyOf(each),
     idText(each.rollout, report.history),
     reasonSpan(each.reason),
+    healthSpan(each.health),
     ...(wide ? [each.message] : []),
   ]);
   const hidden = report.clusters.length - shown.length;
@@ -116,8 +120,11 @@ export function detailText(report: DetailReport, { wide, bars }: Layout): Lines 
     headline(report),
     ["  ", ...(bars ? [...bar(counts), " "] : []), countsText(counts)],
     ...(facts.length > 0 ? [["  ", facts.join(", ")]] : []),
-    ...groupLines([...failures, ...waiting], wide),
-    ...(rows.length > 0 ? [[], ...tabulate(["CLUSTER", "ROLLOUT", "REASON", ...(wide ? ["MESSAGE"] : [])], rows)] : []),
+    ...(cause ? [[`  made by ${describeCause(cause)}`]] : []),
+    ...groupLines(groupsIn(report), wide),
+    ...(rows.length > 0
+      ? [[], ...tabulate(["CLUSTER", "ROLLOUT", "REASON", "HEALTH", ...(wide ? ["MESSAGE"] : [])], rows)]
+      : []),
     ...(hidden > 0 ? [[paint("dim", `${counted(hidden, "cluster")} not shown; -o wide lists all`)]] : []),
   ];
 }
@@ -138,6 +145,8 @@ export function clusterText(report: ClusterLine, { wide }: Layout): Lines {
       return [
         [],
         [paint("bold", describeProfile(each)), ": ", reasonSpan(each.reason), `: ${each.message}`],
+        ...(each.health.reason === "Degraded" ? [["  ", healthSpan(each.health), `: ${each.health.message}`]] : []),
+        ...(each.cause ? [[`  made by ${describeCause(each.cause)}`]] : []),
         ...chainLines(each.because, "  "),
         ...(shown.length > 0 ? [[`  inventory, at rollout ${idText(each.rollout)}:`]] : []),
         ...shown.map((entry) => [`    ${entryText(entry)}`]),
@@ -178,9 +187,13 @@ export function groupLines(groups: readonly FailureGroup[], wide: boolean): Line
   return hidden > 0 ? [...lines, [paint("dim", `  and ${counted(hidden, "more cause")}; -o wide lists all`)]] : lines;
 }
 
+function healthSpan(health: WorkloadHealth | undefined): Span {
+  return health?.reason === "Healthy" || health?.reason === "Degraded" ? reasonSpan(health.reason) : "Unknown";
+}
+
 export function reasonSpan(reason: string): Span {
-  if (["Provisioned", "Previewed", "Complete"].includes(reason)) return paint("green", reason);
-  return paint(isFailureReason(reason) || reason === "Halted" ? "red" : "yellow", reason);
+  if (["Provisioned", "Previewed", "Complete", "Healthy"].includes(reason)) return paint("green", reason);
+  return paint(isFailureReason(reason) || reason === "Halted" || reason === "Degraded" ? "red" : "yellow", reason);
 }
 
 /** A summary names only the sources that all clusters share, so rows that differ in others cannot be told apart. */
@@ -204,7 +217,7 @@ function chainLines(links: readonly Link[], indent: string): Lines {
   ]);
 }
 
-function entryText(entry: InventoryEntry): string {
+export function entryText(entry: InventoryEntry): string {
   const { kind, chart, local } = entry;
   const object = chart ? `${describeObject("Helm release", entry)} ${chart.chartVersion}` : describeObject(kind, entry);
   return local ? `${object} (in the management cluster)` : object;

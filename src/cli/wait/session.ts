@@ -12,7 +12,7 @@ import type { Io } from "../common/io.ts";
 import type { GlobalFlags } from "../common/options.ts";
 import { readProfile } from "../status/fleet.ts";
 import { annotate, nameOf, parseProfile } from "../status/reference.ts";
-import { type ProfileLine, profileReport } from "../status/reports.ts";
+import { type ProfileLine, profileReport } from "../../status/reports.ts";
 
 export interface SessionFlags extends GlobalFlags {
   /** In milliseconds. */
@@ -95,8 +95,14 @@ export async function withFeed<T>(
   }
 }
 
+/** What is being waited for. Once a profile is deployed, that can only be its workloads. */
+export function foremostOf(report: ProfileLine): { readonly reason: string; readonly message: string } {
+  return report.ready && report.health?.reason === "Degraded" ? report.health : report;
+}
+
 function timedOut([report, ...others]: readonly ProfileLine[]): CliError {
-  const what = report ? `${describeProfile(report)}: ${report.reason}: ${report.message}` : "the API server";
+  const { reason, message } = report ? foremostOf(report) : {};
+  const what = report ? `${describeProfile(report)}: ${reason}: ${message}` : "the API server";
   const besides = others.length > 0 ? `\nand for ${firstFew(others, 5, nameOf)}` : "";
   return new CliError(`timed out waiting for ${what}${besides}`, { exitCode: EXIT_TIMEOUT });
 }

@@ -6,10 +6,10 @@ import { profileLabels } from "../../../src/api/names.ts";
 import { Output } from "../../../src/cli/common/output.ts";
 import { chooseUndo } from "../../../src/cli/rollout/history.ts";
 import { parseProfile } from "../../../src/cli/status/reference.ts";
-import { clusterReport, detailReport, profileReport } from "../../../src/cli/status/reports.ts";
+import { clusterReport, detailReport, profileReport } from "../../../src/status/reports.ts";
 import { findCluster } from "../../../src/cli/status/run.ts";
 import { clusterText, detailText } from "../../../src/cli/status/text.ts";
-import { FleetView } from "../../../src/cli/status/view.ts";
+import { FleetView } from "../../../src/status/view.ts";
 import { fromSveltos } from "../../../src/cluster/cluster.ts";
 
 const [A, B, C] = ["a", "b", "c"].map((digit) => `v1-${digit.repeat(40)}`);

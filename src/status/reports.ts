@@ -1,13 +1,15 @@
 /** What `status` has to say, as data. `-o json` prints exactly these. */
-import { type Condition, conditionIn } from "../../api/conditions.ts";
-import { desiredStateOf } from "../../api/desired-state.ts";
-import { type ClusterId, type ProfileId, profileIdOf } from "../../api/identity.ts";
-import { keyOf, type StringMap } from "../../api/object.ts";
-import type { InventoryEntry } from "../../api/resources/cluster-summary.ts";
-import { type ClusterCounts, type FailureGroup, isCurrent, type Profile } from "../../api/resources/profile.ts";
-import type { PastRollout, RolloutRecord } from "../../api/resources/rollout-status.ts";
-import type { Cluster } from "../../cluster/cluster.ts";
-import { type State, stateOf } from "../../status/cluster-status.ts";
+import { type Cause, causeOf } from "../api/cause.ts";
+import { type Condition, conditionIn } from "../api/conditions.ts";
+import { desiredStateOf } from "../api/desired-state.ts";
+import { type ClusterId, type ProfileId, profileIdOf } from "../api/identity.ts";
+import { keyOf, type StringMap } from "../api/object.ts";
+import type { InventoryEntry } from "../api/resources/cluster-summary.ts";
+import { type ClusterCounts, type FailureGroup, isCurrent, type Profile } from "../api/resources/profile.ts";
+import type { PastRollout, RolloutRecord } from "../api/resources/rollout-status.ts";
+import { type WorkloadHealth, workloadHealthIn } from "../api/workload-health.ts";
+import type { Cluster } from "../cluster/cluster.ts";
+import { healthOn, type State, stateOf } from "./cluster-status.ts";
 import { chainOf, type Link } from "./chain.ts";
 import type { FleetView } from "./view.ts";
 
@@ -23,12 +25,17 @@ export interface ProfileLine extends ProfileId {
   readonly policy?: string;
   readonly failures: readonly FailureGroup[];
   readonly waiting: readonly FailureGroup[];
+  readonly health?: WorkloadHealth;
+  readonly degraded: readonly FailureGroup[];
+  /** Set for one that an EventTrigger made. */
+  readonly cause?: Cause;
 }
 
 export interface PairReport extends Condition {
   readonly state: State;
   /** The rollout that the cluster was last given. */
   readonly rollout?: string;
+  readonly health: WorkloadHealth;
 }
 
 export interface FleetReport {
@@ -49,7 +56,9 @@ export interface ClusterLine extends ClusterId {
 
 interface Holdings {
   readonly inventory: readonly InventoryEntry[];
+  readonly images: readonly string[];
   readonly because: readonly Link[];
+  readonly cause?: Cause;
 }
 
 const NO_CLUSTERS = { matched: 0, ready: 0, updating: 0, waiting: 0, failed: 0, unreachable: 0, paused: 0 };
@@ -67,12 +76,14 @@ export function profileReport(profile: Profile): ProfileLine {
     policy,
     failures = [],
     waiting = [],
+    degraded = [],
   } = profile.status ?? {};
   const condition = isCurrent(profile) ? conditionIn(conditions) : undefined;
   const holds = (type: string): boolean =>
     condition !== undefined && (conditions ?? []).some((each) => each.type === type && each.status === "True");
   const state = { ...(condition ?? PENDING), ready: holds("Ready"), stalled: holds("Stalled") };
-  return { ...profileIdOf(profile), ...state, counts: clusters, rollout, history, policy, failures, waiting };
+  const live = { health: workloadHealthIn(conditions), degraded, cause: causeOf(profile) };
+  return { ...profileIdOf(profile), ...state, counts: clusters, rollout, history, policy, failures, waiting, ...live };
 }
 
 export function fleetReport(profiles: readonly Profile[], clusters: readonly Cluster[]): FleetReport {
@@ -102,8 +113,18 @@ export function clusterReport(view: FleetView, { type, namespace, name }: Cluste
   const profiles = view.profiles.flatMap((profile) => {
     const report = pairReport(view, profile, id);
     if (!report) return [];
-    const inventory = view.summary({ profile: profileIdOf(profile), cluster: id })?.status?.inventory ?? [];
-    return [{ ...profileIdOf(profile), ...report, inventory, because: chainOf(view, profile, id)?.because ?? [] }];
+    const { inventory = [], workloads } = view.summary({ profile: profileIdOf(profile), cluster: id })?.status ?? {};
+    const because = chainOf(view, profile, id)?.because ?? [];
+    return [
+      {
+        ...profileIdOf(profile),
+        ...report,
+        inventory,
+        images: workloads?.images ?? [],
+        because,
+        cause: causeOf(profile),
+      },
+    ];
   });
   return {
     ...id,
@@ -114,7 +135,7 @@ export function clusterReport(view: FleetView, { type, namespace, name }: Cluste
   };
 }
 
-function pairReport(view: FleetView, profile: Profile, cluster: ClusterId): PairReport | undefined {
+export function pairReport(view: FleetView, profile: Profile, cluster: ClusterId): PairReport | undefined {
   const current = view.conditionOf(profile, cluster);
   if (!current) return undefined;
   const { reason, message } = current;
@@ -124,6 +145,7 @@ function pairReport(view: FleetView, profile: Profile, cluster: ClusterId): Pair
     reason,
     message,
     rollout: summary && desiredStateOf(summary).assignment?.rollout,
+    health: healthOn(view.cluster(cluster), summary),
   };
 }
 

@@ -1,5 +1,5 @@
 /** The objects that `status` has read, indexed. */
-import type { Condition } from "../../api/conditions.ts";
+import type { Condition } from "../api/conditions.ts";
 import {
   type ClusterId,
   clusterKey,
@@ -9,13 +9,13 @@ import {
   type ProfileId,
   profileIdOf,
   profileKey,
-} from "../../api/identity.ts";
-import type { ClusterSummary } from "../../api/resources/cluster-summary.ts";
-import type { Profile } from "../../api/resources/profile.ts";
-import type { RolloutPolicy } from "../../api/resources/rollout-policy.ts";
-import type { Cluster } from "../../cluster/cluster.ts";
-import { compilePolicy, type Policy } from "../../rollout/policy.ts";
-import { recordedCondition } from "../../status/cluster-status.ts";
+} from "../api/identity.ts";
+import type { ClusterSummary } from "../api/resources/cluster-summary.ts";
+import type { Profile } from "../api/resources/profile.ts";
+import type { RolloutPolicy } from "../api/resources/rollout-policy.ts";
+import type { Cluster } from "../cluster/cluster.ts";
+import { compilePolicy, type Policy } from "../rollout/policy.ts";
+import { recordedCondition } from "./cluster-status.ts";
 
 export interface FleetObjects {
   readonly profiles: readonly Profile[];
@@ -78,6 +78,22 @@ export class FleetView {
     const listed = this.#listed.get(profile);
     if (listed?.has(clusterKey(cluster))) return true;
     return (listed?.size ?? 0) < (profile.status?.clusters?.matched ?? 0) ? undefined : false;
+  }
+
+  /** The pairs among these that may have to do with each other. It costs no more than there are summaries. */
+  pairs(profiles: readonly Profile[], clusters: readonly Cluster[]): [Profile, Cluster][] {
+    const [chosen, places] = [new Set(profiles), new Set(clusters)];
+    const known = [...this.#summaries.values()].map(({ pair }) => pair);
+    const unplaced = profiles.flatMap((each) => {
+      const profile = profileIdOf(each);
+      return [...(this.#listed.get(each)?.values() ?? [])]
+        .map((cluster) => ({ profile, cluster }))
+        .filter((pair) => !this.summary(pair));
+    });
+    return [...known, ...unplaced].flatMap((pair): [Profile, Cluster][] => {
+      const [profile, cluster] = [this.profile(pair.profile), this.cluster(pair.cluster)];
+      return profile && cluster && chosen.has(profile) && places.has(cluster) ? [[profile, cluster]] : [];
+    });
   }
 
   /** Those that it matches or has yet to leave, sorted. */

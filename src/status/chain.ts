@@ -1,6 +1,6 @@
 /** Why a profile is not ready on a cluster: its condition, then what lies behind that. */
-import { conditionIn, isReady } from "../../api/conditions.ts";
-import { desiredStateOf } from "../../api/desired-state.ts";
+import { conditionIn, isReady } from "../api/conditions.ts";
+import { desiredStateOf } from "../api/desired-state.ts";
 import {
   type ClusterId,
   clusterKey,
@@ -10,14 +10,13 @@ import {
   parseClusterKey,
   parseProfileKey,
   profileIdOf,
-} from "../../api/identity.ts";
-import { annotations } from "../../api/labels.ts";
-import { hasAnnotation } from "../../api/metadata.ts";
-import { keyOf } from "../../api/object.ts";
-import type { Profile } from "../../api/resources/profile.ts";
-import type { Slot } from "../../api/resources/rollout-status.ts";
-import { topologyOf, waveOf } from "../../rollout/policy.ts";
-import { nameOf } from "./reference.ts";
+} from "../api/identity.ts";
+import { annotations } from "../api/labels.ts";
+import { hasAnnotation } from "../api/metadata.ts";
+import { keyOf } from "../api/object.ts";
+import type { Profile } from "../api/resources/profile.ts";
+import type { Slot } from "../api/resources/rollout-status.ts";
+import { topologyOf, waveOf } from "../rollout/policy.ts";
 import type { FleetView } from "./view.ts";
 
 export interface Link {
@@ -115,7 +114,7 @@ class Tracer {
 
   #holder(slot: Slot): Link {
     const pair = { profile: parseProfileKey(slot.profile), cluster: parseClusterKey(slot.cluster) };
-    return this.trace(`a slot is held by ${nameOf(pair.profile)} on ${keyOf(pair.cluster)}`, pair);
+    return this.trace(`a slot is held by ${keyOf(pair.profile)} on ${keyOf(pair.cluster)}`, pair);
   }
 
   #wave(profile: Profile, pair: Pair): Link[] {
