@@ -2,10 +2,9 @@
 import pLimit from "p-limit";
 import type { KubeObject, ResourceType } from "../../../src/api/object.ts";
 import { configMaps, secrets } from "../../../src/api/resources/builtin.ts";
-import { classifiers } from "../../../src/api/resources/classifier.ts";
-import { eventSources, eventTriggers } from "../../../src/api/resources/event-trigger.ts";
-import { clusterHealthChecks, healthChecks } from "../../../src/api/resources/health-check.ts";
-import { classifierReports, eventReports, healthCheckReports } from "../../../src/api/resources/reports.ts";
+import { classifierReports, classifiers } from "../../../src/api/resources/classifier.ts";
+import { eventReports, eventSources, eventTriggers } from "../../../src/api/resources/event-trigger.ts";
+import { clusterHealthChecks, healthCheckReports, healthChecks } from "../../../src/api/resources/health-check.ts";
 import { clusterAgents } from "../../../src/api/resources/cluster-agent.ts";
 import { clusterConfigurations } from "../../../src/api/resources/cluster-configuration.ts";
 import { clusterPromotions } from "../../../src/api/resources/cluster-promotion.ts";
