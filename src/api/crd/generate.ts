@@ -61,8 +61,14 @@ export function hasStatus({ schema }: Definition): boolean {
   return "status" in schema.shape;
 }
 
+/** Converting all kinds takes about 170 ms. */
+const converted = new WeakMap<z.ZodObject, OpenApiSchema>();
+
 export function openApiSchemaOf({ schema, description }: Definition): OpenApiSchema {
-  const own = structural(z.toJSONSchema(schema, { target: "openapi-3.0", io: "input" }) as OpenApiSchema);
+  const own =
+    converted.get(schema) ??
+    structural(z.toJSONSchema(schema, { target: "openapi-3.0", io: "input" }) as OpenApiSchema);
+  converted.set(schema, own);
   const standard = { apiVersion: { type: "string" }, kind: { type: "string" }, metadata: { type: "object" } };
   return { description, ...own, properties: { ...standard, ...own.properties } };
 }

@@ -82,7 +82,7 @@ export function checkStatus(
   const { metadata, spec, status: before = {} } = owner;
   const checks = spec?.livenessChecks ?? [];
   const isWell = ({ verdicts }: Checked): boolean => verdicts.every(({ status }) => status === "True");
-  const progress = `${results.filter(isWell).length} of ${counted(results.length, "cluster")} pass`;
+  const progress = `${results.filter(isWell).length} of ${counted(results.length, "cluster")} passing`;
   const groups = checks.flatMap(({ name }, index) =>
     groupsOf(troublesOf(results, index)).map((group) => ({ name, group })),
   );

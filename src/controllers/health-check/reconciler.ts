@@ -1,4 +1,4 @@
-import { conditionsFor } from "../../api/conditions.ts";
+import { type Condition, conditionsFor } from "../../api/conditions.ts";
 import { finalizers } from "../../api/labels.ts";
 import { withFinalizer, withoutFinalizer } from "../../api/metadata.ts";
 import { isTerminating } from "../../api/object.ts";
@@ -20,6 +20,7 @@ import { type ClusterSelection, selectionBy } from "../../rollout/selection.ts";
 import { timestamp } from "../../runtime/clock.ts";
 import { Controller, type Result } from "../../runtime/controller.ts";
 import { failureOf } from "../../runtime/failure.ts";
+import { EVALUATING } from "../../status/cluster-status.ts";
 import { Notifier, type NotifierOptions } from "../notification/notifier.ts";
 import type { ReconcilerEnv } from "../shared/environment.ts";
 import { QueryReconciler } from "../shared/query-reconciler.ts";
@@ -121,14 +122,20 @@ export class HealthCheckReconciler {
   }
 
   #statusOf(owner: ClusterHealthCheck): ClusterHealthCheck["status"] {
+    const { metadata, status } = owner;
     const now = timestamp(this.env.clock);
+    const saying = (condition: Condition): ClusterHealthCheck["status"] => ({
+      ...status,
+      observedGeneration: metadata.generation,
+      conditions: conditionsFor(condition, metadata.generation ?? 0, status?.conditions, now),
+    });
     try {
       const results = this.#check(owner);
-      return results && checkStatus(owner, results, now);
+      if (results) return checkStatus(owner, results, now);
+      // After a restart the answers are briefly missing too. That is no news, and must cost no write.
+      return status?.observedGeneration === metadata.generation ? undefined : saying(EVALUATING);
     } catch (error) {
-      const { metadata, status } = owner;
-      const conditions = conditionsFor(failureOf(error), metadata.generation ?? 0, status?.conditions, now);
-      return { ...status, observedGeneration: metadata.generation, conditions };
+      return saying(failureOf(error));
     }
   }
 

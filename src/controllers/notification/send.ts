@@ -34,12 +34,8 @@ export async function send(
   const letter = { ...message, text: printable(message.text), sender: { kind: owner.kind, name: owner.metadata.name } };
   if (type === "KubernetesEvent") {
     const reason = owner.kind === "ClusterHealthCheck" ? owner.kind : letter.event;
-    return void deps.events.record(
-      owner,
-      letter.isTrouble ? "Warning" : "Normal",
-      reason,
-      `${letter.title}. ${letter.text}`,
-    );
+    deps.events.record(owner, letter.isTrouble ? "Warning" : "Normal", reason, `${letter.title}. ${letter.text}`);
+    return undefined;
   }
   const hidden: string[] = [];
   const masked = (text: string): string => hidden.reduce((rest, value) => rest.replaceAll(value, MASK), text);
