@@ -9,6 +9,7 @@ import { chart } from "./cases/chart.ts";
 import { churn } from "./cases/churn.ts";
 import { drift } from "./cases/drift.ts";
 import { firstDeploy, manyProfiles, templated } from "./cases/first-deploy.ts";
+import { health } from "./cases/health.ts";
 import { hanging } from "./cases/hanging.ts";
 import { largeTemplate } from "./cases/large-template.ts";
 import { distant, edit, hubWrites } from "./cases/many-objects.ts";
@@ -32,6 +33,7 @@ const cases: readonly Case[] = [
   hanging,
   rolloutGap,
   drift,
+  health,
   churn,
   idleAgent,
   idleAgents,

@@ -13,7 +13,7 @@ export interface Update {
 export const startupMs = 500;
 const patienceMs = 600_000;
 const namespace = "default";
-const deployments: ResourceType = {
+export const deployments: ResourceType = {
   group: "apps",
   version: "v1",
   kind: "Deployment",
@@ -60,7 +60,7 @@ export async function observeUpdates(
     const landedAt = performance.now();
     await (isGated ? sleep(startupMs) : allLanded);
     const healthyAt = isGated ? performance.now() : landedAt;
-    await makeReady(server, object);
+    await setAvailable(server, object, 1);
     return { name: object.metadata.name, landedAt, healthyAt };
   };
   const follow = async (server: ApiServer, from: string): Promise<void> => {
@@ -94,13 +94,17 @@ export async function observeUpdates(
   return Promise.all(updates.values());
 }
 
-async function makeReady({ client }: ApiServer, { metadata: { name, generation } }: KubeObject): Promise<void> {
+export async function setAvailable(
+  { client }: ApiServer,
+  { metadata: { name, generation } }: KubeObject,
+  available: number,
+): Promise<void> {
   const status = {
     observedGeneration: generation,
     replicas: 1,
     updatedReplicas: 1,
-    readyReplicas: 1,
-    availableReplicas: 1,
+    readyReplicas: available,
+    availableReplicas: available,
   };
   const options = { fieldManager: "kubelet", subresource: "status" } as const;
   await client.apply(deployments, { ...typeMeta, metadata: { namespace, name }, status }, options);
