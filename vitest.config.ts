@@ -26,6 +26,20 @@ const MAIN_SCENARIOS = [
   "sharing/tiers",
 ];
 
+/** These repeat one scenario under many faults, or walk through what other files test piece by piece. */
+const LONG = [
+  "cli/day",
+  "deploy/like-kubectl",
+  "faults",
+  "rules/rule-5",
+  "rules/rule-6",
+  "samples",
+  "sandbox/demo",
+  "sharding",
+];
+
+const files = (names: string[]): string[] => names.map((name) => `test/integration/${name}.test.ts`);
+
 export default defineConfig({
   test: {
     // Each integration worker runs up to four API servers.
@@ -34,12 +48,20 @@ export default defineConfig({
     projects: [
       // The limit only ends a test that hangs. The default of 5 s would fail property tests on a busy machine.
       { test: { name: "unit", include: ["test/unit/**/*.test.ts"], testTimeout: 60_000 } },
-      { test: { ...withApiServers, name: "integration", include: ["test/integration/**/*.test.ts"] } },
+      {
+        test: {
+          ...withApiServers,
+          name: "integration",
+          include: ["test/integration/**/*.test.ts"],
+          exclude: files(LONG),
+        },
+      },
+      { test: { ...withApiServers, name: "long", include: files(LONG) } },
       {
         test: {
           ...withApiServers,
           name: "pull",
-          include: MAIN_SCENARIOS.map((name) => `test/integration/${name}.test.ts`),
+          include: files(MAIN_SCENARIOS),
           env: { ...withApiServers.env, FLEET_MODE: "pull" },
         },
       },

@@ -42,6 +42,7 @@ jobs:
           printf 'version=%s\nowner=%s\n' "$version" "${GITHUB_REPOSITORY_OWNER,,}" >> "$GITHUB_OUTPUT"
       - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run
+      - run: npm run test:long
 
   image:
     needs: test
