@@ -41,6 +41,14 @@ spec:
             severity: warning
           annotations:
             summary: "{{ $labels.profile_kind }} {{ $labels.profile_name }} is failing on {{ $value }} clusters."
+        - alert: FleetwrightWorkloadsDegraded
+          expr: >-
+            max by (profile_kind, profile_namespace, profile_name) (fleetwright_profile_degraded_clusters{job="fleetwright"}) > 0
+          for: 10m
+          labels:
+            severity: warning
+          annotations:
+            summary: "Workloads of {{ $labels.profile_kind }} {{ $labels.profile_name }} have stopped being ready on {{ $value }} clusters."
         - alert: FleetwrightOwnershipConflict
           expr: >-
             max by (profile_kind, profile_namespace, profile_name) (fleetwright_profile_failures{job="fleetwright", reason="OwnershipConflict"}) > 0

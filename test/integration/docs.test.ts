@@ -1,6 +1,7 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { loadAll } from "js-yaml";
 import { expect, onTestFinished, test } from "vitest";
 import { startFleet } from "../support/fleet.ts";
 import { kubectl } from "../support/kubectl.ts";
@@ -23,6 +24,11 @@ function manifestsIn(page: string): string[] {
     .filter(([, , language]) => language === "yaml" || language === "yml")
     .map(([, indent, , body = ""]) => body.replace(new RegExp(`^${indent}`, "gm"), ""))
     .filter((body) => /^apiVersion:/m.test(body));
+}
+
+function namespacesIn(manifests: string): Set<string> {
+  const objects = loadAll(manifests) as ({ metadata?: { namespace?: string } } | null)[];
+  return new Set(objects.flatMap((object) => object?.metadata?.namespace ?? []).filter((name) => name !== "default"));
 }
 
 function relativeLinksIn(page: string): string[] {
@@ -66,8 +72,14 @@ test.each(pages.filter((page) => manifestsIn(page).length > 0))(
   async (page) => {
     const { server } = await management();
     const args = ["apply", "--server-side", "--dry-run=server", "--validate=strict", "--filename=-"];
+    const manifests = manifestsIn(page).join("---\n");
+    // A dry run creates nothing, so the namespaces have to be there.
+    for (const name of namespacesIn(manifests)) {
+      const namespace = { apiVersion: "v1", kind: "Namespace", metadata: { name } };
+      await kubectl(server, ["apply", "--server-side", "--filename=-"], JSON.stringify(namespace));
+    }
 
-    await expect(kubectl(server, args, manifestsIn(page).join("---\n"))).resolves.toContain("server dry run");
+    await expect(kubectl(server, args, manifests)).resolves.toContain("server dry run");
   },
 );
 
