@@ -3,7 +3,8 @@ import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { loadAll } from "js-yaml";
 import { expect, onTestFinished, test } from "vitest";
-import { startFleet } from "../support/fleet.ts";
+import { eventually } from "../support/eventually.ts";
+import { type Fleet, startFleet } from "../support/fleet.ts";
 import { kubectl } from "../support/kubectl.ts";
 import { management, workloadServer } from "../support/planes.ts";
 
@@ -97,4 +98,44 @@ test("the README's example reaches Ready and puts its content in the cluster", a
   expect((await fleet.profile("hello")).status?.clusters).toMatchObject({ matched: 1, ready: 1 });
   const greeting = ["get", "configmap", "greeting", "--namespace=hello", "--output=jsonpath={.data.text}"];
   expect(await kubectl(await workloadServer(0), greeting)).toBe("hello");
+});
+
+/** A guide's first example. The fleet sweeps only its own namespaces. */
+function inOwnNamespace(fleet: Fleet, page: string): string {
+  return (manifestsIn(`docs/guides/${page}`)[0] ?? "").replaceAll(
+    "namespace: default",
+    `namespace: ${fleet.namespace}`,
+  );
+}
+
+test("the guide's trigger gives a labelled Namespace its quota, and takes it away with the label", async () => {
+  const fleet = await startFleet({ clusters: { oslo: { env: "production" } } });
+  const oslo = (...args: string[]) => kubectl(fleet.cluster("oslo").server, args);
+  const quotas = () => oslo("get", "resourcequotas", "--namespace", fleet.target, "--output=name");
+  await fleet.kubectl(["apply", "--filename=-"], inOwnNamespace(fleet, "react-to-events.md"));
+
+  await oslo("create", "namespace", fleet.target);
+  await oslo("label", "namespace", fleet.target, "team=shop");
+  await eventually(async () => expect(await quotas()).toBe("resourcequota/team\n"));
+
+  await oslo("label", "namespace", fleet.target, "team-");
+  await eventually(async () => expect(await quotas()).toBe(""));
+});
+
+test("the guides' classifier and health check notice a node with a GPU that is not ready", async () => {
+  const fleet = await startFleet({ clusters: { oslo: { env: "production" } } });
+  const { server } = fleet.cluster("oslo");
+  const node = { apiVersion: "v1", kind: "Node", metadata: { name: fleet.target } };
+  const status = { capacity: { "nvidia.com/gpu": "1" } };
+  onTestFinished(async () => void (await kubectl(server, ["delete", "node", fleet.target, "--ignore-not-found"])));
+  for (const page of ["classify-clusters.md", "watch-health.md"])
+    await fleet.kubectl(["apply", "--filename=-"], inOwnNamespace(fleet, page));
+
+  await kubectl(server, ["create", "--filename=-"], JSON.stringify({ ...node, status }));
+
+  const labelled = ["get", "sveltosclusters", "--namespace", fleet.namespace, "--selector=gpu=true", "--output=name"];
+  await eventually(async () => expect(await fleet.kubectl(labelled)).toContain("oslo"));
+  await eventually(async () =>
+    expect(await fleet.kubectl(["get", "clusterhealthcheck", "production", "--output=yaml"])).toContain("is Degraded"),
+  );
 });
