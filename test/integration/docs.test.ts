@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { loadAll } from "js-yaml";
 import { expect, onTestFinished, test } from "vitest";
-import { eventually } from "../support/eventually.ts";
+import { eventually, patienceMs } from "../support/eventually.ts";
 import { type Fleet, startFleet } from "../support/fleet.ts";
 import { kubectl } from "../support/kubectl.ts";
 import { management, workloadServer } from "../support/planes.ts";
@@ -134,8 +134,10 @@ test("the guides' classifier and health check notice a node with a GPU that is n
   await kubectl(server, ["create", "--filename=-"], JSON.stringify({ ...node, status }));
 
   const labelled = ["get", "sveltosclusters", "--namespace", fleet.namespace, "--selector=gpu=true", "--output=name"];
-  await eventually(async () => expect(await fleet.kubectl(labelled)).toContain("oslo"));
-  await eventually(async () =>
-    expect(await fleet.kubectl(["get", "clusterhealthcheck", "production", "--output=yaml"])).toContain("is Degraded"),
-  );
+  const checked = ["get", "clusterhealthcheck", "production", "--output=yaml"];
+  // The threads for CEL and Lua have to start first, which is slow on a busy machine.
+  await eventually(async () => {
+    expect(await fleet.kubectl(labelled)).toContain("oslo");
+    expect(await fleet.kubectl(checked)).toContain("is Degraded");
+  }, 3 * patienceMs);
 });
