@@ -9,6 +9,7 @@ import type { EventSourceSpec } from "../api/resources/event-trigger.ts";
 import { type HealthCheckSpec, type ResourceStatus, resourceStatus } from "../api/resources/health-check.ts";
 import type { ResourceSelector } from "../api/spec/checks.ts";
 import { shorten } from "../api/wording.ts";
+import { sameJson } from "../kube/equal.ts";
 import { ScriptError, type Scripts } from "../script/scripts.ts";
 import type { Connection } from "./connections.ts";
 import { selectResources, type Verdicts } from "./resources.ts";
@@ -41,6 +42,8 @@ const match = z.object({
   owner: word.optional(),
   /** With `collectResources`. */
   resource: z.record(z.string(), z.unknown()).optional(),
+  /** It is a Secret, or a script that was given Secrets has written it. */
+  isSecret: z.boolean().optional(),
 });
 
 export type Match = z.output<typeof match>;
@@ -79,7 +82,10 @@ export async function runQuery(
       case "EventSource": {
         const { aggregatedSelection: script, collectResources } = query.spec;
         const chosen = script ? objectsFrom(await run(script), resources) : resources;
-        return { matches: matchesOf(chosen, collectResources === true) };
+        const untouched = new Set(resources);
+        const isSecret = (each: KubeObject): boolean =>
+          each.kind === "Secret" || (readsSecrets(selectors) && !untouched.has(each));
+        return { matches: matchesOf(chosen, collectResources === true, isSecret) };
       }
       case "Classifier": {
         const { aggregatedClassification: script } = query.spec;
@@ -120,18 +126,36 @@ function isObject(value: unknown): value is KubeObject {
   return isNamed && typeof value.kind === "string" && typeof value.apiVersion === "string";
 }
 
-/** The cluster's own copies where there are any, since a trip through Lua loses nulls and empty lists. */
+/** A trip through Lua loses nulls, and turns empty lists into tables. This gives them back and keeps the script's edits. */
+function restored(value: unknown, original: unknown): unknown {
+  const isEmpty = (each: unknown): boolean => typeof each === "object" && Object.keys(each ?? {}).length === 0;
+  if (isEmpty(value) && isEmpty(original)) return original;
+  if (Array.isArray(value) && Array.isArray(original)) return value.map((item, at) => restored(item, original[at]));
+  if (!isMapping(value) || !isMapping(original)) return value;
+  return Object.fromEntries([
+    ...Object.entries(original).filter(([, item]) => item === null),
+    ...Object.entries(value).map(([key, item]) => [key, restored(item, original[key])]),
+  ]);
+}
+
+/** A script may edit objects or make new ones. Those that it has left alone are returned as they were given. */
 function objectsFrom(result: unknown, given: readonly KubeObject[]): KubeObject[] {
   if (!isMapping(result) && !(Array.isArray(result) && result.length === 0))
     throw new ScriptError("evaluate must return a table with resources");
   const known = new Map(given.map((object) => [identityOf(object), object]));
   return listIn(isMapping(result) ? result.resources : []).map((each) => {
     if (!isObject(each)) throw new ScriptError("each of resources must be an object with apiVersion, kind and a name");
-    return known.get(identityOf(each)) ?? each;
+    const original = known.get(identityOf(each));
+    const object = restored(each, original) as KubeObject;
+    return original && sameJson(object, original) ? original : object;
   });
 }
 
-function matchesOf(objects: readonly KubeObject[], collects: boolean): Match[] {
+function matchesOf(
+  objects: readonly KubeObject[],
+  collects: boolean,
+  isSecret: (object: KubeObject) => boolean,
+): Match[] {
   const sorted = [...new Map(objects.map((object) => [identityOf(object), object]))].sort(([a], [b]) =>
     a < b ? -1 : 1,
   );
@@ -145,6 +169,7 @@ function matchesOf(objects: readonly KubeObject[], collects: boolean): Match[] {
       name,
       owner: annotations?.[OWNER]?.slice(0, 253),
       resource: collects ? collected(object) : undefined,
+      isSecret: (collects && isSecret(object)) || undefined,
     };
   });
   if (matches.length <= MAX_MATCHES && JSON.stringify(matches).length <= MAX_COLLECTED_BYTES) return matches;

@@ -8,6 +8,7 @@ import { idleAgent, idleAgents } from "./cases/agents.ts";
 import { chart } from "./cases/chart.ts";
 import { churn } from "./cases/churn.ts";
 import { drift } from "./cases/drift.ts";
+import { events } from "./cases/events.ts";
 import { firstDeploy, manyProfiles, templated } from "./cases/first-deploy.ts";
 import { health } from "./cases/health.ts";
 import { hanging } from "./cases/hanging.ts";
@@ -34,6 +35,7 @@ const cases: readonly Case[] = [
   rolloutGap,
   drift,
   health,
+  events,
   churn,
   idleAgent,
   idleAgents,

@@ -108,7 +108,9 @@ async function play(
 }
 
 /** Without this, a scenario that always ended wrongly would pass. */
-function expectOutcome({ clusters, profiles }: State, { content, reasons }: Scenario): void {
+function expectOutcome({ clusters, profiles, generated }: State, scenario: Scenario): void {
+  const { content, reasons } = scenario;
+  expect(generated).toEqual(scenario.generated ?? []);
   expect(mapValues(profiles, ({ reason }) => reason)).toEqual(reasons);
   const versions = mapValues(clusters, (objects) => mapValues(objects, ({ version }) => version));
   expect(versions).toEqual(mapValues(content, (objects) => ({ ...objects, [FOREIGN]: "0" })));

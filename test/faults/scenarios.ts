@@ -1,5 +1,6 @@
 /** What an operator does. Each is as small as it can be, since it runs three times for every write that it causes. */
 import type { StringMap } from "../../src/api/object.ts";
+import { answer, applySource, INSTANTIATE, reasonOf, request, trigger } from "../integration/events/stage.ts";
 import type { Fleet } from "../support/fleet.ts";
 import { applyPolicy } from "../support/fleet/rollouts.ts";
 import { restoreFromBackup } from "./backup.ts";
@@ -16,6 +17,8 @@ export interface Scenario {
   readonly content: Readonly<Record<string, StringMap>>;
   /** The only objects that may ever be deleted from a cluster. */
   readonly unwanted?: readonly string[];
+  /** What triggers must have made by the end, each as often as it is listed. */
+  readonly generated?: readonly string[];
   /** How many clusters may be updating at once. */
   readonly cap?: number;
 }
@@ -65,6 +68,24 @@ async function start(fleet: Fleet) {
 /** A restored ServiceAccount is another one, and no earlier token is good for it. */
 async function rejoin(fleet: Fleet) {
   for (const agent of fleet.agents) await agent.register();
+}
+
+/** A Secret, since the ConfigMaps of a cluster are taken for its content. */
+function addMatch(fleet: Fleet, name: string) {
+  return fleet.cluster("oslo").apply({ ...request(fleet, name), kind: "Secret" });
+}
+
+async function removeMatch(fleet: Fleet, name: string) {
+  if (await fleet.cluster("oslo").has("Secret", name)) await fleet.cluster("oslo").delete("Secret", name);
+}
+
+async function triggered(fleet: Fleet) {
+  for (const name of ["kept", "old"]) await addMatch(fleet, name);
+  await applySource(fleet, "web", { kind: "Secret" }, { collectResources: false });
+  const content = answer(fleet, "{{ .MatchingResource.Name }}", "version: '1'");
+  const source = await fleet.putSource("web", content, { annotations: INSTANTIATE });
+  await fleet.admin.apply(trigger(fleet, "web", { policyRefs: [source] }));
+  await reasonOf(fleet, "EventTrigger", "web", "Provisioned", /2 of 2/);
 }
 
 export const scenarios: Readonly<Record<string, Scenario>> = {
@@ -144,10 +165,30 @@ export const scenarios: Readonly<Record<string, Scenario>> = {
     content: { oslo: { login: "1", settings: "2" } },
     unwanted: ["old"],
   },
+  trigger: {
+    clusters: one,
+    arrange: triggered,
+    steps: [(fleet) => addMatch(fleet, "new"), (fleet) => removeMatch(fleet, "old")],
+    reasons: { "for-kept": "Provisioned", "for-new": "Provisioned" },
+    content: { oslo: { kept: "1", new: "1" } },
+    unwanted: ["old"],
+    generated: ["ClusterProfile for-kept", "ClusterProfile for-new", "ConfigMap for-kept", "ConfigMap for-new"],
+  },
 };
 
 /** Run undisturbed and as regressions, but not with a fault at every write. */
 export const variants: Readonly<Record<string, Scenario>> = {
+  // The controller starts afresh during the outage, so it has no earlier answer to go by.
+  "trigger-outage": {
+    ...scenarios.trigger!,
+    steps: [
+      async (fleet) => fleet.cluster("oslo").proxy.goDown(),
+      ...scenarios.trigger!.steps,
+      (fleet) => fleet.restart(),
+      (fleet) => reasonOf(fleet, "EventTrigger", "web", "ClusterUnreachable"),
+      async (fleet) => fleet.cluster("oslo").proxy.comeBack(),
+    ],
+  },
   "restore-deselected": {
     ...scenarios.withdrawal!,
     async arrange(fleet) {

@@ -14,12 +14,13 @@ export async function deployedIn(fleet: Fleet, clusters: readonly string[]): Pro
 /** `before` tells which objects are still the same ones, and which passwords have changed. */
 export async function stateOf(fleet: Fleet, before: Deployed) {
   const list = (kind: string): Promise<AnyObject[]> => fleet.admin.list(kind);
-  const [deployed, profiles, summaries, configurations, policies] = await Promise.all([
+  const [deployed, profiles, summaries, configurations, policies, copies] = await Promise.all([
     deployedIn(fleet, Object.keys(before)),
     list("ClusterProfile"),
     list("ClusterSummary"),
     list("ClusterConfiguration"),
     list("RolloutPolicy"),
+    fleet.admin.list("ConfigMap", fleet.management.namespace),
   ]);
   const lifecycle = ({ metadata }: AnyObject) => ({
     finalizers: metadata.finalizers,
@@ -38,7 +39,12 @@ export async function stateOf(fleet: Fleet, before: Deployed) {
     });
     return [cluster, described] as const;
   });
-  return {
+  const generated = [...profiles, ...copies].flatMap(({ kind, metadata: { name, labels } }) => {
+    const match = labels?.["eventtrigger.lib.projectsveltos.io/resourcename"];
+    return match ? [{ kind, name, alias: `for-${match}` }] : [];
+  });
+  const state = {
+    generated: generated.map(({ kind, alias }) => `${kind} ${alias}`).sort(),
     clusters: Object.fromEntries(clusters),
     profiles: byName(profiles, (profile) => ({
       ...lifecycle(profile),
@@ -65,6 +71,9 @@ export async function stateOf(fleet: Fleet, before: Deployed) {
     })),
     policies: byName(policies, ({ status }) => ({ slots: status?.slots?.length ?? 0 })),
   };
+  // The name of a generated profile has a digest of the fleet's namespace.
+  const text = generated.reduce((each, { name, alias }) => each.replaceAll(name, alias), JSON.stringify(state));
+  return JSON.parse(text) as typeof state;
 }
 
 function byName<T>(objects: readonly AnyObject[], describe: (object: AnyObject) => T): Record<string, T> {

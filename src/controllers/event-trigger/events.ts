@@ -55,8 +55,10 @@ export function dataFor({ cause, matches }: Event, cluster: Cluster): Record<str
 
 /** Undefined unless a Secret has been collected. */
 export function secretsIn({ matches }: Event): string[] | undefined {
-  const collected = matches.filter(({ kind, resource }) => kind === "Secret" && resource);
-  return collected.length > 0 ? collected.flatMap(({ resource }) => secretValuesIn(resource?.data)) : undefined;
+  const collected = matches.filter(({ isSecret }) => isSecret);
+  const valuesOf = ({ kind, resource }: Match): string[] =>
+    secretValuesIn(kind === "Secret" ? resource?.data : resource);
+  return collected.length > 0 ? collected.flatMap(valuesOf) : undefined;
 }
 
 /** For the EventReport. */
@@ -64,9 +66,7 @@ export function findingsIn({ matches }: Answer<"EventSource">): object {
   let size = 0;
   const references = matches.map(({ apiVersion, kind, namespace, name }) => ({ apiVersion, kind, namespace, name }));
   const listed = references.filter((each) => (size += JSON.stringify(each).length) <= MAX_REPORT_BYTES);
-  const texts = matches.flatMap(({ kind, resource }) =>
-    resource && kind !== "Secret" ? [JSON.stringify(resource)] : [],
-  );
+  const texts = matches.flatMap(({ isSecret, resource }) => (resource && !isSecret ? [JSON.stringify(resource)] : []));
   const resources = Buffer.from(texts.join("\n---\n")).toString("base64");
   return {
     matchingResources: listed.length > 0 ? listed : undefined,
