@@ -32,7 +32,7 @@ export function InventoryScreen({ view: { rows, outdated } }: { readonly view: I
               </td>
               <td>{latestVersion && <span class="badge degraded">↑ {latestVersion}</span>}</td>
               <td class="figure">{number(clusters.total)}</td>
-              <td class="prose">
+              <td>
                 <Links of={clusters} />
               </td>
               <td>

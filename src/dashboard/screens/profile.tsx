@@ -74,7 +74,7 @@ export function ProfileScreen({ view }: { readonly view: ProfileView }): JSX.Ele
         {history.length === 0 ? (
           <Notice title="No rollout yet" />
         ) : (
-          <Table columns={["Rollout", "Outcome", "Change", "By", "Started", "Actions"]}>
+          <Table columns={["Rollout", "Outcome", "By", "Started", "Actions"]}>
             {history.map((row) => (
               <PastRollout key={row.id} row={row} undo={row.undo && button(row.undo, "plain")} />
             ))}
@@ -110,13 +110,13 @@ function PastRollout({ row, undo }: { readonly row: HistoryRow; readonly undo?: 
     row.startTime && new Date(row.startTime).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
   return (
     <tr>
-      <th scope="row" class="code">
-        {row.title}
+      <th scope="row" class="prose">
+        <span class="code">{row.title}</span>
+        {row.change && <p class="quiet">{row.change}</p>}
       </th>
       <td>
         <Badge tone={row.tone} reason={row.outcome} />
       </td>
-      <td class="prose">{row.change}</td>
       <td>{row.by}</td>
       <td class="quiet">
         <time dateTime={row.startTime}>{started}</time>

@@ -143,7 +143,7 @@ function inventoryView({ objects }: Sight, query: URLSearchParams): InventoryVie
       name,
       version,
       latestVersion,
-      clusters: some(clusters, clusterLink),
+      clusters: some(clusters.slice(0, 2), clusterLink, clusters.length),
       profiles: profiles.slice(0, 3),
     })),
   };

@@ -1,5 +1,6 @@
 /** What needs attention, grouped by cause, and every profile in a line. It reads no summary. */
 import { conditionIn, isFailure } from "../../../api/conditions.ts";
+import type { FailureGroup } from "../../../api/resources/profile.ts";
 import type { Attention, Link, Overview, Status } from "../../../dashboard/model.ts";
 import { describeCurrent } from "../../../rollout/history.ts";
 import { fleetReport, type ProfileLine } from "../../../status/reports.ts";
@@ -44,7 +45,9 @@ export function overview({ objects }: Sight, query: URLSearchParams): Overview {
     ];
   });
   // A cluster that is away is one cause, however many profiles it has.
-  const own = attentionFor(profiles).filter(({ tone }) => tone !== "unreachable" || unavailable.length === 0);
+  const own = attentionFor(profiles, withOwnState).filter(
+    ({ tone }) => tone !== "unreachable" || unavailable.length === 0,
+  );
   const attention = [...own, ...unavailable, ...triggers].sort(
     (a, b) => byTone(a, b) || b.clusters.total - a.clusters.total,
   );
@@ -67,20 +70,31 @@ export function overview({ objects }: Sight, query: URLSearchParams): Overview {
   };
 }
 
+type Groups = readonly Pick<FailureGroup, "reason" | "message" | "clusters" | "count">[];
+
+export function onClusters({ failures, degraded }: ProfileLine): Groups {
+  return [...failures, ...degraded];
+}
+
+/** A halt quotes the failure that caused it, so the two are one entry. */
+function withOwnState(report: ProfileLine): Groups {
+  const groups = onClusters(report);
+  const isFailed = statusOf(report).tone === "failed";
+  if (!(isFailed || ASKING.includes(report.reason)) || groups.some(({ reason }) => reason === report.reason))
+    return groups;
+  const quoted = isFailed ? groups.find(({ message }) => report.message.includes(message)) : undefined;
+  const own = { ...report, clusters: quoted?.clusters ?? [], count: quoted?.count ?? 0 };
+  return [own, ...groups.filter((group) => group !== quoted)];
+}
+
 /** What several profiles share is said once. */
-export function attentionFor(reports: readonly ProfileLine[]): Attention[] {
+export function attentionFor(reports: readonly ProfileLine[], groupsOf: (report: ProfileLine) => Groups): Attention[] {
   const causes = new Map<
     string,
     { readonly status: Status; readonly profiles: Link[]; readonly clusters: Set<string>; most: number }
   >();
   for (const report of reports) {
-    const groups = [...report.failures, ...report.degraded];
-    const isOwn =
-      (statusOf(report).tone === "failed" || ASKING.includes(report.reason)) &&
-      !groups.some(({ reason }) => reason === report.reason);
-    for (const { reason, message, clusters, count } of isOwn
-      ? [{ ...report, clusters: [], count: 0 }, ...groups]
-      : groups) {
+    for (const { reason, message, clusters, count } of groupsOf(report)) {
       const cause = causes.get(`${reason} ${message}`) ?? {
         status: statusOf({ reason, message }),
         profiles: [],

@@ -29,10 +29,10 @@ export function statusOf({ reason, message }: { readonly reason: string; readonl
   };
 }
 
-/** That it was deployed says little once its workloads have broken. */
+/** Broken workloads matter more than that they were deployed, or that some other cluster is away. */
 export function liveStatus({ reason, message, health }: PairReport | ProfileLine): Status {
   const status = statusOf({ reason, message });
-  return status.tone === "ready" && health?.reason === "Degraded" ? statusOf(health) : status;
+  return ["ready", "unreachable"].includes(status.tone) && health?.reason === "Degraded" ? statusOf(health) : status;
 }
 
 export function cellOf(view: FleetView, profile: Profile, cluster: ClusterId): Status | null {

@@ -14,7 +14,7 @@ import { withStages } from "../../../rollout/stages.ts";
 import { detailReport } from "../../../status/reports.ts";
 import type { FleetView } from "../../../status/view.ts";
 import { approvalRequestOf } from "../../rollout/steer.ts";
-import { attentionFor } from "./overview.ts";
+import { attentionFor, onClusters } from "./overview.ts";
 import { byTone, clusterLink, liveStatus, originOf, pageOf, profileLink, tally, TONES } from "./parts.ts";
 
 const PAGE = 25;
@@ -51,7 +51,7 @@ export function profileView(view: FleetView, profile: Profile, maySteer: boolean
     maySteer,
     actions: actionsFor(profile, members, policy),
     waves: wavesOf(profile, members, policy),
-    attention: attentionFor([report]).filter(({ clusters }) => clusters.total > 0),
+    attention: attentionFor([report], onClusters),
     clusters: pageOf(members.toSorted(byTone), PAGE, query.get("page"), ({ cluster, wave, ...status }) => ({
       ...clusterLink(cluster),
       ...status,
@@ -82,7 +82,7 @@ function wavesOf({ status }: Profile, members: readonly Member[], policy: Policy
       [index === current && soakUntil, `Soaks until ${soakUntil?.slice(11, 19)} UTC`],
       [tone === "ready", "Done"],
       [tone === "degraded", "Deployed, and now degraded"],
-      [phase !== "Progressing" && phase !== "Complete", "Stopped"],
+      [phase !== "Progressing" && phase !== "Complete", index > current ? "Not reached" : "Stopped"],
       [index > current, isManual && !approved.includes(name) ? "Later, after approval" : "Later"],
     ];
     return [{ name, counts, tone, note: notes.find(([applies]) => applies)?.[1] ?? "In progress" }];
