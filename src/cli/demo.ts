@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { writeFile } from "node:fs/promises";
 import { constants } from "node:os";
 import { delimiter, dirname, join } from "node:path";
+import { Readable } from "node:stream";
 import { findBinaries, findContentTools } from "../sandbox/binaries.ts";
 import { sandboxKubeconfig } from "../sandbox/kubeconfig.ts";
 import { Sandbox } from "../sandbox/sandbox.ts";
@@ -38,12 +39,13 @@ export async function runDemo({ keep }: DemoOptions, io: Io): Promise<void> {
   const signal = AbortSignal.any([interruption.signal, controller.crashed, ended.signal]);
   const aborted = once(signal, "abort");
 
+  let isHandedOver = false;
   const perform = async (): Promise<void> => {
     const fleet = await startFleet({ sandbox, controller, out, signal });
     for (const scene of scenes) await scene(fleet);
     if (!keep) return;
     await prepareForUser(fleet);
-    await invite(fleet, io);
+    await invite(fleet, io, () => (isHandedOver = true));
   };
   try {
     // Starting a server cannot be cancelled, but stopping the sandbox ends it.
@@ -52,7 +54,8 @@ export async function runDemo({ keep }: DemoOptions, io: Io): Promise<void> {
     controller.crashed.throwIfAborted();
   } catch (error) {
     if (!interruption.signal.aborted) throw await controller.explain(error);
-    process.exitCode = 128 + constants.signals[interruption.signal.reason as NodeJS.Signals];
+    // Once the fleet is the user's, Ctrl-C is how the demo is meant to end.
+    if (!isHandedOver) process.exitCode = 128 + constants.signals[interruption.signal.reason as NodeJS.Signals];
   } finally {
     ended.abort();
     out.heading("Clean up");
@@ -64,7 +67,8 @@ export async function runDemo({ keep }: DemoOptions, io: Io): Promise<void> {
 }
 
 /** Hands the running fleet over to the user, and serves its dashboard until the end. */
-async function invite({ sandbox, controller, management, workloads, out, signal }: DemoFleet, io: Io): Promise<void> {
+async function invite(fleet: DemoFleet, io: Io, onReady: () => void): Promise<void> {
+  const { sandbox, controller, management, workloads, out, signal } = fleet;
   const kubeconfig = join(sandbox.directory, "kubeconfig");
   await writeFile(kubeconfig, sandboxKubeconfig([management, ...workloads]), { mode: 0o600 });
   const onPath = process.env.PATH?.split(delimiter) ?? [];
@@ -87,9 +91,13 @@ async function invite({ sandbox, controller, management, workloads, out, signal 
   out.line("What you deploy is reported as ready by the demo's stand-in for the kubelet. No container runs.");
   const showLink = (link: string, isFirst: boolean): void => {
     out.line(isFirst ? "The dashboard is at " : "For another browser: ", paint("cyan", link));
-    if (isFirst) out.line("Press Ctrl-C here to stop.");
+    if (!isFirst) return;
+    onReady();
+    out.line("Press Ctrl-C here to stop.");
   };
-  await runUi({ kubeconfig, port: 0, controllerNamespace: DEFAULT_CONTROLLER_NAMESPACE }, { ...io, signal }, showLink);
+  // Spreading `io` would read its own `signal`, after which Ctrl-C ends the process before the demo has cleaned up.
+  const own = { out: io.out, err: io.err, env: io.env, stdin: Readable.from([]), isTerminal: false, signal };
+  await runUi({ kubeconfig, port: 0, controllerNamespace: DEFAULT_CONTROLLER_NAMESPACE }, own, showLink);
 }
 
 function quote(path: string): string {

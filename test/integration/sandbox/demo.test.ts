@@ -106,9 +106,14 @@ test("with --keep, the fleet has no policy, passes check, can be registered and 
   expect((await cli(["wait", "web"], { kubeconfig })).stdout).toContain("3 of 3 clusters ready");
   expect(await ask("--context=lima", "-n", "web", "rollout", "status", "deployment/web")).toContain("successfully");
 
+  const [, origin, token] = output().match(/The dashboard is at (\S+)\/#token=(\S+)/);
+  const headers = { origin, authorization: `Bearer ${token}` };
+  expect((await fetch(`${origin}/auth/link`, { method: "POST", headers })).status).toBe(200);
+
   demo.kill("SIGINT");
 
   expect(await exitCode, output()).toBe(0);
+  expect(output()).toContain("Stopped every server and removed its files");
   expect(await leftovers()).toEqual([]);
   for (const context of ["management", "oslo", "lima", "pune"]) {
     await expect(ask(`--context=${context}`, "get", "--raw=/readyz")).rejects.toThrow("refused");
