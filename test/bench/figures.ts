@@ -27,6 +27,7 @@ export const figures = {
   residentBytes: { heading: "Resident memory", unit: megabytes },
   heapBytes: { heading: "Heap", unit: megabytes },
   stall: { heading: "Longest stall", unit: milliseconds },
+  receivedBytes: { heading: "Data", unit: kilobytes },
   hubReads: { heading: "Hub reads", unit: plain },
   hubWrites: { heading: "Hub writes", unit: plain },
   hubBytes: { heading: "Written to the hub", unit: kilobytes },

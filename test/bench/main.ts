@@ -7,6 +7,7 @@ import type { Case, Peer, Settings } from "./case.ts";
 import { idleAgent, idleAgents } from "./cases/agents.ts";
 import { chart } from "./cases/chart.ts";
 import { churn } from "./cases/churn.ts";
+import { dashboard } from "./cases/dashboard.ts";
 import { drift } from "./cases/drift.ts";
 import { events } from "./cases/events.ts";
 import { firstDeploy, manyProfiles, templated } from "./cases/first-deploy.ts";
@@ -39,6 +40,7 @@ const cases: readonly Case[] = [
   churn,
   idleAgent,
   idleAgents,
+  dashboard,
 ];
 const dimensions = ["clusters", "profiles", "objects", "delay"] as const;
 

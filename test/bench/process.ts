@@ -22,6 +22,7 @@ export interface Usage {
 
 export interface Running {
   readonly pid: number;
+  readonly logPath: string;
   usage(): Usage;
 }
 
@@ -52,7 +53,7 @@ export async function withProcess<R>(
   const closed = once(child, "close");
   const died = closed.then(([code, signal]) => Promise.reject(new Error(`${label} exited with ${signal ?? code}`)));
   try {
-    return await Promise.race([died, work({ pid: child.pid!, usage })]);
+    return await Promise.race([died, work({ pid: child.pid!, logPath, usage })]);
   } catch (cause) {
     const tail = (await readFile(logPath, "utf8")).slice(-quotedLogChars);
     throw new Error(`${messageOf(cause)}\nThe last logs of ${label}:\n${tail}`, { cause });
