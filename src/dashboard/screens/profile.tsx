@@ -11,6 +11,8 @@ export function ProfileScreen({ view }: { readonly view: ProfileView }): JSX.Ele
   // The action is held as it was shown, whatever the stream brings while the question is open.
   const [asked, setAsked] = useState<Action>();
   const [done, setDone] = useState("");
+  // Its status says so only once the pause holds something back.
+  const isQuietlyPaused = status.reason !== "Paused" && view.actions.some(({ verb }) => verb === "resume");
   const button = (action: Action, className = ""): JSX.Element => (
     <button key={action.label} type="button" class={className} disabled={!maySteer} onClick={() => setAsked(action)}>
       {action.label}
@@ -27,6 +29,7 @@ export function ProfileScreen({ view }: { readonly view: ProfileView }): JSX.Ele
           <p class="quiet">{profileKind}</p>
           <h1>
             {label} <Badge {...status} />
+            {isQuietlyPaused && <Badge tone="paused" reason="Paused" />}
           </h1>
         </div>
         <div class="actions">

@@ -119,7 +119,7 @@ test("a tenant who signs in through OIDC can neither see nor steer another's pro
       expect(await post(ada, `${other}?verb=${verb}`), verb).toBe(403);
   await ada.goto(`/profiles/${shop}/cart`);
   await act(ada, "Pause", "until you resume", "cart paused");
-  await fleet.reason(cart, "Paused");
+  await shows(ada.getByRole("heading", { level: 1 }), "Provisioned Paused");
 
   const bo = await signIn("bo", `/profiles/${bank}/ledger`);
   await shows(bo, "You may not patch this profile");

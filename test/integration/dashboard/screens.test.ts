@@ -139,6 +139,10 @@ test("a rollout is paused, resumed, promoted, compared, retried, undone and appr
   await fleet.settled();
   await release(fleet, "bad");
   await shows(page.getByRole("heading", { level: 1 }), "RolloutHalted");
+  await follow(page, "Overview");
+  await shows(section(page, "Needs attention"), /RolloutHalted .*1 profile ?web ?1 cluster ?\S+canary$/);
+  expect(await section(page, "Needs attention").getByRole("listitem").count()).toBe(1);
+  await follow(page, "web");
   await applyPolicy(fleet, { waves: [wave("canary")], maxWithdrawals: 0 });
   await act(page, "Retry", "again, from its first wave", "starts again from its first wave");
   expect((await fleet.profile("web")).status?.rollout?.phase).toBe("Progressing");
