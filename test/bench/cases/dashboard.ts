@@ -123,11 +123,16 @@ async function visit(browser: Browser, link: string, path: string, total: string
   network.on("Network.responseReceived", ({ requestId, response }) => add(requestId, response.encodedDataLength));
   network.on("Network.dataReceived", ({ requestId, dataLength }) => add(requestId, dataLength));
   await network.send("Network.enable");
-  await page.goto(link.replace("/#", `${path}#`), { waitUntil: "commit" });
-  await page.waitForFunction(
-    `document.querySelector("tbody tr") && document.body.textContent.includes(${JSON.stringify(total)})`,
-  );
-  const ms = await page.evaluate<number>("new Promise((done) => requestAnimationFrame(() => done(performance.now())))");
+  // The page keeps the time itself, so that no polling from outside is in it.
+  await page.addInitScript(`window.usable = new Promise((resolve) => {
+    new MutationObserver(() => {
+      if (document.querySelector("tbody tr") && document.body.textContent.includes(${JSON.stringify(total)}))
+        requestAnimationFrame(() => setTimeout(() => resolve(performance.now())));
+    }).observe(document, { childList: true, subtree: true });
+  })`);
+  await page.goto(link.replace("/#", `${path}#`));
+  const ms = await page.evaluate<number>("Promise.race([usable, new Promise((end) => setTimeout(end, 60000, -1))])");
+  if (ms < 0) throw new Error(`${path} never showed "${total}": ${await page.innerText("body")}`);
   await page.close();
   return { seconds: ms / 1000, receivedBytes: [...received.values()].reduce((sum, bytes) => sum + bytes, 0) };
 }
