@@ -51,7 +51,9 @@ export function useBrowser(): (url: string, options?: BrowserContextOptions & { 
     context.setDefaultTimeout(patienceMs);
     const problems: string[] = [];
     context.on("weberror", (error) => problems.push(String(error.error())));
-    context.on("console", (line) => void (line.text().includes("Content Security") && problems.push(line.text())));
+    context.on("console", (line) => {
+      if (line.text().includes("Content Security")) problems.push(line.text());
+    });
     context.on("request", (request) => {
       if (![baseURL, also].includes(new URL(request.url()).origin)) problems.push(`loaded ${request.url()}`);
     });

@@ -44,11 +44,11 @@ export const dashboard: Case = {
       const args = [packagePath("dist/cli/main.js"), "ui", "--port=0", `--kubeconfig=${bed.management.kubeconfigPath}`];
       const program = { label: "ui", command: process.execPath, args, env: process.env, stopWith: "SIGKILL" } as const;
       const started = performance.now();
-      await withProcess(program, directory, async ({ logPath, usage }) => {
-        const link = async (): Promise<string> => (await readFile(logPath, "utf8")).match(/http\S+/g)!.at(-1)!;
+      await withProcess(program, directory, async (ui) => {
+        const link = async (): Promise<string> => (await readFile(ui.logPath, "utf8")).match(/http\S+/g)!.at(-1)!;
         await poll(link, { timeoutMs: 600_000 });
         const record = (step: string, figures: Figures): void =>
-          settings.record({ label: ownLabel, step, figures: { ...figures, peakBytes: usage().peakBytes } });
+          settings.record({ label: ownLabel, step, figures: { ...figures, peakBytes: ui.usage().peakBytes } });
         record("server's start", { seconds: (performance.now() - started) / 1000 });
         const total = `${(clusters * profiles).toLocaleString("en")} ready`;
         record("overview", await visit(browser, await link(), "/", total));
@@ -101,7 +101,9 @@ async function multiply({ management: { client }, workloads }: Testbed, count: n
         throw new Error(`${type.plural} still have a status subresource`);
     });
     for (const item of items)
-      await pLimit(32).map(others, async (to) => void (await client.create(type, copy(item, to))));
+      await pLimit(32).map(others, async (to) => {
+        await client.create(type, copy(item, to));
+      });
   }
   for (const profile of (await client.list(clusterProfiles)).items) {
     const { clusters, matchingClusters: [listed] = [] } = profile.status!;

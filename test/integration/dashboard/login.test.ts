@@ -1,4 +1,4 @@
-import { createServer } from "node:http";
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { text } from "node:stream/consumers";
 import Provider from "oidc-provider";
 import { expect, test } from "vitest";
@@ -31,7 +31,7 @@ async function startProvider(origin: string): Promise<string> {
     }),
   });
   const serve = provider.callback();
-  server.on("request", async (request, response) => {
+  const respond = async (request: IncomingMessage, response: ServerResponse) => {
     if (!request.url?.startsWith("/interaction/")) return serve(request, response);
     if (request.method === "GET")
       return response.setHeader("content-type", "text/html").end('<form method="post"><input name="user"></form>');
@@ -40,7 +40,8 @@ async function startProvider(origin: string): Promise<string> {
     grant.addOIDCScope("openid email groups");
     const result = { login: { accountId }, consent: { grantId: await grant.save() } };
     return provider.interactionFinished(request, response, result);
-  });
+  };
+  server.on("request", (request, response) => void respond(request, response));
   return issuer;
 }
 

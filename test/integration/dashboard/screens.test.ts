@@ -171,7 +171,7 @@ test("a link works once, other names and sites are refused, and a lost connectio
   await second.goto(newestLink());
   await shows(second, "No profiles yet");
 
-  const authorization = `Bearer ${await page.evaluate("localStorage.getItem('fleetwright-key')")}`;
+  const authorization = `Bearer ${await page.evaluate<string>("localStorage.getItem('fleetwright-key')")}`;
   const statusOf = (method: string, path: string, headers: Record<string, string>) =>
     new Promise((resolve, reject) => {
       const sent = request(origin + path, { method, headers }, (response) => resolve(response.destroy().statusCode));
