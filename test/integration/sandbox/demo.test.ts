@@ -99,7 +99,7 @@ test("with --keep, the fleet has no policy, passes check, can be registered and 
   expect(registered.stdout, registered.stderr).toContain("The controller reaches lima");
   const PATH = output().match(/export PATH=(.*):"\$PATH"/)?.[1] ?? "";
   const checked = await cli(["check"], { kubeconfig, env: { PATH: `${PATH}:${process.env.PATH}` } });
-  expect(checked.stdout.match(/^\w+/gm), checked.stdout).toEqual(Array(7).fill("ok"));
+  expect(checked.stdout.match(/^\w+/gm), checked.stdout).toEqual(Array(8).fill("ok"));
 
   await writeFile(join(temporary, "web.yaml"), web);
   await ask("apply", "-f", join(temporary, "web.yaml"));
