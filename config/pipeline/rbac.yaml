@@ -13,6 +13,12 @@ rules:
   - apiGroups: [config.projectsveltos.io]
     resources: [clusterprofiles, profiles, clusterpromotions]
     verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [lib.projectsveltos.io]
+    resources: [eventtriggers, eventsources]
+    verbs: [get, list, create, patch]
+  - apiGroups: [lib.projectsveltos.io]
+    resources: [eventreports]
+    verbs: [get]
   - apiGroups: [config.projectsveltos.io]
     resources: [clustersummaries]
     verbs: [list]
@@ -53,6 +59,10 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get]
+  # What triggers have made. To plan one that makes Secrets, it also has to list those.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -36,6 +36,8 @@ const stored = z.object({
     .optional(),
   /** How many generated profiles lie behind it, each having deployed the object that caused the next. */
   depth: z.int().optional(),
+  /** Identifies the EventSource's spec under which it last matched. */
+  query: z.string().optional(),
 });
 
 export type Cause = Omit<z.output<typeof stored>, "cluster"> & { readonly cluster: ClusterId };
@@ -63,7 +65,7 @@ function read(labels: StringMap, annotation = ""): Cause | undefined {
 }
 
 export function causeMetadata(cause: Cause, source: string): { labels: StringMap; annotations: StringMap } {
-  const { trigger, cluster, object } = cause;
+  const { trigger, cluster, object, depth, query } = cause;
   const values = {
     trigger,
     source,
@@ -77,7 +79,7 @@ export function causeMetadata(cause: Cause, source: string): { labels: StringMap
   const labels = Object.entries(values).flatMap(([key, value]) =>
     value ? [[causeLabels[key as keyof typeof values], labelValue(value)]] : [],
   );
-  const annotation = JSON.stringify({ trigger, cluster: clusterKey(cluster), object, depth: cause.depth });
+  const annotation = JSON.stringify({ trigger, cluster: clusterKey(cluster), object, depth, query });
   return { labels: Object.fromEntries(labels), annotations: { [annotations.cause]: annotation } };
 }
 

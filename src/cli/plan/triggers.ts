@@ -25,11 +25,13 @@ import {
 import { Existing, profileWith } from "../../controllers/event-trigger/generated.ts";
 import { sourceSelectionOf } from "../../controllers/event-trigger/reconciler.ts";
 import { sameJson } from "../../kube/equal.ts";
+import type { Parts } from "../../manager/parts.ts";
 import { subscribingReader } from "../../revision/references.ts";
 import { CliError } from "../common/errors.ts";
-import type { Edit } from "./edits.ts";
+import type { Edit, Edits } from "./edits.ts";
 import { mentions } from "./reach.ts";
-import type { World } from "./world.ts";
+
+type World = Parts & Edits & { readonly offline: boolean };
 
 type Trigger = Generating["trigger"];
 
@@ -50,13 +52,17 @@ export async function triggeredEdits(world: World): Promise<Edit[]> {
   const result: Edit[] = [];
   for (const trigger of concerned.filter((each): each is Trigger => each.spec !== undefined && !isTerminating(each))) {
     const selection = { namespace, labelSelector: causeLabels.trigger };
+    const isOwn = (each: KubeObject): boolean => causeOf(each)?.trigger === trigger.metadata.name;
+    const profiles = world.profiles.list().filter(isOwn);
+    // A pipeline may not list Secrets, and most triggers have none.
+    const hasSecrets =
+      trigger.spec.secretGenerator ||
+      profiles.some(({ spec }) => JSON.stringify(spec ?? {}).includes('"kind":"Secret"'));
     const copies = [
       ...(await client.list(configMaps, selection)).items,
-      ...(await client.list(secrets, selection)).items,
+      ...(hasSecrets ? (await client.list(secrets, selection)).items : []),
     ];
-    const made = [...world.profiles.list(), ...copies].filter(
-      (each) => causeOf(each)?.trigger === trigger.metadata.name,
-    );
+    const made = [...profiles, ...copies.filter(isOwn)];
     result.push(...(await editsFor(world, trigger, made)));
   }
   return result;
@@ -110,7 +116,7 @@ async function generate(world: World, trigger: Trigger, cluster: Cluster, existi
   };
   const found = new Map(existing.objects.map((each) => [`${each.kind}/${each.metadata.name}`, each]));
   const edits: Edit[] = [];
-  for (const event of eventsOf(trigger, cluster, await matchesIn(world, cluster, sourceName, spec))) {
+  for (const event of eventsOf(trigger, cluster, spec, await matchesIn(world, cluster, sourceName, spec))) {
     const generated = await new Generation(scope, event, existing.namesFor(event)).run();
     const { metadata, spec: profileSpec } = generated;
     const before = found.get(`ClusterProfile/${metadata.name}`) as Profile | undefined;

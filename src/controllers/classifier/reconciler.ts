@@ -240,7 +240,7 @@ export class ClassifierReconciler {
       },
     );
     const matched = all.filter(({ isMatch }) => isMatch).length;
-    const progress = `${matched} of ${counted(all.length, "cluster")} match`;
+    const progress = `${matched} of ${counted(all.length, "cluster")} matched`;
     const groups = groupsOf(troubles);
     const worst = groups.find(({ condition }) => isFailure(condition)) ?? groups[0];
     const condition: Condition = worst

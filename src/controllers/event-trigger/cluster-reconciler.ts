@@ -23,10 +23,11 @@ import { Subscriptions } from "../../runtime/subscriptions.ts";
 import type { Readers } from "../../source/create.ts";
 import type { SourceId } from "../../source/source.ts";
 import type { ReconcilerEnv } from "../shared/environment.ts";
-import { type Event, eventsOf, secretsIn } from "./events.ts";
+import { type Event, eventsOf, queryIdOf, secretsIn } from "./events.ts";
 import { type Generated, type Generating, Generation, refuseUnsupported, sourceNameFor } from "./generate.ts";
 import { Existing, removeOthers, type Stores, write } from "./generated.ts";
 import { BURST, isStarting, Limits, RESTLESS } from "./limits.ts";
+import { FEWEST_HELD, unlessApproved } from "./status.ts";
 
 export interface ClusterDependencies extends Stores {
   readonly triggers: CachedClient<EventTrigger>;
@@ -177,11 +178,30 @@ export class TriggerClusterReconciler {
     if ("failure" in outcome)
       return { ...outcome.failure, message: `EventSource ${sourceName}: ${outcome.failure.message}` };
 
+    const { matches } = outcome.answer;
+    const hold = matches.length === 0 && this.#holdOnEmpty(trigger, cluster, sourceName, queryIdOf(spec));
+    if (hold) return hold;
+
     const reader = subscribingReader(readers, (topic) => this.#subscriptions.add(key, topic));
     return this.#sync(
       key,
       { trigger, cluster, sourceName, namespace, reader, now },
-      eventsOf(trigger, cluster, outcome.answer.matches),
+      eventsOf(trigger, cluster, spec, matches),
+    );
+  }
+
+  /** When all of a cluster's matches go with an edit of the EventSource, a typo is the likeliest cause. */
+  #holdOnEmpty(trigger: EventTrigger, cluster: Cluster, sourceName: string, query: string): Condition | undefined {
+    const { clusterProfiles } = this.deps;
+    const { name } = trigger.metadata;
+    const isEdited = clusterProfiles
+      .byIndex("cause", causeKey(name, cluster))
+      .some((profile) => !isTerminating(profile) && (causeOf(profile)?.query ?? query) !== query);
+    if (!isEdited || clusterProfiles.byIndex("trigger", name).length < FEWEST_HELD) return undefined;
+    return unlessApproved(
+      trigger,
+      query,
+      `EventSource ${sourceName} has changed and now matches nothing, which would withdraw all that was made for the cluster`,
     );
   }
 
@@ -264,7 +284,7 @@ export class TriggerClusterReconciler {
       versionOf(trigger),
       cluster.object.metadata.resourceVersion,
       sourceName,
-      event.cause.depth,
+      event.cause,
       event.matches,
     ]);
     let isSame = known?.inputs === inputs;
@@ -285,5 +305,5 @@ export class TriggerClusterReconciler {
 }
 
 export function versionOf({ metadata: { uid, generation, labels, annotations: notes } }: EventTrigger): string {
-  return JSON.stringify([uid, generation, labels, notes?.[annotations.paused]]);
+  return JSON.stringify([uid, generation, labels, notes?.[annotations.paused], notes?.[annotations.approve]]);
 }

@@ -1,8 +1,9 @@
 /** The events that a cluster's matches come to, and what a trigger's templates see of each. */
 import type { Cause } from "../../api/cause.ts";
+import { digestOf } from "../../api/digest.ts";
 import { groupVersionKindOf, keyOf } from "../../api/object.ts";
 import { secretValuesIn } from "../../api/redaction.ts";
-import type { EventTrigger } from "../../api/resources/event-trigger.ts";
+import type { EventSourceSpec, EventTrigger } from "../../api/resources/event-trigger.ts";
 import type { Cluster } from "../../cluster/cluster.ts";
 import type { Answer, Match } from "../../cluster/queries.ts";
 import { MAX_REPORT_BYTES } from "../shared/reports.ts";
@@ -14,12 +15,17 @@ export interface Event {
   readonly matches: readonly Match[];
 }
 
+export function queryIdOf(source: EventSourceSpec): string {
+  return digestOf(source).slice(-12);
+}
+
 export function eventsOf(
   { metadata, spec }: EventTrigger,
   { type, namespace, name }: Cluster,
+  source: EventSourceSpec,
   matches: readonly Match[],
 ): Event[] {
-  const cause = { trigger: metadata.name, cluster: { type, namespace, name } };
+  const cause = { trigger: metadata.name, cluster: { type, namespace, name }, query: queryIdOf(source) };
   if (!spec?.oneForEvent) return matches.length > 0 ? [{ key: "", cause, matches }] : [];
   const events = matches.map((match): Event => {
     const object = { apiVersion: match.apiVersion, kind: match.kind, namespace: match.namespace, name: match.name };

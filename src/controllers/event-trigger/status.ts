@@ -20,18 +20,23 @@ export interface Observed {
 }
 
 const MAX_LISTED = 1000;
+export const FEWEST_HELD = 3;
 
 /** Each generated profile has few clusters, so the limit on a profile's withdrawals would never notice a selector's typo. */
-export function holdOn(
-  { metadata }: EventTrigger,
-  leaving: readonly ClusterId[],
-  total: number,
-): Condition | undefined {
+export function holdOn(trigger: EventTrigger, leaving: readonly ClusterId[], total: number): Condition | undefined {
   const id = digestOf(leaving.map(clusterKey).sort()).slice(-12);
-  if (leaving.length < 3 || leaving.length <= total / 2 || metadata.annotations?.[annotations.approve] === id)
-    return undefined;
+  if (leaving.length < FEWEST_HELD || leaving.length <= total / 2) return undefined;
+  return unlessApproved(
+    trigger,
+    id,
+    `it would withdraw what it made for ${leaving.length} of its ${total} source clusters`,
+  );
+}
+
+export function unlessApproved({ metadata }: EventTrigger, id: string, what: string): Condition | undefined {
+  if (metadata.annotations?.[annotations.approve] === id) return undefined;
   const command = `kubectl annotate eventtrigger ${metadata.name} --overwrite ${annotations.approve}=${id}`;
-  const message = `it would withdraw what it made for ${leaving.length} of its ${total} source clusters. Undo the change, or approve it with: ${command}`;
+  const message = `${what}. Undo the change, or approve it with: ${command}`;
   return { reason: "WithdrawalHeld", message };
 }
 

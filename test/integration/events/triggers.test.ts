@@ -220,3 +220,21 @@ test("what Sveltos's event manager made is left to it while it runs, and then ad
   ]);
   expect(await oslo.list("ConfigMap")).toMatchObject([{ metadata: { name: "a" } }, { metadata: { uid } }]);
 });
+
+test("an edit of the EventSource that matches nothing withdraws nothing until it is approved", async () => {
+  const fleet = await startFleet({ clusters: { oslo: {} } });
+  const oslo = fleet.cluster("oslo");
+  const until = (reason, message) => reasonOf(fleet, "EventTrigger", "web", reason, message);
+  await applySource(fleet, "web");
+  for (const name of ["a", "b", "c"]) await oslo.apply(request(fleet, name));
+  const source = await fleet.putSource("web", answer(fleet, "for-{{ .MatchingResource.Name }}"), instantiated);
+  await fleet.admin.apply(trigger(fleet, "web", { policyRefs: [source] }));
+  await until("Provisioned", /3 of 3 profiles/);
+
+  await applySource(fleet, "web", { kind: "ConfigMpa" });
+
+  const message = await until("WithdrawalHeld", /now matches nothing/);
+  expect(await oslo.names("ConfigMap")).toEqual(["a", "b", "c", "for-a", "for-b", "for-c"]);
+  await fleet.kubectl(/kubectl (annotate .*)/.exec(message)[1].split(" "));
+  await expect.poll(() => oslo.names("ConfigMap")).toEqual(["a", "b", "c"]);
+});
