@@ -305,7 +305,7 @@ export class Generation {
 export function copyBody(
   { kind, metadata, files }: Copy,
   before?: { readonly metadata: DraftMeta; readonly data?: StringMap },
-): { readonly metadata: DraftMeta; readonly type?: string; readonly data: StringMap } {
+): { readonly metadata: DraftMeta; readonly type?: string; readonly data?: StringMap } {
   const seeds = Object.entries(files).flatMap(([key, { seed }]) => (seed ? [`${key}=${seed}`] : []));
   const kept = before?.metadata.annotations?.[annotations.rendered]?.split(",") ?? [];
   const data = Object.entries(files).map(([key, { text, seed }]) => [
