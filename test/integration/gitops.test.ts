@@ -21,8 +21,8 @@ test("the manual's health checks for Flux and Argo CD tell every state of a prof
     for (const state of ["inProgress", "failed", "current"]) if (await scripts.cel(rules[state], profile)) return state;
     return "inProgress";
   }
-  async function health() {
-    const obj = await fleet.profile("web");
+  async function health(given) {
+    const obj = given ?? (await fleet.profile("web"));
     const script = settings[`resource.customizations.health.${obj.apiVersion.split("/")[0]}_${obj.kind}`];
     const { status, message } = await scripts.lua(`function evaluate()\n${script}\nend`, { globals: { obj } });
     return [await flux(obj), status, message];
@@ -39,6 +39,12 @@ test("the manual's health checks for Flux and Argo CD tell every state of a prof
   await fleet.start();
   await fleet.ready("web");
   expect(await health()).toEqual(["current", "Healthy", "1 of 1 cluster ready"]);
+  const broken = await fleet.profile("web");
+  Object.assign(
+    broken.status.conditions.find(({ type }) => type === "Healthy"),
+    { status: "False", message: "down" },
+  );
+  expect(await health(broken)).toEqual(["inProgress", "Degraded", "down"]);
   const { metadata } = await fleet.summary("web", "oslo");
   expect(metadata.labels.team).toBe("web");
   expect(Object.keys({ ...metadata.labels, ...metadata.annotations }).join()).not.toMatch(/instance|fluxcd|argoproj/);
