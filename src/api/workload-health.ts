@@ -10,7 +10,7 @@ const statuses = {
   NotVisible: "Unknown",
 } as const;
 
-export const healthReasons = Object.keys(statuses) as readonly WorkloadHealth["reason"][];
+const healthReasons = Object.keys(statuses) as readonly WorkloadHealth["reason"][];
 
 export interface WorkloadHealth {
   readonly reason: keyof typeof statuses;

@@ -4,7 +4,7 @@ import { type InventoryEntry, isRelease } from "../api/resources/cluster-summary
 import { isBuiltInGroup } from "./inventory.ts";
 
 /** An object may need those of an earlier stage, but none of its own. */
-export const APPLY_STAGES = [
+const APPLY_STAGES = [
   "namespaces",
   "definitions",
   "accounts",

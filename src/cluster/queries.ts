@@ -25,7 +25,7 @@ export type Query<K extends QueryKind = QueryKind> = {
   [Each in K]: { readonly kind: Each; readonly spec: Specs[Each] };
 }[K];
 
-export const MAX_MATCHES = 5000;
+const MAX_MATCHES = 5000;
 const MAX_COLLECTED_BYTES = 16 * 2 ** 20;
 const MAX_MESSAGE = 500;
 /** Sveltos's and our mark on a deployed object. */
@@ -101,7 +101,7 @@ export async function runQuery(
   }
 }
 
-export function readsSecrets(selectors: readonly ResourceSelector[]): boolean {
+function readsSecrets(selectors: readonly ResourceSelector[]): boolean {
   return selectors.some(({ kind }) => kind === "Secret");
 }
 

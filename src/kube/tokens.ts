@@ -17,7 +17,7 @@ export interface BoundToken extends Lifetime {
 }
 
 /** The API server refuses to issue a shorter one. */
-export const MIN_TOKEN_MS = 600_000;
+const MIN_TOKEN_MS = 600_000;
 
 /** The server may grant less than is asked for. */
 export async function requestToken(client: KubeClient, account: AccountName, lifetimeMs: number): Promise<BoundToken> {

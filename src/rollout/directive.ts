@@ -57,7 +57,7 @@ export function directiveFor(member: Subject, circumstances: Circumstances): Dir
   return heldBack(member, circumstances, awaitingWave(record));
 }
 
-export function awaitingWave({ waveName, soakUntil, awaitingApproval }: RolloutRecord): Condition {
+function awaitingWave({ waveName, soakUntil, awaitingApproval }: RolloutRecord): Condition {
   if (awaitingApproval) return { reason: "AwaitingWave", message: `wave ${awaitingApproval.wave} waits for approval` };
   return {
     reason: "AwaitingWave",

@@ -83,9 +83,7 @@ class SveltosMonitor {
 
 async function look({ client, manager }: PredecessorOptions, signal: AbortSignal): Promise<PollResult> {
   try {
-    const labelSelector = `control-plane=${manager ?? SVELTOS_MANAGERS.ClusterProfile}`;
-    const { items } = await client.list(deployments, { labelSelector, signal });
-    const causes = items.flatMap((deployment) => causeIn(deployment) ?? []);
+    const causes = (await runningSveltos(client, manager, signal)).map(causeIn);
     if (causes.length === 0) return { state: "stopped" };
     const effect = manager
       ? `Sveltos's ${manager} is running, so its kinds are left to it`
@@ -96,10 +94,23 @@ async function look({ client, manager }: PredecessorOptions, signal: AbortSignal
   }
 }
 
-function causeIn({ metadata, spec, status = {} }: Deployment): string | undefined {
-  const subject = describeObject("Deployment", metadata);
-  if (spec?.replicas !== 0) {
-    return `Stop ${subject} with: kubectl -n ${metadata.namespace} scale deployment ${metadata.name} --replicas=0`;
-  }
-  return status.replicas || status.terminatingReplicas ? `Waiting for the pods of ${subject} to end` : undefined;
+function causeIn(deployment: Deployment): string {
+  const subject = describeObject("Deployment", deployment.metadata);
+  return deployment.spec?.replicas === 0
+    ? `Waiting for the pods of ${subject} to end`
+    : `Stop ${subject} with: ${howToStop(deployment)}`;
+}
+
+/** The Deployments of one of its managers that have Pods, or want some. */
+export async function runningSveltos(
+  client: KubeClient,
+  manager: string = SVELTOS_MANAGERS.ClusterProfile,
+  signal?: AbortSignal,
+): Promise<Deployment[]> {
+  const { items } = await client.list(deployments, { labelSelector: `control-plane=${manager}`, signal });
+  return items.filter(({ spec, status }) => spec?.replicas !== 0 || status?.replicas || status?.terminatingReplicas);
+}
+
+export function howToStop({ metadata: { namespace, name } }: Deployment): string {
+  return `kubectl -n ${namespace} scale deployment ${name} --replicas=0`;
 }

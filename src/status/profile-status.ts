@@ -3,7 +3,7 @@ import { type Condition, conditionsFor, isFailure, type Reason } from "../api/co
 import { canonicalJson } from "../api/digest.ts";
 import { clusterKey, describeCluster, parseClusterKey, referenceTo } from "../api/identity.ts";
 import { isTerminating } from "../api/object.ts";
-import type { ObjectReference } from "../api/resources/common.ts";
+import { MAX_LISTED, type ObjectReference } from "../api/resources/common.ts";
 import type { ClusterCounts, ProfileStatus } from "../api/resources/profile.ts";
 import { counted } from "../api/wording.ts";
 import { sameJson } from "../kube/equal.ts";
@@ -17,8 +17,6 @@ import { failureGroup, type Group, groupsOf } from "./groups.ts";
 import { profileHealth } from "./profile-health.ts";
 import { activityOf, promotionOf, soakOf, stoppageOf } from "./rollout-conditions.ts";
 
-/** A status write costs the API server 150 ms at this size, and fails at ten times as many. */
-const MAX_LISTED = 1000;
 /** Up to this size, the list adds little to the cost of a write. */
 export const CHEAP_TO_LIST = 250;
 const MAX_BRIEF = 200;

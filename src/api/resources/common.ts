@@ -2,6 +2,9 @@
 import { z } from "zod";
 import { atomicList, atomicObject, keyedList, type Shape, stringMap, text } from "../crd/fields.ts";
 
+/** How many clusters a status lists. A write costs the API server 150 ms at this size, and fails at ten times as many. */
+export const MAX_LISTED = 1000;
+
 export const labelSelector = atomicObject({
   matchLabels: stringMap("Labels that must all be present with these values."),
   matchExpressions: atomicList(

@@ -104,7 +104,7 @@ export function clusterNameOf(cluster: ClusterId): string {
   return `${cluster.type === "Capi" ? "capi:" : ""}${keyOf(cluster)}`;
 }
 
-export function pacingOf({ snapshot, clusters, emptyWaves }: Forecast, matched: number): string[] {
+function pacingOf({ snapshot, clusters, emptyWaves }: Forecast, matched: number): string[] {
   const { profile, policy, content, dependents = [] } = snapshot;
   const { maxUpdate, syncMode, dependsOn = [] } = profile.spec ?? {};
   const record = profile.status?.rollout;

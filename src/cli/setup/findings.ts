@@ -11,10 +11,10 @@ import { refuseUnverifiableIn } from "../../revision/references.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { parseKubeconfig } from "../../kube/kubeconfig.ts";
 import { leases } from "../../runtime/lease-lock.ts";
-import { SVELTOS_MANAGERS } from "../../runtime/predecessor.ts";
+import { howToStop, runningSveltos, SVELTOS_MANAGERS } from "../../runtime/predecessor.ts";
 import { runProcess } from "../../runtime/process.ts";
 import type { Io } from "../common/io.ts";
-import { CONTROLLER, controllerPods, howToStop, listIfServed, type Location, runningSveltos } from "./installation.ts";
+import { CONTROLLER, controllerPods, listIfServed, type Location } from "./installation.ts";
 import { readSecretOf, storedKubeconfig } from "./registration.ts";
 import { missingRights } from "./rights.ts";
 import { startupObstacle } from "./startup.ts";
@@ -49,7 +49,7 @@ export async function checkCrds({ client, isInstalled }: Subject): Promise<Findi
 export async function checkManagers({ client }: Subject): Promise<Finding> {
   const details: string[] = [];
   for (const [kind, manager] of Object.entries(SVELTOS_MANAGERS).filter(([each]) => each !== "ClusterProfile")) {
-    const deployment = await runningSveltos(client, manager);
+    const [deployment] = await runningSveltos(client, manager);
     const sources = deployment && kind === "EventTrigger" ? await listIfServed(client, eventSources) : [];
     const nats = sources.find(({ spec }) => spec?.messagingMatchCriteria?.length)?.metadata.name;
     if (nats) details.push(`keep ${manager}: EventSource ${nats} uses NATS, which Fleetwright does not support`);
@@ -63,7 +63,7 @@ export async function checkManagers({ client }: Subject): Promise<Finding> {
 
 export async function checkController({ client, namespace, isInstalled }: Subject): Promise<Finding> {
   const name = { namespace, name: CONTROLLER };
-  const [sveltos, deployment, lease] = await Promise.all([
+  const [[sveltos], deployment, lease] = await Promise.all([
     runningSveltos(client),
     client.find(deployments, name),
     client.find(leases, name),

@@ -5,6 +5,7 @@ import { describeObject, isTerminating, type Manifest } from "../../api/object.t
 import { customResourceDefinitions, deployments, namespaces } from "../../api/resources/builtin.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { Discovery } from "../../kube/discovery.ts";
+import { howToStop, runningSveltos } from "../../runtime/predecessor.ts";
 import { withClient } from "../common/connect.ts";
 import { toYaml } from "../common/data.ts";
 import { CliError, explain } from "../common/errors.ts";
@@ -17,11 +18,9 @@ import {
   CONTROLLER,
   controllerPods,
   INSTALL_FIELD_MANAGER,
-  howToStop,
   isInstalledByUs,
   locateInstallation,
   requestedNamespace,
-  runningSveltos,
   resourceTypeOf,
 } from "./installation.ts";
 import { type PollResult, waitFor } from "./patience.ts";
@@ -74,7 +73,7 @@ export async function runInstall(flags: InstallFlags, io: Io): Promise<void> {
 }
 
 async function refuseBesideSveltos(client: KubeClient): Promise<void> {
-  const sveltos = await runningSveltos(client);
+  const [sveltos] = await runningSveltos(client);
   if (!sveltos) return;
   throw new CliError(
     `Sveltos is running, and installing would replace its CRDs. Run "fleetwright check", follow docs/guides/migrate-from-sveltos.md, and stop it first:\n  ${howToStop(sveltos)}`,

@@ -63,18 +63,6 @@ export async function controllerPods(client: KubeClient, namespace: string): Pro
   return items.filter(({ status }) => status?.phase !== "Failed" && status?.phase !== "Succeeded");
 }
 
-export async function runningSveltos(
-  client: KubeClient,
-  manager = "addon-controller",
-): Promise<Deployment | undefined> {
-  const { items } = await client.list(deployments, { labelSelector: `control-plane=${manager}` });
-  return items.find(({ spec, status }) => spec?.replicas !== 0 || status?.replicas || status?.terminatingReplicas);
-}
-
-export function howToStop({ metadata: { namespace, name } }: Deployment): string {
-  return `kubectl -n ${namespace} scale deployment ${name} --replicas=0`;
-}
-
 /** None can exist of a kind that is not served. Any other failure throws. */
 export async function listIfServed<T extends KubeObject>(
   client: KubeClient,

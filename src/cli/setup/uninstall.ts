@@ -24,7 +24,7 @@ import { Discovery } from "../../kube/discovery.ts";
 import { isConflict, isNotFound } from "../../kube/errors.ts";
 import { revoke } from "../../pull/access.ts";
 import { leases } from "../../runtime/lease-lock.ts";
-import { SVELTOS_MANAGERS } from "../../runtime/predecessor.ts";
+import { runningSveltos, SVELTOS_MANAGERS } from "../../runtime/predecessor.ts";
 import { withClient } from "../common/connect.ts";
 import { CliError } from "../common/errors.ts";
 import type { Io } from "../common/io.ts";
@@ -37,7 +37,6 @@ import {
   isInstalledByUs,
   listIfServed,
   locateInstallation,
-  runningSveltos,
   resourceTypeOf,
 } from "./installation.ts";
 import { type PollResult, waitFor } from "./patience.ts";
@@ -63,10 +62,10 @@ export async function runUninstall(flags: UninstallFlags, io: Io): Promise<void>
   await withClient(flags, io, async (client) => {
     const { namespace } = await locateInstallation(client, flags);
     // The finalizers and CRDs have the same names as Sveltos's, and are its own while it runs.
-    const isSveltosRunning = (await runningSveltos(client)) !== undefined;
+    const isSveltosRunning = (await runningSveltos(client)).length > 0;
     const managers = Object.entries(SVELTOS_MANAGERS);
     const running = await Promise.all(managers.map(([, manager]) => runningSveltos(client, manager)));
-    const kindsInUse = managers.flatMap(([kind], at) => (running[at] ? [kind] : []));
+    const kindsInUse = managers.flatMap(([kind], at) => (running[at]?.length ? [kind] : []));
     if (flags.purge && kindsInUse.length > 0)
       throw new CliError("Sveltos is running and uses these CRDs; leave out --purge");
     if (flags.purge && !flags.yes) throw new CliError(await purgeWarning(client, namespace));

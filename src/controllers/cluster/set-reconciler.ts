@@ -4,6 +4,7 @@ import { ReconcileError } from "../../api/failure.ts";
 import { type ClusterId, clusterKey, parseProfileKey, profileKey, referenceTo } from "../../api/identity.ts";
 import { keyOf } from "../../api/object.ts";
 import type { ClusterSet, SetStatus } from "../../api/resources/cluster-set.ts";
+import { MAX_LISTED } from "../../api/resources/common.ts";
 import type { Cluster } from "../../cluster/cluster.ts";
 import type { Clusters } from "../../cluster/clusters.ts";
 import { byKey, matcherOf, pick } from "../../cluster/picks.ts";
@@ -26,8 +27,6 @@ interface Outcome {
   /** Absent when the spec is invalid, which leaves the lists as they are. */
   readonly lists?: Pick<SetStatus, "matchingClusterRefs" | "selectedClusterRefs">;
 }
-
-const MAX_LISTED = 1000;
 
 /** Keeps the status of every ClusterSet and Set. */
 export class ClusterSetReconciler {

@@ -5,6 +5,7 @@ import { type ClusterId, clusterKey, referenceTo } from "../../api/identity.ts";
 import { unlessEmpty } from "../../api/json.ts";
 import { annotations } from "../../api/labels.ts";
 import { isTerminating } from "../../api/object.ts";
+import { MAX_LISTED } from "../../api/resources/common.ts";
 import type { EventTrigger } from "../../api/resources/event-trigger.ts";
 import { isCurrent, type Profile } from "../../api/resources/profile.ts";
 import type { ClusterInfo } from "../../api/resources/reports.ts";
@@ -19,7 +20,6 @@ export interface Observed {
   readonly obstacle?: Condition;
 }
 
-const MAX_LISTED = 1000;
 export const FEWEST_HELD = 3;
 
 /** Each generated profile has few clusters, so the limit on a profile's withdrawals would never notice a selector's typo. */

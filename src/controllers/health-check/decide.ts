@@ -5,6 +5,7 @@ import { type ClusterId, clusterKey, describeProfile, pairOf, referenceTo } from
 import { unlessEmpty } from "../../api/json.ts";
 import { describeObject, isTerminating, keyOf } from "../../api/object.ts";
 import type { ClusterSummary } from "../../api/resources/cluster-summary.ts";
+import { MAX_LISTED } from "../../api/resources/common.ts";
 import type {
   ClusterCondition,
   ClusterHealthCheck,
@@ -31,7 +32,6 @@ export interface Checked {
 
 const PASSES: Verdict = { status: "True" };
 const MAX_MESSAGE = 1000;
-const MAX_LISTED = 1000;
 const MAX_STATUS_BYTES = 512 * 1024;
 /** A check that goes on failing is spoken of again if its clusters change, but not more often than this. */
 const REPEAT_MS = 300_000;
