@@ -2,7 +2,7 @@
 import { labels } from "../../api/labels.ts";
 import { groupVersionKindOf, type KubeObject, type Manifest, type ResourceType } from "../../api/object.ts";
 import { clusterRoleBindings } from "../../api/resources/access.ts";
-import { type Deployment, deployments, type Pod, pods, secrets } from "../../api/resources/builtin.ts";
+import { type Pod, pods, secrets } from "../../api/resources/builtin.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import type { Discovery } from "../../kube/discovery.ts";
 import { isNotFound } from "../../kube/errors.ts";

@@ -150,7 +150,7 @@ describe("after install, while no controller runs,", () => {
     await admin.patch("Role", "fleetwright", { rules: [] });
     await expect
       .poll(async () => (await run(["check"])).stdout)
-      .toContain(`create, delete secrets in namespace ${namespace}`);
+      .toContain(`create, update, delete secrets in namespace ${namespace}`);
   });
 });
 

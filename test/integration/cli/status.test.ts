@@ -87,14 +87,14 @@ describe("with a canary whose check fails and a profile that depends on it,", ()
   test("status counts each profile's clusters, and gives each cause once", async () => {
     const ns = fleet.namespace;
     const overview = await run("status");
-    expect(overview.stdout).toMatch(/^web +0\/3 +0 +2 +1 +0 +0 +CheckFailed$/m);
+    expect(overview.stdout).toMatch(/^web +0\/3 +0 +2 +1 +0 +0 +CheckFailed +Unknown$/m);
     expect(overview.stdout).toContain("web: CheckFailed: 0 of 3 clusters ready, wave first, updating");
     expect(overview.stdout.match(/rule is false/g)).toHaveLength(1);
     expect(overview.stdout).toContain(`AwaitingWave on 2 clusters: ${ns}/lima, ${ns}/oslo`);
   });
 
   test("status of a profile gives each cluster's revision and reason", async () => {
-    expect((await run("status", "web")).stdout).toMatch(/canary +v1-\w+ +CheckFailed\n.*lima +v1-\w+ +AwaitingWave/);
+    expect((await run("status", "web")).stdout).toMatch(/canary +v1-\w+ +CheckFailed +Unknown\n.*lima +v1-\w+ +AwaitingWave/);
   });
 
   test("status of a cluster follows its dependency and wave to the check that fails elsewhere", async () => {
