@@ -94,7 +94,9 @@ describe("with a canary whose check fails and a profile that depends on it,", ()
   });
 
   test("status of a profile gives each cluster's revision and reason", async () => {
-    expect((await run("status", "web")).stdout).toMatch(/canary +v1-\w+ +CheckFailed +Unknown\n.*lima +v1-\w+ +AwaitingWave/);
+    expect((await run("status", "web")).stdout).toMatch(
+      /canary +v1-\w+ +CheckFailed +Unknown\n.*lima +v1-\w+ +AwaitingWave/,
+    );
   });
 
   test("status of a cluster follows its dependency and wave to the check that fails elsewhere", async () => {
