@@ -5,6 +5,7 @@ import { RenderBudget } from "../budget.ts";
 import { nameFunctions } from "../template/functions/index.ts";
 import { objectFunctions } from "../template/functions/resources.ts";
 import { parseTemplate } from "../template/template.ts";
+import { Placeholders } from "./fields.ts";
 import { protect, type Use } from "./protect.ts";
 
 export interface Text extends Use {
@@ -35,12 +36,22 @@ export function renderTasks(tasks: readonly Task[], now: number): TaskResult[] {
     const nonce = digestOf([data, texts]).slice(-32);
     const render = (input: Text): Rendered => {
       const { location } = input;
-      const { text, restore } = protect(input.text, input, nonce, location);
+      const { text, restore, asYaml } = protect(input.text, input, nonce, location);
       const template = parseTemplate(text, location, functions);
       const probe = template.render({ data, budget, probe: true, now: 0 });
       const result = probe.isImpure ? template.render({ data, budget, now }).text : probe.text;
       budget.spend("characters", result.length, location);
-      return { text: restore(result), seed: probe.isImpure ? digestOf(restore(probe.text)).slice(-20) : undefined };
+      const seed = probe.isImpure ? digestOf(restore(probe.text)).slice(-20) : undefined;
+      const rendered = { text: restore(result), seed };
+
+      const placeholders = new Placeholders(nonce);
+      const expected = template.render({ data, budget, probe: true, now: 0, replace: placeholders.replace }).text;
+      if (!placeholders.areUsed || placeholders.areOnlyText(asYaml(expected), asYaml(probe.text), input.isTemplate))
+        return rendered;
+      throw new ReconcileError(
+        "TemplateInvalid",
+        `${location}: a value would change the YAML around it; pass text through quote, and maps or lists through toYaml`,
+      );
     };
     try {
       return { outputs: texts.map((each) => (each.text.includes("{{") ? render(each) : { text: each.text })) };

@@ -21,13 +21,16 @@ const SEPARATOR = /^(---|\.\.\.)(?=\s|$)/gm;
 /** YAML 1.1 breaks lines at these too. */
 const ANY_SEPARATOR = /(?:^|[\n\r\u0085\u2028\u2029])(?:---|\.\.\.)(?:[\s\u0085]|$)/;
 
-/** `nonce` is a word that the data cannot contain. `restore` turns what the returned text gives into the result. */
-export function protect(
-  text: string,
-  { isTemplate, isManifests }: Use,
-  nonce: string,
-  location: string,
-): { readonly text: string; readonly restore: (output: string) => string } {
+interface Protected {
+  readonly text: string;
+  /** Turns what `text` gives into the result. */
+  readonly restore: (output: string) => string;
+  /** Turns it into YAML, with a word for each action that is left for later, unless that has a line to itself. */
+  readonly asYaml: (output: string) => string;
+}
+
+/** `nonce` is a word that the data cannot contain. */
+export function protect(text: string, { isTemplate, isManifests }: Use, nonce: string, location: string): Protected {
   const kept: string[] = [];
   const keep = (original: string): string => `${nonce}x${kept.push(original) - 1}x`;
   const token = new RegExp(`${nonce}x(\\d+)x`, "g");
@@ -40,15 +43,20 @@ export function protect(
     prepared = prepared
       .replace(SPELT_OUT, (_, inside: string) => keep(`{{${inside}}}`))
       .replace(ACTION, (action) => action.replace(STRING, inString));
+  const actions = kept.length;
   if (isManifests) prepared = prepared.replace(SEPARATOR, keep);
   const opening = new RegExp(`\\{(?=\\{|${nonce})`, "g");
   return {
     text: prepared,
+    asYaml: (output) =>
+      output
+        .replace(token, (word, index: string) => (Number(index) < actions ? word : (kept[Number(index)] ?? "")))
+        .replace(new RegExp(`^ *(${token.source} *)+\\r?$`, "gm"), ""),
     restore(output) {
       if (isManifests && ANY_SEPARATOR.test(output))
         throw new ReconcileError(
           "TemplateInvalid",
-          `${location}: a value would start another YAML document; pass it through quote or toYaml`,
+          `${location}: a value would start another YAML document; pass it through quote`,
         );
       const escaped = isTemplate ? output.replace(opening, '{{"{"}}') : output;
       return escaped.replace(token, (_, index: string) => kept[Number(index)] ?? "");

@@ -3,8 +3,10 @@ import { Budget, MAX_NESTING, MAX_OUTPUT_BYTES, TemplateError, TemplateTooLarge 
 import type { CallContext } from "./callable.ts";
 import { escapeHtmlText } from "./escapes.ts";
 import { Evaluator } from "./evaluator.ts";
-import type { Control, Node, Program } from "./syntax.ts";
-import { decode, isAscii, isTrue, show, entriesByKey, unwrap, type Value, wrongType } from "./values.ts";
+import type { Control, Node, Pipeline, Program } from "./syntax.ts";
+import { decode, encode, isAscii, isTrue, show, entriesByKey, unwrap, type Value, wrongType } from "./values.ts";
+
+export type Replace = (value: string, pipeline: Pipeline) => string;
 
 type Jump = "break" | "continue" | undefined;
 
@@ -21,6 +23,7 @@ export class Execution {
     private readonly program: Program,
     context: Omit<CallContext, "budget">,
     private readonly escapeHtml: boolean,
+    private readonly replace?: Replace,
   ) {
     this.#evaluator = new Evaluator({ ...context, budget: this.#budget });
   }
@@ -72,7 +75,7 @@ export class Execution {
       case "action": {
         const value = evaluator.pipeline(node.pipeline, dot);
         evaluator.at = node.at;
-        if (node.pipeline.variables.length === 0) this.#print(value);
+        if (node.pipeline.variables.length === 0) this.#print(value, node.pipeline);
         return undefined;
       }
       case "template": {
@@ -126,9 +129,10 @@ export class Execution {
     while (variables.length > mark) variables.pop();
   }
 
-  #print(value: Value): void {
+  #print(value: Value, pipeline: Pipeline): void {
     if (value === null) return this.#write(this.escapeHtml ? "" : "<no value>");
-    const bytes = show(value, this.#budget);
+    const shown = show(value, this.#budget);
+    const bytes = this.replace ? encode(this.replace(decode(shown), pipeline)) : shown;
     if (typeof value === "number") this.#budget.spendSteps(4);
     if (this.#binaryAt === undefined && !isText(bytes)) this.#binaryAt = this.at;
     this.#write(this.escapeHtml ? escapeHtmlText(bytes, this.#budget) : bytes);

@@ -4,7 +4,7 @@ import { TemplateError, TemplateTooLarge } from "./budget.ts";
 import { builtins } from "./builtins.ts";
 import type { Functions } from "./callable.ts";
 import type { Draws } from "./draws.ts";
-import { Execution } from "./execution.ts";
+import { Execution, type Replace } from "./execution.ts";
 import { footprintOf } from "./footprint.ts";
 import { Parser } from "./parser.ts";
 import { encode, fromJson, type Value, type ValueMap } from "./values.ts";
@@ -22,6 +22,8 @@ export interface RenderOptions {
   readonly now: number;
   /** Escapes what actions print, as Go's html/template does in running text. */
   readonly escapeHtml?: boolean;
+  /** Gives what an action prints in place of its value. */
+  readonly replace?: Replace;
   /** Leads this run's messages, for a text that was parsed once and stands in several places. */
   readonly origin?: string;
   /** Is charged this run's steps. */
@@ -72,7 +74,8 @@ export function parseTemplate(text: string, origin: string, functions: Functions
         converted.set(resource, copy);
         copies.set(encode(identifier), copy);
       }
-      const execution = new Execution(program, { now, probe, draws: options.draws, resources: copies }, escapeHtml);
+      const context = { now, probe, draws: options.draws, resources: copies };
+      const execution = new Execution(program, context, escapeHtml, options.replace);
       const place = options.origin ?? origin;
       const output = locating(place, execution, () => execution.run(fromJson(data, converted)));
       options.budget?.spend("templateSteps", execution.spentSteps, place);
