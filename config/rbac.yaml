@@ -81,6 +81,11 @@ rules:
   - apiGroups: [apps]
     resources: [deployments]
     verbs: [list]
+  # To recognise the management cluster among the registered ones.
+  - apiGroups: [""]
+    resources: [namespaces]
+    resourceNames: [kube-system]
+    verbs: [get]
   # Sources and kubeconfigs, which can be in any namespace.
   - apiGroups: [""]
     resources: [configmaps, secrets]

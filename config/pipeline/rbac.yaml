@@ -31,6 +31,11 @@ rules:
   - apiGroups: [fleetwright.io]
     resources: [rolloutpolicies]
     verbs: [list]
+  # To recognise the management cluster among the registered ones.
+  - apiGroups: [""]
+    resources: [namespaces]
+    resourceNames: [kube-system]
+    verbs: [get]
   # To see whether Cluster API is installed.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]

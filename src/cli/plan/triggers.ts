@@ -112,6 +112,7 @@ async function generate(world: World, trigger: Trigger, cluster: Cluster, existi
     sourceName,
     now,
     namespace: world.namespace,
+    client: world.client,
     reader: subscribingReader(world, () => {}),
   };
   const found = new Map(existing.objects.map((each) => [`${each.kind}/${each.metadata.name}`, each]));

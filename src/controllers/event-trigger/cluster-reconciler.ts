@@ -13,6 +13,7 @@ import type { Answers } from "../../cluster/answers.ts";
 import type { Cluster } from "../../cluster/cluster.ts";
 import type { Clusters } from "../../cluster/clusters.ts";
 import type { CachedClient } from "../../kube/cached-client.ts";
+import type { KubeClient } from "../../kube/client.ts";
 import { isConflict, isNotFound } from "../../kube/errors.ts";
 import { subscribingReader } from "../../revision/references.ts";
 import type { Backoff } from "../../runtime/backoff.ts";
@@ -30,6 +31,7 @@ import { BURST, isStarting, Limits, RESTLESS } from "./limits.ts";
 import { FEWEST_HELD, unlessApproved } from "./status.ts";
 
 export interface ClusterDependencies extends Stores {
+  readonly client: KubeClient;
   readonly triggers: CachedClient<EventTrigger>;
   readonly eventSources: CachedClient<EventSource>;
   readonly clusters: Clusters;
@@ -159,7 +161,7 @@ export class TriggerClusterReconciler {
 
   /** Undefined while the cluster has not answered yet. */
   async #follow(key: string, trigger: Generating["trigger"], cluster: Cluster): Promise<Condition | undefined> {
-    const { eventSources, answers, readers, namespace } = this.deps;
+    const { client, eventSources, answers, readers, namespace } = this.deps;
     const now = this.env.clock.now();
     refuseUnsupported(trigger.spec);
     if (hasAnnotation(trigger, annotations.paused))
@@ -185,7 +187,7 @@ export class TriggerClusterReconciler {
     const reader = subscribingReader(readers, (topic) => this.#subscriptions.add(key, topic));
     return this.#sync(
       key,
-      { trigger, cluster, sourceName, namespace, reader, now },
+      { trigger, cluster, sourceName, namespace, reader, client, now },
       eventsOf(trigger, cluster, spec, matches),
     );
   }

@@ -12,9 +12,11 @@ import { type ProfileSpec, profileSpec } from "../../api/resources/profile.ts";
 import type { HelmChart } from "../../api/spec/helm.ts";
 import type { Cluster } from "../../cluster/cluster.ts";
 import { clusterIn } from "../../cluster/references.ts";
+import type { KubeClient } from "../../kube/client.ts";
 import { type Rendered, renderForEvent, type Text } from "../../render/event.ts";
 import { isTemplated, type Reader, sourceNotFound } from "../../revision/references.ts";
 import { describeSource } from "../../source/source.ts";
+import { refuseChosenDestination } from "./destination.ts";
 import { dataFor, type Event, secretsIn } from "./events.ts";
 
 export type CopyKind = "ConfigMap" | "Secret";
@@ -38,6 +40,7 @@ export interface Generating {
   /** The controller's. */
   readonly namespace: string;
   readonly reader: Pick<Reader, "source">;
+  readonly client: KubeClient;
   readonly now: number;
 }
 
@@ -119,6 +122,7 @@ export class Generation {
   async run(): Promise<Generated> {
     const { trigger, cluster } = this.scope;
     const spec = await this.#renderFields();
+    await refuseChosenDestination(this.scope, spec.destinationCluster);
     for (const [kind, generators] of [
       ["ConfigMap", spec.configMapGenerator],
       ["Secret", spec.secretGenerator],

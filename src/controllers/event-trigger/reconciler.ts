@@ -11,7 +11,6 @@ import type { Cluster } from "../../cluster/cluster.ts";
 import { byKey } from "../../cluster/picks.ts";
 import type { Query } from "../../cluster/queries.ts";
 import type { Sets } from "../../cluster/sets.ts";
-import type { KubeClient } from "../../kube/client.ts";
 import { isConflict, isNotFound } from "../../kube/errors.ts";
 import { type ClusterSelection, selectionBy } from "../../rollout/selection.ts";
 import { timestamp } from "../../runtime/clock.ts";
@@ -28,7 +27,6 @@ import { Existing, removeOthers } from "./generated.ts";
 import { holdOn, triggerStatus } from "./status.ts";
 
 interface Dependencies extends ClusterDependencies {
-  readonly client: KubeClient;
   readonly sets: Sets;
   readonly reports: Reports<EventReport>;
   readonly reportIntervalMs: number;

@@ -171,6 +171,49 @@ test("text from a cluster stays data, and a collected Secret shows nowhere but w
   for (const form of [password, btoa(password)]) expect(shown).not.toContain(form);
 });
 
+test("an object chooses the destination in the management cluster, and nowhere else", async () => {
+  const fleet = await startFleet({ clusters: { oslo: { role: "source" }, lima: {} } });
+  const [oslo, lima] = [fleet.cluster("oslo"), fleet.cluster("lima")];
+  const destinationCluster = { kind: "SveltosCluster", namespace: fleet.namespace, name: "{{ .Resource.data.to }}" };
+  const policyRefs = [await fleet.putSource("web", answer(fleet, "delivered"))];
+  const from = (role) =>
+    trigger(fleet, "web", { sourceClusterSelector: { matchLabels: { role } }, destinationCluster, policyRefs });
+  await applySource(fleet, "web", { namespace: undefined, name: fleet.target });
+  await oslo.apply(request(fleet, fleet.target, { to: "lima" }));
+  await fleet.admin.apply(from("source"));
+  await reasonOf(fleet, "EventTrigger", "web", "InvalidSpec", /only an object in the management cluster may choose/);
+  expect(await fleet.admin.names("ClusterProfile")).toEqual([]);
+
+  await fleet.addCluster("management", { role: "management" }, { server: fleet.management.server });
+  const given = request(fleet, fleet.target, { to: "lima" });
+  await fleet.admin.apply({ ...given, metadata: { ...given.metadata, namespace: fleet.namespace } });
+  await fleet.admin.apply(from("management"));
+  await reasonOf(fleet, "EventTrigger", "web", "Provisioned", /1 of 1/);
+  expect(await lima.names("ConfigMap")).toEqual(["delivered"]);
+});
+
+test("a trigger that leaves most of its clusters withdraws nothing until it is approved", async () => {
+  const fleet = await startFleet({ clusters: { oslo: {}, lima: {}, pune: {} } });
+  await applySource(fleet, "web");
+  const clusters = ["oslo", "lima", "pune"].map((name) => fleet.cluster(name));
+  for (const cluster of clusters) await cluster.apply(request(fleet, "a"));
+  await fleet.putSource("login", { user: "{{ .MatchingResource.Name }}" }, { kind: "Secret" });
+  const secretGenerator = [{ name: "login", nameFormat: "login-{{ .Cluster.metadata.name }}" }];
+  await fleet.admin.apply(trigger(fleet, "web", { secretGenerator }));
+  await reasonOf(fleet, "EventTrigger", "web", "Provisioned", /3 of 3 profiles/);
+  const { namespace } = fleet.management;
+  expect((await fleet.admin.get("Secret", "login-oslo", namespace)).data).toEqual({ user: btoa("a") });
+
+  const sourceClusterSelector = { matchLabels: { env: "porduction" } };
+  await fleet.admin.apply(trigger(fleet, "web", { secretGenerator, sourceClusterSelector }));
+
+  const message = await reasonOf(fleet, "EventTrigger", "web", "WithdrawalHeld");
+  expect(await fleet.admin.names("ClusterProfile")).toHaveLength(3);
+  await fleet.kubectl(/kubectl (annotate .*)/.exec(message)[1].split(" "));
+  await expect.poll(() => fleet.admin.names("ClusterProfile")).toEqual([]);
+  await fleet.admin.gone("Secret", "login-oslo", namespace);
+});
+
 test("a trigger that feeds itself is stopped and says so", async () => {
   const fleet = await startFleet({ clusters: { oslo: {} } });
   await applySource(fleet, "loop");
