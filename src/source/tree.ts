@@ -8,6 +8,9 @@ import { decompress, isTar, readArchive, type Tree } from "./tar.ts";
 
 export type { Tree };
 
+/** Sveltos deploys a Flux source's files whatever their extensions, so only these can be left out without pruning. */
+const NEVER_MANIFEST = /\.(md|png|jpe?g|svg)$|(^|\/)(README|LICEN[CS]E|NOTICE|(CODE)?OWNERS|\.git[a-z]+)(\.txt)?$/i;
+
 export async function unpack({ blob }: Pick<Source, "blob">, origin: string): Promise<Tree> {
   return readArchive(Buffer.from(blob ?? "", "base64"), origin);
 }
@@ -24,8 +27,12 @@ export async function manifestFiles(id: SourceId, source: Source, path = "", max
     checkSize(files.reduce((sum, [name, bytes]) => sum + name.length + bytes.length, 0));
     return Object.fromEntries(files.map(([name, bytes]) => [name, decodeText(bytes, describeSource(id, name))]));
   };
-  if (id.kind !== "URL" || id.git)
-    return decodeAll(filesAt(await unpack(source, origin), pathIn(source, path) ?? "", origin));
+  if (id.kind !== "URL" || id.git) {
+    const files = filesAt(await unpack(source, origin), pathIn(source, path) ?? "", origin);
+    const manifests = files.filter(([name]) => !NEVER_MANIFEST.test(name));
+    if (manifests.length > 0) return decodeAll(manifests);
+    throw new ReconcileError("SourceNotFound", `${origin} has no manifests${path && ` at path "${path}"`}`);
+  }
 
   const body = await decompress(Buffer.from(source.blob, "base64"), origin);
   if (!isTar(body)) {

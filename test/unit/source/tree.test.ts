@@ -98,6 +98,15 @@ test("a URL's body may be plain, gzipped or an archive, of which only manifests 
   );
 });
 
+test("a Flux source's documents and images are passed over, and never count as an empty folder", async () => {
+  const others = { "README.md": "Hello", LICENSE: "Free", "docs/.gitkeep": "", "docs/logo.png": "\xff" };
+  const source = sourceOf(tarball({ ...others, "a.yaml": "1", "b.txt": "2" }));
+  const files = (path) => manifestFiles({ kind: "GitRepository", namespace: "n", name: "g" }, source, path);
+
+  expect(await files("")).toEqual({ "a.yaml": "1", "b.txt": "2" });
+  expect(await failure(files("docs"))).toBe('SourceNotFound: GitRepository n/g has no manifests at path "docs"');
+});
+
 test("a Flux source gives every file under the path, and a path that is not there is an error", async () => {
   const source = sourceOf(tarball({ "app/a.yaml": "1", "app/d/b": "2", "apple/c.yaml": "3" }));
   const files = (path) => manifestFiles({ kind: "GitRepository", namespace: "n", name: "g" }, source, path);
