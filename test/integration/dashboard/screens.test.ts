@@ -114,7 +114,10 @@ test("a rollout is paused, resumed, promoted, compared, retried, undone and appr
 
   await act(page, "Pause", "its 2 clusters until you resume", "ClusterProfile web paused");
   await fleet.settled();
+  // So that both edits make one rollout.
+  await fleet.stop();
   await Promise.all([release(fleet, "2"), login("second-password")]);
+  await fleet.start();
   await shows(page.getByRole("heading", { level: 1 }), "Paused");
   await fleet.settled();
   await act(page, "Resume", "edited meanwhile", "ClusterProfile web resumed");
