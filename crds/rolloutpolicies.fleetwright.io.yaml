@@ -407,7 +407,7 @@ spec:
                             items:
                               type: string
                     dropped:
-                      description: How many messages were given up because the outbox was full.
+                      description: How many messages were given up because the outbox was full, or a service refused them and took the next.
                       type: integer
                     summaries:
                       description: What became of each notification's last message.

@@ -45,7 +45,9 @@ export const notificationRecord = z.object({
   since: dateTime("When notifications began. What had ended by then is not announced."),
   announced: uncheckedList(announcement, "What has been said last about each subject."),
   outbox: atomicList(message, "The messages that have not reached every service yet, oldest first."),
-  dropped: integer("How many messages were given up because the outbox was full."),
+  dropped: integer(
+    "How many messages were given up because the outbox was full, or a service refused them and took the next.",
+  ),
   summaries: atomicList(notificationSummary, "What became of each notification's last message."),
 });
 

@@ -9,6 +9,7 @@ import type { SecretReader } from "../../source/secrets.ts";
 import type { ReconcilerEnv } from "../shared/environment.ts";
 import { type Situation, withNews, withResult } from "./record.ts";
 import { send } from "./send.ts";
+import type { Refusal } from "./services.ts";
 
 export interface Sender extends KubeObject {
   readonly spec?: { readonly notifications?: readonly Notification[] };
@@ -28,6 +29,7 @@ interface Dependencies<T extends Sender> extends NotifierOptions {
 }
 
 const MAX_RETRY_AFTER_MS = 3_600_000;
+const MAX_TRIED = 5;
 
 /** Writes messages into the status of their sender, and delivers them from there. Nothing else waits for either. */
 export class Notifier<T extends Sender> {
@@ -102,15 +104,20 @@ export class Notifier<T extends Sender> {
     const { clock, log } = this.env;
     const [senderName, name] = [key.slice(0, key.indexOf(" ")), key.slice(key.indexOf(" ") + 1)];
     const sender = senders.get(senderName);
-    const message = sender?.status?.notifications?.outbox?.find(({ pending }) => pending.includes(name));
+    const waiting = sender?.status?.notifications?.outbox?.filter(({ pending }) => pending.includes(name)) ?? [];
     const namesakes = sender?.spec?.notifications?.filter((each) => each.name === name) ?? [];
-    if (!sender || !message || !namesakes[0]) return void this.#setbacks.delete(key);
+    if (!sender || waiting.length === 0 || !namesakes[0]) return void this.#setbacks.delete(key);
     const { count = 0, until = 0 } = this.#setbacks.get(key) ?? {};
     if (until > clock.now()) return { requeueAfterMs: until - clock.now() };
 
-    const refusal = namesakes[1]
-      ? { problem: "two notifications have this name" }
-      : await send({ ...this.env, secrets }, sender, namesakes[0], message, signal);
+    let refusal: Refusal | undefined = { problem: "two notifications have this name" };
+    const tried: string[] = [];
+    // A message that is refused just before the next is taken will never pass, and must not hold up the rest.
+    for (const message of namesakes[1] ? [] : waiting.slice(0, MAX_TRIED)) {
+      tried.push(message.id);
+      refusal = await send({ ...this.env, secrets }, sender, namesakes[0], message, signal);
+      if (!refusal?.mayBeContent) break;
+    }
     if (refusal && signal.aborted) return;
     const waitMs = Math.max(Math.min(refusal?.retryAfterMs ?? 0, MAX_RETRY_AFTER_MS), backoffMs(backoff, count + 1));
     if (refusal) this.#setbacks.set(key, { count: count + 1, until: clock.now() + waitMs });
@@ -119,7 +126,7 @@ export class Notifier<T extends Sender> {
       log.warn({ sender: senderName, notification: name }, `a message was not delivered: ${refusal.problem}`);
     const status = refusal ? "FailedToDeliver" : "Delivered";
     await this.#update(sender, (record) =>
-      withResult(record, message.id, { name, status, failureMessage: refusal?.problem }),
+      withResult(record, tried, { name, status, failureMessage: refusal?.problem }),
     );
     return { requeueAfterMs: refusal ? waitMs : 1 };
   }

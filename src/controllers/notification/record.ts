@@ -74,13 +74,19 @@ export function withNews(
   return { record: next, hasNews: messages.length > 0, until };
 }
 
-export function withResult(record: NotificationRecord, id: string, summary: NotificationSummary): NotificationRecord {
-  const isDone = (name: string, message: Message): boolean =>
-    summary.status === "Delivered" && name === summary.name && message.id === id;
+/** `tried` has the messages that were sent in turn. If the last was delivered, those before it are given up. */
+export function withResult(
+  record: NotificationRecord,
+  tried: readonly string[],
+  summary: NotificationSummary,
+): NotificationRecord {
+  const done = summary.status === "Delivered" ? tried : [];
+  const isDone = (name: string, message: Message): boolean => name === summary.name && done.includes(message.id);
   const summaries = [...(record.summaries ?? []).filter(({ name }) => name !== summary.name), summary];
   return {
     ...record,
     outbox: unlessEmpty(onlyFor(record.outbox, (name, message) => !isDone(name, message))),
+    dropped: (record.dropped ?? 0) + done.slice(1).length || undefined,
     summaries: summaries.sort((a, b) => (a.name < b.name ? -1 : 1)),
   };
 }

@@ -10,15 +10,13 @@ import type { Clock } from "../../runtime/clock.ts";
 import type { EventRecorder } from "../../runtime/events.ts";
 import { FetchError, fetchUrl } from "../../source/http.ts";
 import { requireKey, requireSecret, requireSourceType, type SecretReader, valueOf } from "../../source/secrets.ts";
-import { type Letter, posts, refusalIn, type Setting } from "./services.ts";
+import { type Letter, posts, type Refusal, refusalIn, type Setting } from "./services.ts";
 
 export interface SendDependencies {
   readonly secrets: SecretReader;
   readonly events: Pick<EventRecorder, "record">;
   readonly clock: Clock;
 }
-
-export type Refusal = NonNullable<ReturnType<typeof refusalIn>>;
 
 const TIMEOUT_MS = 15_000;
 const MAX_REPLY_BYTES = 2 ** 20;
@@ -62,7 +60,8 @@ export async function send(
   } catch (error) {
     // A FetchError's own message has the URL's path, which for some services is the credential.
     const problem = messageOf(error).replace(/^fetching \S+ failed: /, error instanceof FetchError ? "" : "$&");
-    return { problem: masked(problem) };
+    // Nodemailer's code for a mail that the server has refused after seeing it.
+    return { problem: masked(problem), mayBeContent: (error as { readonly code?: unknown }).code === "EMESSAGE" };
   }
 }
 

@@ -119,11 +119,21 @@ const reply = z.object({
   parameters: z.object({ retry_after: seconds }).optional().catch(undefined),
 });
 
+/** As a status, or as what Teams and Slack say in a 200. */
+const CONTENT_REFUSED = /\b(400|403|413|422)$|too_long|invalid_blocks/;
+
+export interface Refusal {
+  readonly problem: string;
+  readonly retryAfterMs?: number;
+  /** Whether the fault may lie with this message, so that another could get through. */
+  readonly mayBeContent?: boolean;
+}
+
 /** Undefined if the service has taken the message. Slack and Teams can refuse one with a 200. */
 export function refusalIn(
   type: HttpType,
   { status, headers, body }: { readonly status: number; readonly headers: Partial<StringMap>; readonly body: Buffer },
-): { readonly problem: string; readonly retryAfterMs?: number } | undefined {
+): Refusal | undefined {
   const { ok, error, description, message, retry_after, parameters } = reply.safeParse(parseJson(body)).data ?? {};
   const hidden = type === "Teams" ? /returned HTTP error \d+/.exec(body.toString())?.[0] : undefined;
   const needsOk = type === "Slack" || type === "Telegram";
@@ -133,5 +143,6 @@ export function refusalIn(
   return {
     problem: `it answered HTTP ${status}${said ? `: ${shorten(said, 200)}` : ""}`,
     retryAfterMs: wait * 1000 || undefined,
+    mayBeContent: CONTENT_REFUSED.test(String(status === 200 ? said : status)),
   };
 }

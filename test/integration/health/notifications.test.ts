@@ -145,6 +145,29 @@ test("a message that cannot be delivered shows in status, delays nothing, and ar
   expect(taken).toHaveLength(2);
 });
 
+test("a message that the service refuses is given up only when it takes the next", async () => {
+  const fleet = await startFleet({ clusters: { oslo: {} } });
+  let [isMended, takesOthers] = [false, false];
+  const { notification, taken } = await startWebhook(fleet, ({ body }) => {
+    const isFirst = body.title.endsWith("first");
+    if (isFirst) takesOthers = isMended;
+    return isFirst || !takesOthers ? { status: 400 } : {};
+  });
+  await applyPolicy(fleet, { notifications: [notification] });
+  await fleet.settled();
+  for (const [index, name] of ["first", "second", "third"].entries()) {
+    await fleet.deploy(name, fleet.configMap(name));
+    await expect.poll(async () => (await recordOf(fleet)).outbox).toHaveLength(index + 1);
+  }
+  expect(await recordOf(fleet)).not.toHaveProperty("dropped");
+
+  isMended = true;
+
+  await expect.poll(() => recordOf(fleet)).not.toHaveProperty("outbox");
+  expect(taken.map(({ body }) => body.title)).toEqual(["Rollout complete: second", "Rollout complete: third"]);
+  expect(await recordOf(fleet)).toMatchObject({ dropped: 1, summaries: [{ status: "Delivered" }] });
+});
+
 test("a policy announces an approval, a halt, a rollback and a held withdrawal, and nothing from before it", async () => {
   const fleet = await startFleet({ clusters: { canary: { ring: "canary" }, oslo: {} } });
   const { notification, events, taken } = await startWebhook(fleet);
