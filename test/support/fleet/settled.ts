@@ -20,17 +20,19 @@ export async function assertSettled(
   // A replica that waits for the Lease watches nothing, and is never idle.
   const controllers = running.length > 1 ? running.filter(({ proxy }) => proxy.watches().length > 0) : running;
   if (controllers.length === 0 && running.length > 0) throw new Error("no controller is leading");
+  // One that has only just joined does nothing until a controller has answered it.
+  const active = agents.filter((agent) => running.length > 0 || agent.running?.isReady);
   const work = (): Exchange[] => proxies.flatMap(({ history }) => history.filter(isWork));
   const assertIdle = (): void => {
     if (!controllers.every(({ manager }) => manager.isIdle)) throw new Error("the controller's queues are not empty");
-    if (agents.some((agent) => agent.running?.isIdle === false)) throw new Error("an agent's queues are not empty");
+    if (active.some((agent) => agent.running?.isIdle === false)) throw new Error("an agent's queues are not empty");
     const open = work().filter(({ open, verb, code }) => open && (verb !== "watch" || code === undefined));
     if (open.length > 0) throw new Error(`requests are under way: ${open.join(", ")}`);
   };
 
   assertIdle();
   const before = work().length;
-  const online = agents.filter((agent) => agent.running?.isOnline);
+  const online = active.filter((agent) => agent.running?.isOnline);
   for (const { proxy } of [...controllers, ...online]) {
     await Promise.all(currentWatches(proxy).map((watch) => assertCaughtUp(proxy, watch)));
     await proxy.flush();
