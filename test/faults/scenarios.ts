@@ -61,8 +61,9 @@ async function restored(fleet: Fleet) {
   await rejoin(fleet);
 }
 
+/** A step is repeated if a fault breaks it, and a replica that the fault has cut off must then stay stopped. */
 async function start(fleet: Fleet) {
-  if (!fleet.controller.isRunning) await fleet.start();
+  if (!fleet.controller.isRunning && !fleet.proxy.isDown) await fleet.start();
 }
 
 /** A restored ServiceAccount is another one, and no earlier token is good for it. */

@@ -159,6 +159,10 @@ export class FaultProxy {
     this.cutConnections();
   }
 
+  get isDown(): boolean {
+    return this.#listener.refusing;
+  }
+
   comeBack(): void {
     this.#listener.refusing = false;
   }
