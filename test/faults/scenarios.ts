@@ -1,5 +1,6 @@
 /** What an operator does. Each is as small as it can be, since it runs three times for every write that it causes. */
 import type { StringMap } from "../../src/api/object.ts";
+import { ApiError, ConnectionError } from "../../src/kube/errors.ts";
 import { answer, applySource, INSTANTIATE, reasonOf, request, trigger } from "../integration/events/stage.ts";
 import type { Fleet } from "../support/fleet.ts";
 import { applyPolicy } from "../support/fleet/rollouts.ts";
@@ -63,7 +64,12 @@ async function restored(fleet: Fleet) {
 
 /** A step is repeated if a fault breaks it, and a replica that the fault has cut off must then stay stopped. */
 async function start(fleet: Fleet) {
-  if (!fleet.controller.isRunning && !fleet.proxy.isDown) await fleet.start();
+  if (fleet.controller.isRunning || fleet.proxy.isDown) return;
+  await fleet.start().catch(async (error) => {
+    // It exits if its API server is away, or has not loaded its RBAC rules yet. The next try plays the kubelet.
+    if (error instanceof ConnectionError || error instanceof ApiError) await fleet.controller.ended();
+    throw error;
+  });
 }
 
 /** A restored ServiceAccount is another one, and no earlier token is good for it. */
