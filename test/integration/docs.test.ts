@@ -127,7 +127,9 @@ test("the guides' classifier and health check notice a node with a GPU that is n
   const { server } = fleet.cluster("oslo");
   const node = { apiVersion: "v1", kind: "Node", metadata: { name: fleet.target } };
   const status = { capacity: { "nvidia.com/gpu": "1" } };
-  onTestFinished(async () => void (await kubectl(server, ["delete", "node", fleet.target, "--ignore-not-found"])));
+  onTestFinished(async () => {
+    await kubectl(server, ["delete", "node", fleet.target, "--ignore-not-found"]);
+  });
   for (const page of ["classify-clusters.md", "watch-health.md"])
     await fleet.kubectl(["apply", "--filename=-"], inOwnNamespace(fleet, page));
 

@@ -2,17 +2,26 @@
 import { ReconcileError } from "../../api/failure.ts";
 import { namespaces } from "../../api/resources/builtin.ts";
 import type { ObjectReference } from "../../api/resources/common.ts";
+import type { EventTrigger } from "../../api/resources/event-trigger.ts";
+import type { Cluster } from "../../cluster/cluster.ts";
+import type { KubeClient } from "../../kube/client.ts";
 import { renderForEvent } from "../../render/event.ts";
-import type { Generating } from "./generate.ts";
+
+interface Scope {
+  readonly trigger: EventTrigger;
+  readonly cluster: Cluster;
+  readonly client: KubeClient;
+  readonly now: number;
+}
 
 /** `destination` was rendered with the event. It is the trigger's own choice if it comes out the same without. */
 export async function refuseChosenDestination(
-  { trigger, cluster, client, now }: Generating,
+  { trigger, cluster, client, now }: Scope,
   destination: ObjectReference = {},
 ): Promise<void> {
   const location = "spec.destinationCluster";
   const fields = ["apiVersion", "kind", "namespace", "name"] as const;
-  const texts = fields.map((field) => ({ text: trigger.spec.destinationCluster?.[field] ?? "", location }));
+  const texts = fields.map((field) => ({ text: trigger.spec?.destinationCluster?.[field] ?? "", location }));
   const task = { data: { Cluster: cluster.object }, texts };
   const own = await renderForEvent(`EventTrigger ${trigger.metadata.name}`, task, now).catch((error: unknown) => {
     if (error instanceof ReconcileError && error.reason === "TemplateInvalid") return undefined;

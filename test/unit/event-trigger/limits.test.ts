@@ -5,7 +5,9 @@ function limitsOver(profiles) {
   const clock = { time: Date.parse("2026-01-01T00:00:00Z"), now: () => clock.time };
   const limits = new Limits({ byIndex: (_index, trigger) => (trigger === "web" ? profiles : []) }, clock);
   const roomFor = (trigger, wanted) =>
-    new Promise((resolve) => limits.reserving(trigger, wanted, async (room, { reason }) => resolve([room, reason])));
+    new Promise(
+      (resolve) => void limits.reserving(trigger, wanted, async (room, { reason }) => resolve([room, reason])),
+    );
   return { limits, clock, roomFor };
 }
 
